@@ -1,0 +1,59 @@
+//! What a build depends on, for Make, Ninja, CMake, Cargo and `watch`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::session::Session;
+
+/// The paths whose change could change a build. All are absolute.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Dependencies {
+    /// The manifest, the DXC library and every source that was read.
+    pub files: BTreeSet<PathBuf>,
+    /// Where a file was looked for and not found.
+    pub absent: BTreeSet<PathBuf>,
+}
+
+impl Session<'_> {
+    pub(super) fn dependencies<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Dependencies {
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
+        let mut dependencies = Dependencies { files: [absolute(self.manifest.path()), self.library.clone()].into(), absent: BTreeSet::new() };
+        for lookup in names.into_iter().map(|name| self.sources.lookup(name)) {
+            dependencies.files.extend(lookup.source().and_then(|source| source.path.as_deref()).map(absolute));
+            dependencies.absent.extend(lookup.missed.iter().map(|path| absolute(path)));
+        }
+        dependencies
+    }
+}
+
+impl Dependencies {
+    /// The existing folders whose timestamps change when an absent file appears.
+    pub fn folders(&self) -> BTreeSet<&Path> {
+        // A virtual path with no mount ends at the root, which is no dependency.
+        self.absent.iter().filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir())).filter(|folder| folder.parent().is_some()).collect()
+    }
+
+    /// A rule for `target`, and an empty one for each file, so that deleting one does not stop Make.
+    pub(super) fn depfile(&self, target: &Path) -> String {
+        let paths: Vec<String> = self.files.iter().map(PathBuf::as_path).chain(self.folders()).map(escape).collect();
+        let empty_rules: String = paths.iter().map(|path| format!("{path}:\n")).collect();
+        format!("{}: \\\n  {}\n\n{empty_rules}", escape(target), paths.join(" \\\n  "))
+    }
+}
+
+fn escape(path: &Path) -> String {
+    let mut escaped = String::new();
+    for c in path.to_string_lossy().chars() {
+        match c {
+            '\\' if cfg!(windows) => escaped.push('/'),
+            ':' if cfg!(windows) => escaped.push(c),
+            '$' => escaped.push_str("$$"),
+            ' ' | '#' | ':' => escaped.extend(['\\', c]),
+            // These would start a recipe, and the formats share no escape for them. `?` matches them in Make.
+            ';' | '\n' | '\r' | '\t' | '|' | '=' => escaped.push('?'),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}

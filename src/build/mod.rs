@@ -1,0 +1,191 @@
+//! From a manifest to a pack. `docs/architecture.md` explains the steps and why each key is sound.
+//!
+//! ```
+//! use hlslkit::{Manifest, build};
+//!
+//! let manifest = Manifest::load("permutations.toml")?;
+//! let mut options = build::Options::default();
+//! options.filter.shaders = vec!["Gather".into()];
+//! let build = build::run(&manifest, &options, &|_event| {})?;
+//! assert!(build.failures.is_empty());
+//! assert_eq!(build.pack.shader("Gather")?.ids().len(), 16);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod batch;
+mod compile;
+mod dependencies;
+mod findings;
+mod index;
+mod inputs;
+mod inspect;
+mod output;
+mod session;
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::dxc::DxcError;
+pub use crate::dxc::Opt;
+use crate::manifest::{Filter, FilterError, Manifest, ManifestError};
+use crate::process::Death;
+use crate::source::Mount;
+use crate::{FileError, Limits, Pack};
+pub use dependencies::Dependencies;
+pub use findings::Finding;
+pub(crate) use findings::describe_spread;
+pub use inspect::{Inspection, inspect};
+pub use output::{Emit, Output, PACK_NAME, PARTIAL_PACK_NAME};
+use session::Session;
+
+/// How to build. Start from the default, which writes nothing but the cache.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Which permutations.
+    pub filter: Filter,
+    /// Searched before the manifest's mounts.
+    pub mounts: Vec<Mount>,
+    /// How hard to optimise.
+    pub opt: Opt,
+    /// For each compile.
+    pub limits: Limits,
+    /// How many workers at most. The default is one for each core.
+    pub jobs: Option<NonZero<usize>>,
+    /// In place of `HLSLKIT_CACHE_DIR` or the user's cache.
+    pub cache_dir: Option<PathBuf>,
+    /// The DXC library, in place of the search for one.
+    pub dxc: Option<PathBuf>,
+    /// What to write.
+    pub output: Option<Output>,
+    pub(crate) jobserver: Option<jobserver::Client>,
+}
+
+impl Options {
+    pub(crate) fn job_count(&self) -> usize {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
+    }
+}
+
+/// News from a run that is under way. It may come from any thread.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// This many permutations need DXC.
+    Compiling(usize),
+    /// This many permutations are about to run on the device of this name.
+    Validating(usize, &'a str),
+    /// This many more are done.
+    Advanced(usize),
+    /// The cache cannot be written. The build goes on, and says this once.
+    CacheUnwritable(&'a FileError),
+}
+
+/// Receives events.
+pub type Observer<'a> = &'a (dyn Fn(Event) + Sync);
+
+/// Why a build could not be carried out. A shader that fails is a [`Failure`] instead.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum BuildError {
+    #[error(transparent)]
+    Manifest(#[from] ManifestError),
+    #[error(transparent)]
+    Filter(#[from] FilterError),
+    #[error(transparent)]
+    Dxc(#[from] DxcError),
+    #[error(transparent)]
+    Output(#[from] FileError),
+}
+
+/// How a permutation failed to build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// DXC rejected the source.
+    Error,
+    /// The SPIR-V breaks Vulkan's rules.
+    Invalid,
+    /// DXC died.
+    Crash,
+    /// DXC passed the time limit.
+    Timeout,
+    /// DXC passed the memory limit.
+    Memory,
+}
+
+/// A permutation that did not build.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The shader's name.
+    pub shader: String,
+    /// The permutation.
+    pub id: u32,
+    /// How it failed.
+    pub kind: FailureKind,
+    /// Its errors, a line each, with file and line where known.
+    pub message: std::sync::Arc<str>,
+}
+
+/// The outcome of a build.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Build {
+    /// What built. It is complete only if nothing failed and nothing was filtered out.
+    pub pack: Pack,
+    /// Where the pack now is. A build with failures writes none.
+    pub pack_path: Option<PathBuf>,
+    /// How many were selected: the sum of `compiled`, `cached` and the failures.
+    pub permutations: usize,
+    /// How many took an optimising compile of their own.
+    pub compiled: usize,
+    /// How many took their module from the cache or from an equal permutation.
+    pub cached: usize,
+    /// The permutations that did not build.
+    pub failures: Vec<Failure>,
+    /// Each distinct warning and error, once.
+    pub findings: Vec<Finding>,
+    /// What the result depends on.
+    pub dependencies: Dependencies,
+    /// What each of [`Pack::permutations`] took when it was compiled.
+    pub compile_times: Vec<Duration>,
+}
+
+/// Builds the selected permutations, and writes `options.output`.
+pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result<Build, BuildError> {
+    let selection = manifest.select(&options.filter)?;
+    let session = Session::new(manifest, options, observer)?;
+    let whole = selection.iter().map(|part| part.ids.len()).eq(manifest.shaders().iter().map(|shader| shader.ids().len()));
+    let previous = options.output.as_ref().and_then(|output| output.previous_pack(whole));
+    let resolved = session.resolve(&selection, previous.as_ref())?;
+    let mut build = session.summarise(&resolved, whole);
+    if let Some(output) = &options.output {
+        build.pack_path = output.write(&build, previous.as_ref())?;
+    }
+    Ok(build)
+}
+
+/// Why DXC gave no module.
+#[derive(Clone, Debug)]
+struct Fault {
+    kind: FailureKind,
+    /// In DXC's own format.
+    messages: std::sync::Arc<str>,
+}
+
+impl From<Death> for Fault {
+    fn from(death: Death) -> Self {
+        let kind = match death {
+            Death::Crash(_) => FailureKind::Crash,
+            Death::Timeout(_) => FailureKind::Timeout,
+            Death::Memory(_) => FailureKind::Memory,
+        };
+        Self { kind, messages: format!("error: DXC {death}").into() }
+    }
+}

@@ -1,0 +1,178 @@
+//! One build: decides what is still good, and sends the rest to DXC.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Once};
+
+use serde::Serialize;
+
+use super::compile::{Entry, HAS_VALIDATOR};
+use super::index::{Index, Product, Record};
+use super::inputs::Inputs;
+use super::{BuildError, Event, Fault, Observer, Options};
+use crate::cache::{self, Cache};
+use crate::diagnostic::Mistake;
+use crate::dxc::{self, Dxc, DxcError, Invocation};
+use crate::files::shown;
+use crate::manifest::{Manifest, Selected, Shader};
+use crate::pack::Module;
+use crate::process::{Child, Pool};
+use crate::source::Sources;
+use crate::{Digest, Pack};
+
+pub(super) struct Session<'a> {
+    pub(super) manifest: &'a Manifest,
+    pub(super) options: &'a Options,
+    pub(super) observer: Observer<'a>,
+    pub(super) sources: Sources,
+    pub(super) cache: Cache,
+    pub(super) library: PathBuf,
+    pub(super) dxc_digest: Digest,
+    pub(super) pool: Pool<Child>,
+    cache_warning: Once,
+}
+
+/// A permutation that needs DXC.
+pub(super) struct Job<'a> {
+    pub(super) shader: &'a Shader,
+    pub(super) id: u32,
+    /// Its place among the resolved shaders.
+    part: usize,
+    command: Digest,
+    reason: Arc<str>,
+}
+
+pub(super) enum Outcome {
+    Built { record: Record, may_be_recorded: bool },
+    Failed { fault: Fault, inputs: Arc<Inputs>, reason: Arc<str> },
+}
+
+impl Outcome {
+    pub(super) fn inputs(&self) -> &Arc<Inputs> {
+        match self {
+            Self::Built { record, .. } => &record.inputs,
+            Self::Failed { inputs, .. } => inputs,
+        }
+    }
+}
+
+/// Every selected permutation's outcome.
+pub(super) struct Resolved<'a> {
+    /// The outcomes ascend by id.
+    pub(super) shaders: Vec<(&'a Shader, Vec<(u32, Outcome)>)>,
+    /// By the hash of their SPIR-V.
+    pub(super) modules: HashMap<Digest, Module>,
+    pub(super) compiled: usize,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn new(manifest: &'a Manifest, options: &'a Options, observer: Observer<'a>) -> Result<Self, DxcError> {
+        let cache = Cache::new(options.cache_dir.as_deref());
+        let library = dxc::locate(options.dxc.as_deref())?.path;
+        let sources = Sources::new(manifest.root(), options.mounts.iter().chain(manifest.mounts()).cloned());
+        let pool = Pool::new(options.job_count(), options.jobserver.clone());
+        Ok(Self { manifest, options, observer, sources, dxc_digest: cache.digest_of_file(&library)?, cache, library, pool, cache_warning: Once::new() })
+    }
+
+    pub(super) fn dxc(&self) -> Dxc<'_> {
+        Dxc { library: &self.library, limits: self.options.limits, root: self.manifest.root(), sources: &self.sources }
+    }
+
+    pub(super) fn invocation(&self, job: &Job) -> Invocation {
+        Invocation::new(&job.shader.settings(job.id), self.options.opt)
+    }
+
+    pub(super) fn store(&self, key: Digest, value: &impl Serialize) {
+        if let Err(error) = self.cache.put(key, value) {
+            self.cache_warning.call_once(|| (self.observer)(Event::CacheUnwritable(&error)));
+        }
+    }
+
+    /// `previous` is only a quick place to find modules: one read in place of one for each.
+    pub(super) fn resolve(&self, selection: &[Selected<'a>], previous: Option<&Pack>) -> Result<Resolved<'a>, BuildError> {
+        let modules = previous.iter().flat_map(|pack| pack.modules()).map(|module| (module.digest(), module.clone())).collect();
+        let mut resolved = Resolved { shaders: Vec::new(), modules, compiled: 0 };
+        let mut indexes = Vec::new();
+        let mut jobs = Vec::new();
+        for (part, &Selected { shader, ref ids }) in selection.iter().enumerate() {
+            self.require_source(shader)?;
+            let mut index = Index::load(self.cache.get(self.index_key(shader)), self.dxc_digest);
+            let mut outcomes = Vec::with_capacity(ids.len());
+            for &id in ids {
+                let command = Digest::of_value(&shader.settings(id));
+                match index.check(id, command, &self.sources).and_then(|record| self.fetch(&record.product, &mut resolved.modules).map(|()| record)) {
+                    Ok(record) => outcomes.push((id, Outcome::Built { record, may_be_recorded: true })),
+                    Err(reason) => jobs.push(Job { shader, id, part, command, reason }),
+                }
+            }
+            indexes.push(index);
+            resolved.shaders.push((shader, outcomes));
+        }
+        if !jobs.is_empty() {
+            self.run_jobs(&jobs, &mut resolved)?;
+        }
+        for (index, (shader, outcomes)) in indexes.into_iter().zip(&resolved.shaders) {
+            let records = outcomes.iter().filter_map(|(id, outcome)| match outcome {
+                Outcome::Built { record, may_be_recorded: true } => Some((*id, record)),
+                _ => None,
+            });
+            if let Some(stored) = index.updated(records, shader.ids(), self.dxc_digest) {
+                self.store(self.index_key(shader), &stored);
+            }
+        }
+        Ok(resolved)
+    }
+
+    fn run_jobs(&self, jobs: &[Job], resolved: &mut Resolved) -> Result<(), DxcError> {
+        (self.observer)(Event::Compiling(jobs.len()));
+        let mut batches = self.batches(jobs)?;
+        // A long job that starts last would leave the other cores idle.
+        batches.sort_by_key(|batch| std::cmp::Reverse(batch.size));
+        for (made, batch) in self.compile(jobs, &batches)?.into_iter().zip(batches) {
+            resolved.compiled += usize::from(made.was_compiled);
+            for (job, inputs) in batch.members {
+                let Job { id, part, command, ref reason, .. } = jobs[job];
+                let reason = reason.clone();
+                let outcome = match &made.result {
+                    Ok((product, _)) => Outcome::Built { record: Record { command, inputs, product: product.clone(), reason }, may_be_recorded: !batch.is_volatile },
+                    Err(fault) => Outcome::Failed { fault: fault.clone(), inputs, reason },
+                };
+                resolved.shaders[part].1.push((id, outcome));
+            }
+            resolved.modules.extend(made.result.map(|(_, module)| (module.digest(), module)));
+        }
+        resolved.shaders.iter_mut().for_each(|(_, outcomes)| outcomes.sort_by_key(|(id, _)| *id));
+        Ok(())
+    }
+
+    /// Holds no absolute path of the project, so that a clone in another folder finds it.
+    fn index_key(&self, shader: &Shader) -> Digest {
+        cache::key("index", &(shader.name(), shader.source(), self.options.opt, &self.options.mounts))
+    }
+
+    /// Makes sure that `modules` has a product's module, or says why DXC is needed after all.
+    fn fetch(&self, product: &Product, modules: &mut HashMap<Digest, Module>) -> Result<(), Arc<str>> {
+        if HAS_VALIDATOR && !product.validated {
+            return Err("only DXC's own validator had checked it".into());
+        }
+        let is_it = |module: &Module| (module.digest(), module.reflection.digest) == (product.spirv, product.reflection);
+        if !modules.get(&product.spirv).is_some_and(is_it) {
+            let cached = self.cache.get::<Entry>(product.key).map(|entry| entry.module()).filter(is_it);
+            modules.insert(product.spirv, cached.ok_or("its module had left the cache")?);
+        }
+        Ok(())
+    }
+
+    fn require_source(&self, shader: &Shader) -> Result<(), BuildError> {
+        let lookup = self.sources.lookup(shader.source());
+        if !matches!(lookup.found, Ok(None)) {
+            return Ok(());
+        }
+        let help = match shader.source().starts_with('/') && !self.sources.is_virtual(shader.source()) {
+            true => "for a virtual path, add its folder to `[mounts]`".into(),
+            false => format!("tried {}", lookup.missed.iter().map(|path| shown(path)).collect::<Vec<_>>().join(", ")),
+        };
+        let mistake = Mistake::new(shader.source_span.clone(), format!("cannot find the source of `{}`", shader.name()));
+        Err(self.manifest.blame(mistake.help(help)).into())
+    }
+}

@@ -1,0 +1,115 @@
+//! Measuring, pruning and verifying the cache. Files that hlslkit did not name are left alone.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{Cache, ENTRIES, EXTENSION, verified};
+use crate::Digest;
+use crate::files::{FileError, TEMPORARY_PREFIX};
+
+/// No build takes this long to write one entry.
+const ABANDONED: Duration = Duration::from_secs(3600);
+
+/// A number of entries and their size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+pub struct Tally {
+    /// How many.
+    pub entries: usize,
+    /// Their bytes.
+    pub bytes: u64,
+}
+
+/// What pruning keeps.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Prune {
+    /// Only the most recently used entries that fit into this size.
+    pub max_bytes: Option<u64>,
+    /// Only entries that were used within this time.
+    pub max_age: Option<Duration>,
+}
+
+struct Entry {
+    path: PathBuf,
+    /// `None` for a file that a killed build left half written.
+    key: Option<Digest>,
+    bytes: u64,
+    age: Duration,
+}
+
+impl<'a> FromIterator<&'a Entry> for Tally {
+    fn from_iter<I: IntoIterator<Item = &'a Entry>>(entries: I) -> Self {
+        entries.into_iter().fold(Self::default(), |tally, entry| Self { entries: tally.entries + 1, bytes: tally.bytes + entry.bytes })
+    }
+}
+
+impl Cache {
+    /// What the cache holds.
+    pub fn size(&self) -> Result<Tally, FileError> {
+        Ok(self.entries()?.iter().collect())
+    }
+
+    /// Removes entries, and says how many.
+    pub fn prune(&self, keep: Prune) -> Result<Tally, FileError> {
+        let mut entries = self.entries()?;
+        entries.sort_by_key(|entry| entry.age);
+        let mut total = 0;
+        entries.retain(|entry| {
+            total += entry.bytes;
+            entry.key.is_none() || keep.max_bytes.is_some_and(|most| total > most) || keep.max_age.is_some_and(|oldest| entry.age > oldest)
+        });
+        remove(&entries)
+    }
+
+    /// Checks every entry, removes the damaged ones, and says how many those were.
+    pub fn verify(&self) -> Result<Tally, FileError> {
+        let mut damaged = Vec::new();
+        for entry in self.entries()? {
+            let bytes = unless_gone(fs::read(&entry.path), "read", &entry.path)?;
+            if entry.key.zip(bytes).is_some_and(|(key, bytes)| verified(key, &bytes).is_none()) {
+                damaged.push(entry);
+            }
+        }
+        remove(&damaged)
+    }
+
+    fn entries(&self) -> Result<Vec<Entry>, FileError> {
+        let mut entries = Vec::new();
+        for shard in 0..16 {
+            let folder = self.folder.join(ENTRIES).join(format!("{shard:x}"));
+            let listing = unless_gone(folder.read_dir(), "read", &folder)?;
+            entries.extend(listing.into_iter().flatten().filter_map(|file| Entry::of(&file.ok()?)));
+        }
+        Ok(entries)
+    }
+}
+
+impl Entry {
+    fn of(file: &fs::DirEntry) -> Option<Self> {
+        let name = file.file_name().into_string().ok()?;
+        let metadata = file.metadata().ok().filter(fs::Metadata::is_file)?;
+        let age = metadata.modified().ok()?.elapsed().unwrap_or_default();
+        let key = match name.split_once('.')? {
+            (hex, EXTENSION) => Some(blake3::Hash::from_hex(hex).ok()?.into()),
+            _ if name.starts_with(TEMPORARY_PREFIX) && age > ABANDONED => None,
+            _ => return None,
+        };
+        Some(Self { path: file.path(), key, bytes: metadata.len(), age })
+    }
+}
+
+fn remove(entries: &[Entry]) -> Result<Tally, FileError> {
+    for entry in entries {
+        unless_gone(fs::remove_file(&entry.path), "remove", &entry.path)?;
+    }
+    Ok(entries.iter().collect())
+}
+
+/// Another process may prune at the same time.
+fn unless_gone<T>(result: io::Result<T>, action: &'static str, path: &Path) -> Result<Option<T>, FileError> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some).map_err(FileError::during(action, path)),
+    }
+}

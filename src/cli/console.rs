@@ -1,0 +1,89 @@
+//! Results go to stdout; progress and diagnostics go to stderr.
+
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::CliError;
+use crate::build::Event;
+use crate::diagnostic::{Diagnostic, Severity, counted};
+use crate::locked;
+
+/// How often a log gets a line of progress.
+const LOG_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Writes a result. A reader that has had enough, such as `head`, is no error.
+pub(super) fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<(), CliError> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(CliError::machine(format!("cannot write the output: {error}"))),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn print_json(value: &impl serde::Serialize) -> Result<(), CliError> {
+    print(|out| serde_json::to_writer(&mut *out, value).map_err(io::Error::from).and_then(|()| writeln!(out)))
+}
+
+pub(super) fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(anstream::stderr(), "{line}");
+}
+
+pub(super) fn diagnose(diagnostic: &Diagnostic) {
+    say(format_args!("{}\n", diagnostic.render(true)));
+}
+
+/// A bar on a terminal, and plain lines elsewhere.
+#[derive(Default)]
+pub(super) struct Progress(Mutex<Option<Phase>>);
+
+struct Phase {
+    bar: ProgressBar,
+    verb: &'static str,
+    last_line: Instant,
+}
+
+impl Drop for Phase {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+impl Progress {
+    pub(super) fn observe(&self, event: Event) {
+        let mut current = locked(&self.0);
+        let (verb, total, place) = match (event, &mut *current) {
+            (Event::Compiling(total), _) => ("Compiling", total, String::new()),
+            (Event::Validating(total, device), _) => ("Validating", total, format!(" on {device}")),
+            (Event::Advanced(count), Some(phase)) => return phase.advance(count),
+            (Event::Advanced(_), None) => return,
+            (Event::CacheUnwritable(error), phase) => {
+                let warn = || diagnose(&Diagnostic::new(Severity::Warning, format!("going on without saving to the cache: {error}")));
+                return phase.as_ref().map_or_else(warn, |phase| phase.bar.suspend(warn));
+            }
+        };
+        *current = None;
+        let bar = if io::stderr().is_terminal() { ProgressBar::new(total as u64) } else { ProgressBar::hidden() };
+        if bar.is_hidden() {
+            bar.set_length(total as u64);
+            say(format_args!("{verb} {}{place}", counted(total, "permutation")));
+        } else if let Ok(style) = ProgressStyle::with_template("{prefix:.bold.cyan} [{bar:32}] {pos}/{len}, {eta} left") {
+            bar.set_style(style.progress_chars("=> "));
+            bar.set_prefix(verb);
+            bar.enable_steady_tick(Duration::from_millis(200));
+        }
+        *current = Some(Phase { bar, verb, last_line: Instant::now() });
+    }
+}
+
+impl Phase {
+    fn advance(&mut self, count: usize) {
+        self.bar.inc(count as u64);
+        if self.bar.is_hidden() && self.last_line.elapsed() > LOG_INTERVAL {
+            self.last_line = Instant::now();
+            say(format_args!("{}: {} of {} done", self.verb, self.bar.position(), self.bar.length().unwrap_or(0)));
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! `hlslkit list`
+
+use std::io::Write;
+
+use super::options::Common;
+use super::{CliError, Verdict, console};
+use crate::diagnostic::counted;
+use crate::report::json::Permutation;
+
+#[derive(clap::Args)]
+// A script may hand every command the same options. Those about compiling change nothing here.
+#[command(mut_args = |arg| { let unused = !["shaders", "condition", "manifest", "json"].contains(&arg.get_id().as_str()); arg.hide(unused) })]
+pub(super) struct Args {
+    #[command(flatten)]
+    common: Common,
+    /// Print an array of {shader, id, values}
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+    let manifest = args.common.selection.load()?;
+    let selection = manifest.select(&args.common.selection.filter())?;
+    let mut permutations = selection.iter().flat_map(|part| part.ids.iter().map(|&id| (part.shader, id)));
+    if args.json {
+        console::print_json(&permutations.map(|(shader, id)| Permutation::new(shader, id)).collect::<Vec<_>>())?;
+    } else {
+        let name_width = selection.iter().map(|part| part.shader.name().chars().count()).max().unwrap_or(0);
+        let id_width = selection.iter().filter_map(|part| part.ids.last()).max().map_or(0, |id| id.to_string().len());
+        console::print(|out| {
+            permutations.try_for_each(|(shader, id)| {
+                let gap = if shader.space().dimensions().is_empty() { "" } else { "  " };
+                writeln!(out, "{:name_width$}  {id:>id_width$}{gap}{}", shader.name(), shader.values(id))
+            })
+        })?;
+        console::say(format_args!("{} in {}", counted(selection.iter().map(|part| part.ids.len()).sum(), "permutation"), counted(selection.len(), "shader")));
+    }
+    Ok(Verdict::Good)
+}

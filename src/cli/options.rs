@@ -1,0 +1,125 @@
+//! Options that several commands share.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ValueEnum;
+
+use super::CliError;
+use crate::build::{Opt, Options};
+use crate::files::command_line;
+use crate::manifest::{FILE_NAME, Filter, Manifest, Shader};
+use crate::source::Mount;
+use crate::Limits;
+
+#[derive(Clone, clap::Args)]
+pub(super) struct Selection {
+    /// Only these shaders
+    #[arg(value_name = "SHADER")]
+    shaders: Vec<String>,
+    /// Only permutations that meet a condition, such as 'RANK > 4 && OP == "Abs"'
+    #[arg(long = "where", value_name = "EXPR")]
+    condition: Option<String>,
+    /// The manifest, or its folder
+    #[arg(short, long, value_name = "FILE", default_value = FILE_NAME)]
+    manifest: PathBuf,
+}
+
+impl Selection {
+    pub(super) fn manifest_path(&self) -> PathBuf {
+        if self.manifest.is_dir() { self.manifest.join(FILE_NAME) } else { self.manifest.clone() }
+    }
+
+    pub(super) fn load(&self) -> Result<Manifest, CliError> {
+        Ok(Manifest::load(self.manifest_path())?)
+    }
+
+    pub(super) fn filter(&self) -> Filter {
+        Filter { shaders: self.shaders.clone(), condition: self.condition.clone() }
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub(super) struct Common {
+    #[command(flatten)]
+    pub(super) selection: Selection,
+    /// Where the results go [default: out, beside the manifest]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Search a folder for a virtual path, before the manifest's folders
+    #[arg(long, value_name = "/Virtual=DIR", value_parser = mount)]
+    mount: Vec<Mount>,
+    /// How hard to optimise
+    #[arg(long, value_enum, default_value_t)]
+    opt: Opt,
+    /// How many workers to run [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// The time that one compile or one case may take
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value_t = Limits::default().time.as_secs_f64())]
+    timeout: f64,
+    /// The memory that one compile may take
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u64).range(1..), default_value_t = Limits::default().memory_mib)]
+    memory_limit: u64,
+    #[command(flatten)]
+    cache: CacheDir,
+}
+
+#[derive(Clone, clap::Args)]
+pub(super) struct CacheDir {
+    /// The cache [default: $HLSLKIT_CACHE_DIR, or hlslkit in the user's cache folder]
+    #[arg(long = "cache-dir", value_name = "DIR", global = true)]
+    pub(super) folder: Option<PathBuf>,
+}
+
+/// A mistyped folder would silently leave the manifest's own in charge.
+fn mount(text: &str) -> Result<Mount, String> {
+    let mount = text.parse::<Mount>().map_err(|error| error.to_string())?;
+    if mount.folder().is_dir() { Ok(mount) } else { Err(format!("there is no folder `{}`", mount.folder().display())) }
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&seconds| seconds > 0.0 && Duration::try_from_secs_f64(seconds).is_ok()).ok_or("expected a number of seconds above 0")
+}
+
+impl Common {
+    pub(super) fn options(&self) -> Options {
+        Options {
+            filter: self.selection.filter(),
+            mounts: self.mount.clone(),
+            opt: self.opt,
+            limits: Limits { time: Duration::from_secs_f64(self.timeout), memory_mib: self.memory_limit },
+            jobs: self.jobs,
+            cache_dir: self.cache.folder.clone(),
+            ..Options::default()
+        }
+    }
+
+    pub(super) fn out(&self, manifest: &Manifest) -> PathBuf {
+        self.out.clone().unwrap_or_else(|| manifest.root().join("out"))
+    }
+
+    /// The command line that runs one permutation again, under the options that bear on its result.
+    pub(super) fn replay(&self, command: &str, shader: &Shader, id: u32, more: &[String]) -> String {
+        let mut words = vec!["hlslkit".to_owned(), command.into()];
+        let mut option = |name: &str, value: String, default: &str| {
+            if value != default {
+                words.extend([name.into(), value]);
+            }
+        };
+        let limits = Limits::default();
+        option("--where", shader.values(id).condition(), "");
+        option("-m", self.selection.manifest.display().to_string(), FILE_NAME);
+        self.mount.iter().for_each(|mount| option("--mount", format!("{}={}", mount.prefix(), mount.folder().display()), ""));
+        option("--opt", self.opt.to_possible_value().map_or_else(String::new, |value| value.get_name().into()), "release");
+        option("--timeout", self.timeout.to_string(), &limits.time.as_secs_f64().to_string());
+        option("--memory-limit", self.memory_limit.to_string(), &limits.memory_mib.to_string());
+        words.extend_from_slice(more);
+        match shader.name().starts_with('-') {
+            true => words.extend(["--".into(), shader.name().into()]),
+            false => words.insert(2, shader.name().into()),
+        }
+        command_line(words)
+    }
+}

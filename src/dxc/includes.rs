@@ -1,0 +1,64 @@
+//! Serves includes inside a worker. The parent reads the files, so that all workers see the same text.
+
+use std::collections::{HashMap, HashSet};
+
+use hassle_rs::DxcIncludeHandler;
+use indexmap::IndexSet;
+
+use super::worker::{File, Reply};
+use crate::process::Parent;
+
+/// What a worker keeps from one compile to the next.
+#[derive(Default)]
+pub(super) struct Known {
+    files: HashMap<String, Option<File>>,
+    /// Files with `#pragma once` that were reached under two names, which DXC takes for two files.
+    guarded: HashSet<usize>,
+}
+
+pub(super) struct Includes<'a> {
+    parent: &'a mut Parent,
+    known: &'a mut Known,
+    pub(super) asked: IndexSet<String>,
+    served: HashSet<usize>,
+    /// A file turned out to need a guard after DXC had been given it without one.
+    pub(super) must_repeat: bool,
+}
+
+impl<'a> Includes<'a> {
+    pub(super) fn new(parent: &'a mut Parent, known: &'a mut Known) -> Self {
+        Self { parent, known, asked: IndexSet::new(), served: HashSet::new(), must_repeat: false }
+    }
+}
+
+impl DxcIncludeHandler for Includes<'_> {
+    fn load_source(&mut self, name: String) -> Option<String> {
+        let is_new_name = self.asked.insert(name.clone());
+        let fetch = |name: &String| self.parent.send(&Reply::Need(name.clone())).and_then(|()| self.parent.receive()).ok().flatten();
+        let File { identity, text } = self.known.files.entry(name).or_insert_with_key(fetch).as_ref()?;
+        if !self.served.insert(*identity) && is_new_name && text.lines().any(is_pragma_once) {
+            self.must_repeat |= self.known.guarded.insert(*identity);
+        }
+        Some(match self.known.guarded.contains(identity) {
+            true => with_guard(text, *identity),
+            // An empty blob has no valid pointer.
+            false if text.is_empty() => "\n".into(),
+            false => text.clone(),
+        })
+    }
+}
+
+fn is_pragma_once(line: &str) -> bool {
+    let directive = line.trim_start().strip_prefix('#').unwrap_or_default();
+    directive.split(|c: char| c.is_whitespace() || c == '/').filter(|word| !word.is_empty()).take(2).eq(["pragma", "once"])
+}
+
+/// Turns `#pragma once` into an include guard, and keeps the line numbers.
+fn with_guard(text: &str, identity: usize) -> String {
+    let guard = format!("HLSLKIT_ONCE_{identity}");
+    let line = |line: &str| match line.split_once("once") {
+        Some((_, rest)) if is_pragma_once(line) => format!("#define {guard}{rest}\n"),
+        _ => format!("{line}\n"),
+    };
+    format!("#ifndef {guard}\n#line 1\n{}\n#endif\n", text.lines().map(line).collect::<String>())
+}

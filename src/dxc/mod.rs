@@ -1,0 +1,74 @@
+//! Microsoft's DirectX Shader Compiler: finding it, and running it where it can do no harm.
+
+mod client;
+mod compiler;
+mod includes;
+#[cfg(feature = "cli")]
+pub mod install;
+mod invocation;
+mod locate;
+pub(crate) mod messages;
+mod worker;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::files::FileError;
+pub(crate) use client::Dxc;
+pub use client::probe;
+pub(crate) use compiler::inherited_jobserver;
+pub use invocation::{Invocation, Opt};
+pub use locate::{Library, install_folder, locate};
+pub(crate) use worker::{Output, Step};
+
+/// Why there is no DXC to compile with.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DxcError {
+    /// No place that is searched has it.
+    #[error("cannot find DXC ({}): run `hlslkit dxc install`, or set HLSLKIT_DXC to the library", locate::file_name())]
+    NotFound,
+    /// The library that was asked for is not there.
+    #[error("HLSLKIT_DXC is {}, but no DXC library is there", .0.display())]
+    Absent(PathBuf),
+    /// It cannot be read.
+    #[error(transparent)]
+    Read(#[from] FileError),
+    /// It does not load or does not work.
+    #[error("cannot use {} as DXC: {reason}; hlslkit needs DXC {OLDEST} or later with SPIR-V, which `hlslkit dxc install` provides", path.display())]
+    #[allow(missing_docs)]
+    Unusable { path: PathBuf, reason: String },
+    /// The system refused another process.
+    #[error("cannot start a worker process: {0}")]
+    Spawn(std::io::Error),
+}
+
+const OLDEST: &str = "1.7.2212";
+
+/// Major, minor, release and commit count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version(pub [u32; 4]);
+
+impl Version {
+    /// Builds from source have release 0.
+    fn is_supported(self) -> bool {
+        let [major, minor, release, _] = self.0;
+        [major, minor] > [1, 7] || [major, minor] == [1, 7] && !(1..2212).contains(&release)
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [major, minor, release, commits] = self.0;
+        write!(f, "{major}.{minor}.{release}.{commits}")
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn releases_before_the_abi_change_are_refused() {
+    let supported = [[1, 6, 2112, 0], [1, 7, 2207, 3], [1, 7, 2212, 40], [1, 8, 0, 4597]].map(|version| Version(version).is_supported());
+    assert_eq!(supported, [false, false, true, true]);
+}

@@ -1,0 +1,82 @@
+//! The worker that holds DXC, and what it and its parent say to each other.
+
+use std::io;
+use std::path::PathBuf;
+
+use hassle_rs::{DxcIncludeHandler, HassleError};
+use serde::{Deserialize, Serialize};
+
+use super::compiler::Compiler;
+use super::includes::{Includes, Known};
+use super::{Invocation, Version};
+use crate::process::Parent;
+
+pub(super) const ROLE: &str = "dxc";
+
+/// How far DXC goes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Step {
+    Preprocess,
+    /// SPIR-V before legalisation and optimisation.
+    FrontEnd,
+    Compile,
+    CompileUnvalidated,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Output {
+    /// `None` if DXC failed.
+    #[serde(with = "serde_bytes")]
+    pub(crate) bytes: Option<Vec<u8>>,
+    pub(crate) messages: String,
+    /// Every name that DXC asked for, found or not, with the main file first.
+    pub(crate) names: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply {
+    /// Answered with an `Option<File>`.
+    Need(String),
+    Done(Output),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct File {
+    pub(super) identity: usize,
+    pub(super) text: String,
+}
+
+pub(super) type Greeting = Result<Version, String>;
+
+pub(super) fn serve(parent: &mut Parent) -> io::Result<()> {
+    let library: PathBuf = parent.receive()?;
+    let compiler = match Compiler::load(&library) {
+        Ok(compiler) => compiler,
+        Err(error) => return parent.send(&Greeting::Err(root_cause(&error))),
+    };
+    let greeting: Greeting = compiler.version().ok_or_else(|| "it does not tell its version".into());
+    parent.send(&greeting)?;
+    let mut known = Known::default();
+    loop {
+        let (step, invocation) = parent.receive()?;
+        let output = parent.timed(|parent| run(&compiler, step, &invocation, parent, &mut known));
+        parent.send(&Reply::Done(output.map_err(io::Error::other)?))?;
+    }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+fn run(compiler: &Compiler, step: Step, invocation: &Invocation, parent: &mut Parent, known: &mut Known) -> Result<Output, HassleError> {
+    loop {
+        let mut includes = Includes::new(parent, known);
+        let (bytes, messages) = match includes.load_source(invocation.source.clone()) {
+            Some(text) => compiler.run(step, invocation, &text, &mut includes)?,
+            None => (None, format!("error: cannot find {}", invocation.source)),
+        };
+        if !includes.must_repeat {
+            return Ok(Output { bytes, messages, names: includes.asked.into_iter().collect() });
+        }
+    }
+}

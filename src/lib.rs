@@ -1,0 +1,67 @@
+//! Compiles every permutation of an HLSL shader to SPIR-V, and checks each one on Vulkan.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | none | [`Pack`], to read what a build wrote |
+//! | `build` | `manifest`, `build` and `build_script` |
+//! | `validate` | `harness` and `nne`, to run permutations on a device |
+//! | `spirv-tools` | Khronos' validator in place of the one in DXC, and `Opt::Fast` |
+//! | `mimalloc` | A faster `malloc` for the whole program, and so for DXC |
+//! | `cli`, the default | All of these, and the `hlslkit` command |
+
+mod digest;
+pub mod pack;
+pub mod permutation;
+pub mod reflection;
+
+#[cfg(feature = "build")]
+pub mod build;
+#[cfg(feature = "build")]
+pub mod cache;
+#[cfg(feature = "build")]
+pub mod diagnostic;
+#[cfg(feature = "build")]
+pub mod domain;
+#[cfg(feature = "build")]
+pub mod dxc;
+#[cfg(feature = "build")]
+mod environment;
+#[cfg(feature = "build")]
+mod files;
+#[cfg(feature = "build")]
+pub mod manifest;
+#[cfg(feature = "build")]
+mod process;
+#[cfg(feature = "build")]
+pub mod source;
+#[cfg(feature = "build")]
+pub mod spirv;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "cli")]
+mod import;
+#[cfg(feature = "cli")]
+mod report;
+
+pub use digest::Digest;
+pub use pack::Pack;
+pub use permutation::Value;
+#[cfg(feature = "build")]
+pub use {files::FileError, manifest::Manifest, process::Limits};
+
+// Linking it replaces malloc, for DXC too.
+#[cfg(all(feature = "mimalloc", target_os = "linux"))]
+use libmimalloc_sys as _;
+
+/// A panic elsewhere is reported by its own thread; the data behind our locks stays usable.
+#[cfg(feature = "build")]
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+#[cfg(feature = "build")]
+fn encode(value: &impl serde::Serialize) -> Vec<u8> {
+    postcard::to_extend(value, Vec::with_capacity(512)).expect("our own types serialise")
+}

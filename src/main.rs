@@ -1,0 +1,5 @@
+//! The `hlslkit` command.
+
+fn main() -> std::process::ExitCode {
+    hlslkit::cli::main()
+}

@@ -1,0 +1,166 @@
+//! The bytes of a pack, as `docs/pack.md` specifies them.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Blob, Module, Pack, PackError, Shader};
+use crate::Digest;
+
+/// The format that this release writes, and the newest that it reads.
+pub const VERSION: u32 = 1;
+const MAGIC: &[u8; 8] = b"HLSLPACK";
+
+#[derive(Serialize, Deserialize)]
+struct Index {
+    complete: bool,
+    shaders: Vec<Shader>,
+    modules: Vec<ModuleEntry>,
+    blobs: Vec<BlobEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ModuleEntry {
+    spirv: usize,
+    reflection: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct BlobEntry {
+    size: u32,
+    blake3: Digest,
+}
+
+pub(super) fn damaged(cause: impl ToString) -> PackError {
+    PackError::Damaged(cause.to_string())
+}
+
+/// Hands out the next bytes of a stream.
+struct Chunks<'a, R> {
+    reader: R,
+    path: &'a Path,
+    buffer: Vec<u8>,
+}
+
+impl<R: Read> Chunks<'_, R> {
+    /// Grows with the data, so that a damaged size cannot exhaust memory.
+    fn up_to(&mut self, size: u64) -> Result<&[u8], PackError> {
+        self.buffer.clear();
+        let read = self.reader.by_ref().take(size).read_to_end(&mut self.buffer);
+        read.map_err(|error| PackError::Read(self.path.into(), error))?;
+        Ok(&self.buffer)
+    }
+
+    fn exactly(&mut self, size: u64) -> Result<&[u8], PackError> {
+        let bytes = self.up_to(size)?;
+        if bytes.len() as u64 == size { Ok(bytes) } else { Err(damaged("it is cut short")) }
+    }
+
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], PackError> {
+        self.exactly(N as u64)?.try_into().map_err(damaged)
+    }
+
+    fn blob(&mut self, entry: &BlobEntry) -> Result<Blob, PackError> {
+        let padded = self.exactly(u64::from(entry.size).next_multiple_of(4))?;
+        let (bytes, padding) = padded.split_at(entry.size as usize);
+        let blob = Blob::new(bytes);
+        if blob.digest != entry.blake3 || padding.iter().any(|&byte| byte != 0) {
+            return Err(damaged("a module fails its checksum"));
+        }
+        Ok(blob)
+    }
+}
+
+impl Pack {
+    /// Reads and verifies the pack of a complete build.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, PackError> {
+        Self::open_partial(path)?.require_complete()
+    }
+
+    /// Reads and verifies a pack, though a filtered build may have written it.
+    pub fn open_partial(path: impl AsRef<Path>) -> Result<Self, PackError> {
+        let path = path.as_ref();
+        let file = File::open(path).map_err(|error| PackError::Read(path.into(), error))?;
+        Self::read(BufReader::with_capacity(1 << 16, file), path)
+    }
+
+    /// Verifies the pack of a complete build that is already in memory, at any alignment.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, PackError> {
+        Self::read(bytes, Path::new(""))?.require_complete()
+    }
+
+    fn require_complete(self) -> Result<Self, PackError> {
+        if self.complete { Ok(self) } else { Err(PackError::Partial) }
+    }
+
+    fn read(reader: impl Read, path: &Path) -> Result<Self, PackError> {
+        let mut chunks = Chunks { reader, path, buffer: Vec::new() };
+        if chunks.up_to(MAGIC.len() as u64)? != MAGIC {
+            return Err(PackError::NotAPack);
+        }
+        match u32::from_le_bytes(chunks.array()?) {
+            VERSION => {}
+            0 => return Err(damaged("its version is 0")),
+            newer => return Err(PackError::Newer(newer)),
+        }
+        let index_size = u32::from_le_bytes(chunks.array()?);
+        let checksum = Digest(chunks.array()?);
+        let index = chunks.exactly(index_size.into())?;
+        if Digest::of(index) != checksum {
+            return Err(damaged("the index fails its checksum"));
+        }
+        let index: Index = serde_json::from_slice(index).map_err(damaged)?;
+        let blobs: Vec<Blob> = index.blobs.iter().map(|entry| chunks.blob(entry)).collect::<Result<_, _>>()?;
+        if !chunks.up_to(1)?.is_empty() {
+            return Err(damaged("bytes follow its end"));
+        }
+
+        let module = |entry: &ModuleEntry| Some(Module::new(blobs.get(entry.spirv)?.clone(), blobs.get(entry.reflection)?.clone()));
+        let consistent = |shader: &Shader| {
+            shader.ids.len() == shader.modules.len()
+                && shader.ids.is_sorted_by(|a, b| a < b)
+                && shader.ids.last().is_none_or(|&id| id < shader.dimensions.size())
+                && shader.modules.iter().all(|&module| (module as usize) < index.modules.len())
+        };
+        match index.modules.iter().map(module).collect() {
+            Some(modules) if index.shaders.iter().all(consistent) => Ok(Self { complete: index.complete, shaders: index.shaders, modules }),
+            _ => Err(damaged("the index contradicts itself")),
+        }
+    }
+
+    /// Writes the pack. Equal packs give equal bytes.
+    pub fn write(&self, mut writer: impl Write) -> io::Result<()> {
+        let mut blobs = Vec::new();
+        let mut places = HashMap::new();
+        let mut place = |blob: &Blob| {
+            *places.entry(blob.digest).or_insert_with(|| {
+                blobs.push(blob.clone());
+                blobs.len() - 1
+            })
+        };
+        let modules = self.modules.iter().map(|module| ModuleEntry { spirv: place(&module.spirv), reflection: place(&module.reflection) }).collect();
+        let size = |bytes: usize| u32::try_from(bytes).map_err(io::Error::other);
+        let entry = |blob: &Blob| Ok(BlobEntry { size: size(blob.size)?, blake3: blob.digest });
+        let entries = blobs.iter().map(entry).collect::<io::Result<_>>()?;
+
+        let index = Index { complete: self.complete, shaders: self.shaders.clone(), modules, blobs: entries };
+        let mut index = serde_json::to_vec(&index)?;
+        index.resize(index.len().next_multiple_of(4), b' ');
+        writer.write_all(MAGIC)?;
+        writer.write_all(&VERSION.to_le_bytes())?;
+        writer.write_all(&size(index.len())?.to_le_bytes())?;
+        writer.write_all(&Digest::of(&index).0)?;
+        writer.write_all(&index)?;
+        blobs.iter().try_for_each(|blob| writer.write_all(bytemuck::cast_slice(blob.words())))
+    }
+}
+
+impl PartialEq for Pack {
+    fn eq(&self, other: &Self) -> bool {
+        let digests = |module: &Module| (module.spirv.digest, module.reflection.digest);
+        self.complete == other.complete && self.shaders == other.shaders && self.modules.iter().map(digests).eq(other.modules.iter().map(digests))
+    }
+}

@@ -1,0 +1,203 @@
+//! `shaders.pack`: every module of a build, found by shader and values.
+//!
+//! ```no_run
+//! let pack = hlslkit::Pack::open("out/shaders.pack")?;
+//! let module = pack.get("Gather", &[("HAS_64BIT_INDICES", false.into()), ("NUM_OUTPUT_DIMENSIONS", 2.into())])?;
+//! println!("{} words, {} bindings", module.spirv().len(), module.reflection()?.bindings.len());
+//! # Ok::<(), hlslkit::pack::PackError>(())
+//! ```
+
+mod format;
+#[cfg(feature = "build")]
+mod writer;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Digest;
+use crate::permutation::{KeyError, Space, Value};
+use crate::reflection::Reflection;
+pub use format::VERSION;
+#[cfg(feature = "build")]
+pub(crate) use writer::PackWriter;
+
+/// Why a pack or a module in it cannot be had.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PackError {
+    /// The file cannot be read.
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Read(PathBuf, io::Error),
+    /// The bytes do not start as a pack does.
+    #[error("this is not an hlslkit pack")]
+    NotAPack,
+    /// A later release wrote the pack.
+    #[error("the pack has format {0}, and this hlslkit reads up to {VERSION}: upgrade hlslkit")]
+    Newer(u32),
+    /// The pack was cut short or altered.
+    #[error("the pack is damaged: {0}")]
+    Damaged(String),
+    /// A filtered build wrote the pack.
+    #[error("the pack holds only some permutations: build without a filter, or use `Pack::open_partial`")]
+    Partial,
+    /// No shader has this name.
+    #[error("the pack has no shader `{0}`")]
+    UnknownShader(String),
+    /// The values do not name a combination.
+    #[error(transparent)]
+    Key(#[from] KeyError),
+    /// The combination was excluded by `where` or by a filter.
+    #[error("the pack has no `{shader}` with {values}")]
+    Excluded {
+        /// The shader's name.
+        shader: String,
+        /// The combination.
+        values: String,
+    },
+}
+
+/// Bytes with their hash, aligned for use as SPIR-V.
+#[derive(Clone, Debug)]
+pub(crate) struct Blob {
+    pub(crate) digest: Digest,
+    size: usize,
+    words: Arc<[u32]>,
+}
+
+impl Blob {
+    pub(crate) fn new(bytes: &[u8]) -> Self {
+        let mut words: Arc<[u32]> = std::iter::repeat_n(0, bytes.len().div_ceil(4)).collect();
+        bytemuck::cast_slice_mut(Arc::make_mut(&mut words))[..bytes.len()].copy_from_slice(bytes);
+        Self { digest: Digest::of(bytes), size: bytes.len(), words }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[..self.size]
+    }
+
+    pub(crate) fn words(&self) -> &[u32] {
+        &self.words
+    }
+}
+
+/// A compiled module. Permutations that come to the same bytes share one.
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub(crate) spirv: Blob,
+    pub(crate) reflection: Blob,
+    parsed: OnceLock<Arc<Reflection>>,
+}
+
+impl Module {
+    pub(crate) fn new(spirv: Blob, reflection: Blob) -> Self {
+        Self { spirv, reflection, parsed: OnceLock::new() }
+    }
+
+    /// The code, ready for `vkCreateShaderModule`.
+    pub fn spirv(&self) -> &[u32] {
+        self.spirv.words()
+    }
+
+    /// The code as a `.spv` file holds it.
+    pub fn spirv_bytes(&self) -> &[u8] {
+        self.spirv.bytes()
+    }
+
+    /// The hash of the code: a key for pipeline caches.
+    pub fn digest(&self) -> Digest {
+        self.spirv.digest
+    }
+
+    /// The module's interface, parsed on first use.
+    pub fn reflection(&self) -> Result<&Reflection, PackError> {
+        if let Some(parsed) = self.parsed.get() {
+            return Ok(parsed);
+        }
+        let parsed = serde_json::from_slice(self.reflection.bytes()).map_err(format::damaged)?;
+        Ok(self.parsed.get_or_init(|| parsed))
+    }
+}
+
+/// A shader's part of a pack.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shader {
+    name: String,
+    dimensions: Space,
+    ids: Vec<u32>,
+    modules: Vec<u32>,
+}
+
+impl Shader {
+    /// The name in the manifest.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its dimensions.
+    pub fn space(&self) -> &Space {
+        &self.dimensions
+    }
+
+    /// The permutations that the pack holds, ascending.
+    pub fn ids(&self) -> &[u32] {
+        &self.ids
+    }
+}
+
+/// The modules of a build.
+#[derive(Clone, Debug)]
+pub struct Pack {
+    complete: bool,
+    shaders: Vec<Shader>,
+    modules: Vec<Module>,
+}
+
+impl Pack {
+    /// Whether it holds every permutation of its manifest.
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    /// The shaders, in the manifest's order.
+    pub fn shaders(&self) -> &[Shader] {
+        &self.shaders
+    }
+
+    /// The distinct modules.
+    pub fn modules(&self) -> &[Module] {
+        &self.modules
+    }
+
+    /// The shader with this name.
+    pub fn shader(&self, name: &str) -> Result<&Shader, PackError> {
+        let found = self.shaders.iter().find(|shader| shader.name == name);
+        found.ok_or_else(|| PackError::UnknownShader(name.into()))
+    }
+
+    /// The module for a value of every dimension, in any order.
+    pub fn get(&self, shader: &str, values: &[(&str, Value)]) -> Result<&Module, PackError> {
+        self.get_by_id(shader, self.shader(shader)?.dimensions.id(values)?)
+    }
+
+    /// The module for a permutation id.
+    pub fn get_by_id(&self, shader: &str, id: u32) -> Result<&Module, PackError> {
+        let shader = self.shader(shader)?;
+        let Ok(at) = shader.ids.binary_search(&id) else {
+            let space = &shader.dimensions;
+            let values = if id < space.size() { space.values(id).to_string() } else { format!("id {id}") };
+            return Err(PackError::Excluded { shader: shader.name.clone(), values });
+        };
+        Ok(&self.modules[shader.modules[at] as usize])
+    }
+
+    /// Every permutation with its module.
+    pub fn permutations(&self) -> impl Iterator<Item = (&Shader, u32, &Module)> {
+        self.shaders.iter().flat_map(move |shader| {
+            let entries = shader.ids.iter().zip(&shader.modules);
+            entries.map(move |(&id, &module)| (shader, id, &self.modules[module as usize]))
+        })
+    }
+}

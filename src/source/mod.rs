@@ -1,0 +1,146 @@
+//! Finds and reads shader sources. Each is read once, so one build sees one version of it.
+
+mod mount;
+mod search;
+pub(crate) mod vocabulary;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use crate::files::{self, FileError, shown};
+use crate::{Digest, locked};
+pub use mount::{Mount, MountError};
+use vocabulary::Vocabulary;
+
+const ENGINE: &str = "/Engine";
+/// What `/Engine` holds when no mounted folder has the file.
+const STAND_INS: &[(&str, &str)] = &[("Public/Platform.ush", include_str!("../../hlsl/engine/Public/Platform.ush"))];
+
+/// A source that exists and cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    /// It cannot be read.
+    #[error(transparent)]
+    Read(#[from] FileError),
+    /// Several files match, and none exactly.
+    #[error("{} could be {} or {}, which differ only in letter case", shown(wanted), shown(first), shown(second))]
+    #[allow(missing_docs)]
+    Ambiguous { wanted: PathBuf, first: PathBuf, second: PathBuf },
+}
+
+/// A file's text.
+#[derive(Debug)]
+pub struct Source {
+    /// Where it is. `None` for a built-in header.
+    pub path: Option<PathBuf>,
+    /// Its text, with LF line ends.
+    pub text: String,
+    pub(crate) digest: Digest,
+    /// The same for every name that leads to this file.
+    pub(crate) identity: usize,
+    vocabulary: OnceLock<Vocabulary>,
+}
+
+impl Source {
+    pub(crate) fn vocabulary(&self) -> &Vocabulary {
+        self.vocabulary.get_or_init(|| Vocabulary::of(&self.text))
+    }
+}
+
+/// What a name leads to.
+#[derive(Debug)]
+pub struct Lookup {
+    /// The file, if there is one.
+    pub found: Result<Option<Arc<Source>>, SourceError>,
+    /// Paths tried in vain before that. A new file at one of them changes the answer.
+    pub missed: Vec<PathBuf>,
+}
+
+impl Lookup {
+    /// The file, if it was found and read.
+    pub fn source(&self) -> Option<&Arc<Source>> {
+        self.found.as_ref().ok()?.as_ref()
+    }
+}
+
+/// The sources of one build.
+#[derive(Debug)]
+pub struct Sources {
+    root: PathBuf,
+    mounts: Vec<Mount>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    by_name: HashMap<String, Arc<Lookup>>,
+    by_real_path: HashMap<PathBuf, Arc<Source>>,
+}
+
+impl Sources {
+    /// Names are relative to `root`, or lie under `mounts`. Of equal mounts the first is searched first.
+    pub fn new(root: &Path, mounts: impl IntoIterator<Item = Mount>) -> Self {
+        let mut mounts: Vec<Mount> = mounts.into_iter().collect();
+        mounts.sort_by_key(|mount| std::cmp::Reverse(mount.prefix().len()));
+        Self { root: root.into(), mounts, state: Mutex::default() }
+    }
+
+    /// Resolves a name as DXC spells it.
+    pub fn lookup(&self, name: &str) -> Arc<Lookup> {
+        let mut state = locked(&self.state);
+        if let Some(known) = state.by_name.get(name) {
+            return known.clone();
+        }
+        let mut missed = Vec::new();
+        let found = self.resolve(&name.replace('\\', "/"), &mut state, &mut missed);
+        state.by_name.entry(name.into()).or_insert(Arc::new(Lookup { found, missed })).clone()
+    }
+
+    /// Whether a name lies under a mount, where a plain `dxc` cannot follow.
+    pub fn is_virtual(&self, name: &str) -> bool {
+        let mut prefixes = self.mounts.iter().map(Mount::prefix).chain([ENGINE]);
+        mount::fold(name).is_some_and(|name| prefixes.any(|prefix| mount::below(prefix, &name).is_some()))
+    }
+
+    /// The real file behind a name, for messages.
+    pub fn shown(&self, name: &str) -> String {
+        match self.lookup(name).source().map(|source| &source.path) {
+            Some(Some(path)) => shown(path),
+            Some(None) => format!("<built-in>{name}"),
+            None => name.into(),
+        }
+    }
+
+    fn resolve(&self, name: &str, state: &mut State, missed: &mut Vec<PathBuf>) -> Result<Option<Arc<Source>>, SourceError> {
+        let folded = mount::fold(name).filter(|_| self.is_virtual(name));
+        let places: Vec<(&Path, &str)> = match &folded {
+            Some(name) => self.mounts.iter().filter_map(|mount| Some((mount.folder(), mount::below(mount.prefix(), name)?))).collect(),
+            None => vec![(&self.root, name)],
+        };
+        for (folder, relative) in places {
+            let (exact, found) = (folder.join(relative), search::find_file(folder, relative)?);
+            if found.as_ref() != Some(&exact) {
+                missed.push(exact);
+            }
+            if let Some(path) = found {
+                let real = dunce::canonicalize(&path).map_err(FileError::during("read", &path))?;
+                return state.source(real, || Ok((files::read_text(&path)?, Some(path.clone())))).map(Some);
+            }
+        }
+        let wanted = folded.as_deref().and_then(|name| mount::below(ENGINE, name));
+        let stand_in = STAND_INS.iter().find(|(own, _)| wanted.is_some_and(|wanted| own.eq_ignore_ascii_case(wanted)));
+        stand_in.map(|(own, text)| state.source(own.into(), || Ok((text.replace("\r\n", "\n"), None)))).transpose()
+    }
+}
+
+impl State {
+    fn source(&mut self, real: PathBuf, read: impl FnOnce() -> Result<(String, Option<PathBuf>), SourceError>) -> Result<Arc<Source>, SourceError> {
+        if let Some(known) = self.by_real_path.get(&real) {
+            return Ok(known.clone());
+        }
+        let (text, path) = read()?;
+        let source = Source { path, digest: Digest::of(text.as_bytes()), text, identity: self.by_real_path.len(), vocabulary: OnceLock::new() };
+        Ok(self.by_real_path.entry(real).or_insert(Arc::new(source)).clone())
+    }
+}

@@ -1,0 +1,43 @@
+//! Finds a file as Windows would, ignoring letter case, so that a tree builds alike everywhere.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use super::SourceError;
+use crate::files::FileError;
+
+/// The file at `relative` below `base`, if there is one.
+pub(super) fn find_file(base: &Path, relative: &str) -> Result<Option<PathBuf>, SourceError> {
+    let exact = base.join(relative);
+    if is_file(&exact)? {
+        return Ok(Some(exact));
+    }
+    let mut candidates = vec![base.to_owned()];
+    for part in Path::new(relative).components() {
+        let Component::Normal(part) = part else {
+            candidates.iter_mut().for_each(|candidate| candidate.push(part));
+            continue;
+        };
+        let wanted = part.to_string_lossy().to_lowercase();
+        let spellings = |folder: &PathBuf| {
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            entries.filter(|entry| entry.file_name().to_string_lossy().to_lowercase() == wanted).map(|entry| entry.path()).collect::<Vec<_>>()
+        };
+        candidates = candidates.iter().flat_map(spellings).collect();
+    }
+    candidates.retain(|candidate| candidate.is_file());
+    candidates.sort();
+    match &candidates[..] {
+        [first, second, ..] => Err(SourceError::Ambiguous { wanted: exact, first: first.clone(), second: second.clone() }),
+        _ => Ok(candidates.pop()),
+    }
+}
+
+/// Only absence is a miss. Were a locked file one, the search would silently go on to another.
+fn is_file(path: &Path) -> Result<bool, FileError> {
+    match path.metadata() {
+        Ok(metadata) => Ok(metadata.is_file()),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename) => Ok(false),
+        Err(error) => Err(FileError::during("read", path)(error)),
+    }
+}
