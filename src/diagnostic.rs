@@ -76,7 +76,14 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// A diagnostic with no location yet.
     pub fn new(severity: Severity, message: impl Into<String>) -> Self {
-        Self { severity, message: message.into(), location: None, notes: Vec::new(), help: Vec::new(), related: Vec::new() }
+        Self {
+            severity,
+            message: message.into(),
+            location: None,
+            notes: Vec::new(),
+            help: Vec::new(),
+            related: Vec::new(),
+        }
     }
 
     /// An error with no location yet.
@@ -101,7 +108,9 @@ impl Diagnostic {
                 let snippet = Snippet::source(text).path(path).line_start(*line);
                 group = group.element(snippet.annotation(AnnotationKind::Primary.span(span.clone())));
             }
-            Some(Location { path, line, column, .. }) => group = group.element(Origin::path(path).line(*line).char_column(*column)),
+            Some(Location { path, line, column, .. }) => {
+                group = group.element(Origin::path(path).line(*line).char_column(*column))
+            }
             None => {}
         }
         let notes = self.notes.iter().map(|note| Level::NOTE.message(note));
@@ -125,7 +134,11 @@ pub(crate) fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>)
         return Some(format!("did you mean `{nearest}`?"));
     }
     let listed: Vec<String> = known.iter().take(MOST_LISTED).map(|name| format!("`{name}`")).collect();
-    Some(format!("the choices are {}{}", listed.join(", "), if known.len() > MOST_LISTED { ", …" } else { "" }))
+    Some(format!(
+        "the choices are {}{}",
+        listed.join(", "),
+        if known.len() > MOST_LISTED { ", …" } else { "" }
+    ))
 }
 
 /// "1 file", "2 files".
@@ -156,6 +169,10 @@ impl Mistake {
 
     /// The mistake as a diagnostic about `text`, which is the content of `path`.
     pub fn locate(self, path: &str, text: &str) -> Diagnostic {
-        Diagnostic { location: Some(Location::of_span(path, text, self.span)), help: self.help.into_iter().collect(), ..Diagnostic::error(self.message) }
+        Diagnostic {
+            location: Some(Location::of_span(path, text, self.span)),
+            help: self.help.into_iter().collect(),
+            ..Diagnostic::error(self.message)
+        }
     }
 }

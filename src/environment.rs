@@ -17,7 +17,9 @@ pub(crate) fn path(name: &'static str) -> Option<PathBuf> {
 /// A variable that holds a list of paths.
 pub(crate) fn paths(name: &'static str) -> Vec<PathBuf> {
     // An empty or relative entry would make the working folder a place to load code from.
-    path(name).map_or_else(Vec::new, |list| std::env::split_paths(&list).filter(|path| path.is_absolute()).collect())
+    path(name).map_or_else(Vec::new, |list| {
+        std::env::split_paths(&list).filter(|path| path.is_absolute()).collect()
+    })
 }
 
 /// Every variable read so far.

@@ -38,15 +38,24 @@ pub(crate) fn read_text(path: &Path) -> Result<String, FileError> {
         File::open(path)?.take(MAX_TEXT_BYTES).read_to_end(&mut bytes)?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         if text.contains('\0') {
-            return Err(io::Error::other("it holds NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8"));
+            return Err(io::Error::other(
+                "it holds NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8",
+            ));
         }
-        Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
+        Ok(if text.contains('\r') {
+            text.replace("\r\n", "\n").replace('\r', "\n")
+        } else {
+            text.into_owned()
+        })
     };
     read().map_err(FileError::during("read", path))
 }
 
 /// Replaces a file in one step, so that no reader sees a part of it. Creates its folder.
-pub(crate) fn replace(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<(), FileError> {
+pub(crate) fn replace(
+    path: &Path,
+    fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+) -> Result<(), FileError> {
     let write = || {
         let folder = folder_of(path);
         let create = |path: &Path| File::create_new(path);
@@ -65,8 +74,14 @@ pub(crate) fn replace(path: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> i
 pub(crate) fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
     match fs::metadata(path) {
         // Renaming over a device or a pipe would destroy it.
-        Ok(existing) if !existing.is_file() => fs::write(path, bytes).map_err(FileError::during("write", path)),
-        Ok(existing) if existing.len() == bytes.len() as u64 && fs::read(path).is_ok_and(|old| old == bytes) => Ok(()),
+        Ok(existing) if !existing.is_file() => {
+            fs::write(path, bytes).map_err(FileError::during("write", path))
+        }
+        Ok(existing)
+            if existing.len() == bytes.len() as u64 && fs::read(path).is_ok_and(|old| old == bytes) =>
+        {
+            Ok(())
+        }
         _ => replace(path, |writer| writer.write_all(bytes)),
     }
 }
@@ -86,7 +101,10 @@ pub(crate) fn shown(path: &Path) -> String {
 
 /// Joins words into a line that a POSIX shell splits back into the same words.
 pub(crate) fn command_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    let plain = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./,:+@".contains(c));
-    let quote = |word: &str| if plain(word) { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) };
+    let plain = |word: &str| {
+        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./,:+@".contains(c))
+    };
+    let quote =
+        |word: &str| if plain(word) { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) };
     words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }

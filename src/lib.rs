@@ -37,6 +37,13 @@ pub mod source;
 #[cfg(feature = "build")]
 pub mod spirv;
 
+#[cfg(feature = "validate")]
+mod gpu;
+#[cfg(feature = "validate")]
+pub mod harness;
+#[cfg(feature = "validate")]
+pub mod nne;
+
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

@@ -14,10 +14,12 @@ pub struct Reflection {
     pub entry_points: Vec<EntryPoint>,
     /// Descriptors, by set and binding.
     pub bindings: Vec<Binding>,
-    /// The push constant block.
+    /// The push constant block, under the name of its variable.
     pub push_constants: Option<Struct>,
     /// Specialisation constants, by id.
     pub specialization_constants: Vec<SpecializationConstant>,
+    /// Bytes of `groupshared` variables, without padding.
+    pub group_shared_bytes: u32,
     /// SPIR-V capabilities, by their names in the specification.
     pub capabilities: Vec<String>,
     /// SPIR-V extensions.
@@ -226,12 +228,27 @@ impl fmt::Display for Scalar {
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[allow(missing_docs)]
 pub enum Type {
-    Scalar { scalar: Scalar },
-    Vector { scalar: Scalar, length: u32 },
+    Scalar {
+        scalar: Scalar,
+    },
+    Vector {
+        scalar: Scalar,
+        length: u32,
+    },
     /// Rows, columns and order are HLSL's. `stride` separates rows if `row_major`, else columns.
-    Matrix { scalar: Scalar, rows: u32, columns: u32, row_major: bool, stride: u32 },
+    Matrix {
+        scalar: Scalar,
+        rows: u32,
+        columns: u32,
+        row_major: bool,
+        stride: u32,
+    },
     /// `length` is `None` when the buffer's size sets it.
-    Array { element: Box<Type>, length: Option<u32>, stride: u32 },
+    Array {
+        element: Box<Type>,
+        length: Option<u32>,
+        stride: u32,
+    },
     Struct(Struct),
 }
 

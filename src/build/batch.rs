@@ -37,9 +37,12 @@ type Group<'a> = (Vec<usize>, &'a Vocabulary);
 impl Session<'_> {
     pub(super) fn batches(&self, jobs: &[Job]) -> Result<Vec<Batch>, DxcError> {
         let all: Vec<usize> = (0..jobs.len()).collect();
-        let by_shader: Vec<&[usize]> = all.chunk_by(|&a, &b| std::ptr::eq(jobs[a].shader, jobs[b].shader)).collect();
-        let vocabularies: Vec<Vocabulary> = by_shader.iter().map(|group| manifest_vocabulary(jobs[group[0]].shader)).collect();
-        let mut groups: Vec<Group> = by_shader.iter().map(|group| group.to_vec()).zip(&vocabularies).collect();
+        let by_shader: Vec<&[usize]> =
+            all.chunk_by(|&a, &b| std::ptr::eq(jobs[a].shader, jobs[b].shader)).collect();
+        let vocabularies: Vec<Vocabulary> =
+            by_shader.iter().map(|group| manifest_vocabulary(jobs[group[0]].shader)).collect();
+        let mut groups: Vec<Group> =
+            by_shader.iter().map(|group| group.to_vec()).zip(&vocabularies).collect();
 
         let mut batches: IndexMap<Digest, Batch> = IndexMap::new();
         while !groups.is_empty() {
@@ -61,21 +64,36 @@ impl Session<'_> {
 
     /// Preprocesses a group's first job. Those that differ from it only in macros which nothing
     /// it read can name must read the same; the rest are regrouped by the macros that can be named.
-    fn settle_first<'a>(&self, worker: &mut Option<Child>, jobs: &[Job], (group, manifest_words): &Group<'a>) -> Result<(Batch, Vec<Group<'a>>), DxcError> {
+    fn settle_first<'a>(
+        &self,
+        worker: &mut Option<Child>,
+        jobs: &[Job],
+        (group, manifest_words): &Group<'a>,
+    ) -> Result<(Batch, Vec<Group<'a>>), DxcError> {
         let first = &jobs[group[0]];
         let invocation = self.invocation(first);
         let (output, fault) = match self.dxc().run(worker, Step::Preprocess, &invocation)? {
             Ok(output) => (output, None),
-            Err(death) => (Output { bytes: None, messages: String::new(), names: vec![invocation.source.clone()] }, Some(death.into())),
+            Err(death) => (
+                Output { bytes: None, messages: String::new(), names: vec![invocation.source.clone()] },
+                Some(death.into()),
+            ),
         };
         let text = String::from_utf8_lossy(output.bytes.as_deref().unwrap_or_default());
         let inputs = Arc::new(Inputs::observe(output.names.iter().map(String::as_str), &self.sources));
-        let files: Vec<Arc<Source>> = inputs.names().filter_map(|name| self.sources.lookup(name).source().cloned()).collect();
-        let texts: Vec<&Vocabulary> = files.iter().map(|file| file.vocabulary()).chain([*manifest_words]).collect();
+        let files: Vec<Arc<Source>> =
+            inputs.names().filter_map(|name| self.sources.lookup(name).source().cloned()).collect();
+        let texts: Vec<&Vocabulary> =
+            files.iter().map(|file| file.vocabulary()).chain([*manifest_words]).collect();
 
-        let saw_everything = fault.is_none() && !invocation.embeds_source() && names_only(&text, &output.names);
+        let saw_everything =
+            fault.is_none() && !invocation.embeds_source() && names_only(&text, &output.names);
         let macros: HashSet<&str> = first.shader.all_defines().map(|(name, _)| name.as_str()).collect();
-        let unread: HashSet<&str> = macros.iter().copied().filter(|name| saw_everything && !Vocabulary::may_use(&texts, macro_name(name))).collect();
+        let unread: HashSet<&str> = macros
+            .iter()
+            .copied()
+            .filter(|name| saw_everything && !Vocabulary::may_use(&texts, macro_name(name)))
+            .collect();
         let mut parts: IndexMap<Digest, Vec<usize>> = IndexMap::new();
         for &job in group {
             let mut settings = jobs[job].shader.settings(jobs[job].id);
@@ -86,16 +104,30 @@ impl Session<'_> {
         let (read_settings, members) = parts.next().expect("a group has a first job");
 
         // The preprocessor leaves macros in a pragma unexpanded, and the compiler expands them.
-        let is_macro = |word: &str| macros.iter().any(|name| macro_name(name) == word) || invocation.has("D") || Vocabulary::may_define(&texts, word);
-        let pragma_has_macro = text.lines().filter_map(|line| line.strip_prefix("#pragma")).flat_map(words).any(is_macro);
+        let is_macro = |word: &str| {
+            macros.iter().any(|name| macro_name(name) == word)
+                || invocation.has("D")
+                || Vocabulary::may_define(&texts, word)
+        };
+        let pragma_has_macro =
+            text.lines().filter_map(|line| line.strip_prefix("#pragma")).flat_map(words).any(is_macro);
         let text_is_all = output.bytes.is_some() && !pragma_has_macro && !invocation.embeds_source();
         let Invocation { entry, profile, options, .. } = &invocation;
         let beyond_text = (!text_is_all).then_some((read_settings, &inputs));
         let batch = Batch {
-            key: Digest::of_value(&(entry, profile, options, Digest::of(text.as_bytes()), &output.messages, beyond_text)),
+            key: Digest::of_value(&(
+                entry,
+                profile,
+                options,
+                Digest::of(text.as_bytes()),
+                &output.messages,
+                beyond_text,
+            )),
             members: members.into_iter().map(|job| (job, inputs.clone())).collect(),
             size: text.len(),
-            is_volatile: ["__TIME__", "__DATE__", "__TIMESTAMP__"].iter().any(|clock| Vocabulary::may_use(&texts, clock)),
+            is_volatile: ["__TIME__", "__DATE__", "__TIMESTAMP__"]
+                .iter()
+                .any(|clock| Vocabulary::may_use(&texts, clock)),
             outruns_front_end: text.contains("combinedImageSampler"),
             fault,
         };
@@ -104,15 +136,18 @@ impl Session<'_> {
 }
 
 fn manifest_vocabulary(shader: &Shader) -> Vocabulary {
-    let define_arguments = shader.all_args().map(|argument| argument.trim_start_matches("-D").trim_start_matches("/D"));
-    let texts: HashSet<&str> = shader.all_defines().map(|(_, text)| text.as_str()).chain(define_arguments).collect();
+    let define_arguments =
+        shader.all_args().map(|argument| argument.trim_start_matches("-D").trim_start_matches("/D"));
+    let texts: HashSet<&str> =
+        shader.all_defines().map(|(_, text)| text.as_str()).chain(define_arguments).collect();
     Vocabulary::of(&texts.into_iter().collect::<Vec<_>>().join(";\n"))
 }
 
 /// Whether all of the text came from these files, and none from a header built into DXC.
 fn names_only(text: &str, names: &[String]) -> bool {
     let bare = |name: &str| name.replace(r"\\", "/").replace('\\', "/").trim_start_matches("./").to_owned();
-    let marked: HashSet<&str> = text.lines().filter_map(|line| line.strip_prefix("#line ")?.split('"').nth(1)).collect();
+    let marked: HashSet<&str> =
+        text.lines().filter_map(|line| line.strip_prefix("#line ")?.split('"').nth(1)).collect();
     let names: HashSet<String> = names.iter().map(|name| bare(name)).collect();
     marked.into_iter().all(|name| names.contains(&bare(name)))
 }

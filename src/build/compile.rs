@@ -61,7 +61,10 @@ enum Stop {
 
 impl From<SpirvError> for Stop {
     fn from(error: SpirvError) -> Self {
-        Self::Permutation(Fault { kind: FailureKind::Invalid, messages: format!("error: DXC's SPIR-V is invalid: {error}").into() })
+        Self::Permutation(Fault {
+            kind: FailureKind::Invalid,
+            messages: format!("error: DXC's SPIR-V is invalid: {error}").into(),
+        })
     }
 }
 
@@ -77,7 +80,7 @@ fn contain<T>(result: Result<T, Stop>) -> Result<Result<T, Fault>, DxcError> {
 struct FrontEnd {
     /// Of the module's cache entry.
     key: Digest,
-    module: Option<Vec<u8>>,
+    module: Option<Blob>,
     warnings: String,
 }
 
@@ -92,7 +95,12 @@ struct Compiler<'a> {
 
 impl Session<'_> {
     pub(super) fn compile(&self, jobs: &[Job], batches: &[Batch]) -> Result<Vec<Made>, DxcError> {
-        let compiler = Compiler { session: self, claimed: Mutex::default(), entries: Mutex::default(), checked: Mutex::default() };
+        let compiler = Compiler {
+            session: self,
+            claimed: Mutex::default(),
+            entries: Mutex::default(),
+            checked: Mutex::default(),
+        };
         let started = self.pool.map(batches, |worker, batch| {
             let started = compiler.start(worker, &jobs[batch.members[0].0], batch);
             (self.observer)(Event::Advanced(batch.members.len()));
@@ -104,7 +112,14 @@ impl Session<'_> {
             let result = started.and_then(|(FrontEnd { key, warnings, .. }, _)| {
                 let entry = entries[&key].as_ref().map_err(Fault::clone)?;
                 let warnings = (warnings + &entry.late_warnings).into();
-                let product = Product { key, spirv: entry.spirv.digest, reflection: entry.reflection.digest, validated: entry.validated, warnings, time: entry.time };
+                let product = Product {
+                    key,
+                    spirv: entry.spirv.digest,
+                    reflection: entry.reflection.digest,
+                    validated: entry.validated,
+                    warnings,
+                    time: entry.time,
+                };
                 Ok((Arc::new(product), entry.module()))
             });
             Made { was_compiled: was_compiled && result.is_ok(), result }
@@ -128,8 +143,13 @@ impl Compiler<'_> {
                 cached => {
                     was_compiled = cached.is_none();
                     let entry = match cached {
-                        Some(entry) => self.check(&entry.spirv, job, &invocation).map(|_| Entry { validated: true, ..entry }).map_err(Stop::from),
-                        None => self.optimise(worker, job, &invocation, &front_end),
+                        Some(entry) => self
+                            .check(&entry.spirv, job, &invocation)
+                            .map(|_| Entry { validated: true, ..entry })
+                            .map_err(Stop::from),
+                        None => self
+                            .quickly(worker, job, &invocation, &front_end, batch)
+                            .map_or_else(|| self.optimise(worker, job, &invocation, &front_end), Ok),
                     };
                     entry.inspect(|entry| self.session.store(front_end.key, entry))
                 }
@@ -140,34 +160,126 @@ impl Compiler<'_> {
         Ok((front_end, was_compiled))
     }
 
-    fn front_end(&self, worker: &mut Option<Child>, invocation: &Invocation, batch: &Batch) -> Result<FrontEnd, Stop> {
+    fn front_end(
+        &self,
+        worker: &mut Option<Child>,
+        invocation: &Invocation,
+        batch: &Batch,
+    ) -> Result<FrontEnd, Stop> {
         let (module, warnings) = match invocation.embeds_source() {
             true => (None, String::new()),
-            false => self.step(worker, Step::FrontEnd, invocation).map(|(module, warnings)| (Some(module), warnings))?,
+            false => self
+                .step(worker, Step::FrontEnd, invocation)
+                .map(|(module, warnings)| (Some(Blob::new(&module)), warnings))?,
         };
         let text = (module.is_none() || batch.outruns_front_end).then_some(batch.key);
         let Session { dxc_digest, options, .. } = self.session;
-        let parts = (dxc_digest, options.opt, &invocation.profile, &invocation.options, module.as_deref().map(Digest::of), text);
+        let parts = (
+            dxc_digest,
+            options.opt,
+            &invocation.profile,
+            &invocation.options,
+            module.as_ref().map(|module| module.digest),
+            text,
+        );
         Ok(FrontEnd { key: cache::key("module", &parts), module, warnings })
     }
 
-    fn optimise(&self, worker: &mut Option<Child>, job: &Job, invocation: &Invocation, front_end: &FrontEnd) -> Result<Entry, Stop> {
+    /// `None` leaves the module to the full pipeline.
+    #[cfg(feature = "spirv-tools")]
+    fn quickly(
+        &self,
+        worker: &mut Option<Child>,
+        job: &Job,
+        invocation: &Invocation,
+        front_end: &FrontEnd,
+        batch: &Batch,
+    ) -> Option<Entry> {
+        // DXC acts on these after its front end, and without validation nothing shows that the short list sufficed.
+        const LATE_OPTIONS: [&str; 7] =
+            ["O", "Vd", "fspv-fix-", "fspv-flatten-", "fspv-preserve-", "fspv-reduce-", "pack-optimized"];
+        let needs_dxc = batch.outruns_front_end
+            || invocation.profile.starts_with("lib")
+            || LATE_OPTIONS.iter().any(|name| invocation.has(name));
+        let module = front_end
+            .module
+            .as_ref()
+            .filter(|_| self.session.options.opt == super::Opt::Fast && !needs_dxc)?;
+        let start = Instant::now();
+        let spirv = Blob::new(bytemuck::cast_slice(&crate::dxc::Dxc::legalise(
+            worker,
+            module.words(),
+            target(job, invocation),
+        )?));
+        Some(Entry {
+            reflection: self.check(&spirv, job, invocation).ok()?,
+            spirv,
+            validated: true,
+            late_warnings: String::new(),
+            time: start.elapsed(),
+        })
+    }
+
+    #[cfg(not(feature = "spirv-tools"))]
+    fn quickly(
+        &self,
+        _: &mut Option<Child>,
+        _: &Job,
+        _: &Invocation,
+        _: &FrontEnd,
+        _: &Batch,
+    ) -> Option<Entry> {
+        None
+    }
+
+    fn optimise(
+        &self,
+        worker: &mut Option<Child>,
+        job: &Job,
+        invocation: &Invocation,
+        front_end: &FrontEnd,
+    ) -> Result<Entry, Stop> {
         let start = Instant::now();
         // A debug module records its arguments, so it gets none that `show` does not print.
-        let step = if HAS_VALIDATOR && !invocation.embeds_source() { Step::CompileUnvalidated } else { Step::Compile };
+        let step = if HAS_VALIDATOR && !invocation.embeds_source() {
+            Step::CompileUnvalidated
+        } else {
+            Step::Compile
+        };
         let (bytes, warnings) = self.step(worker, step, invocation)?;
         let mut spirv = Blob::new(&bytes);
         if invocation.embeds_source() {
-            let text_of = |name: &str| self.session.sources.lookup(name).source().map(|source| source.text.clone());
+            let text_of =
+                |name: &str| self.session.sources.lookup(name).source().map(|source| source.text.clone());
             spirv = Blob::new(bytemuck::cast_slice(&spirv::embed_sources(spirv.words(), text_of)?));
         }
         let late_warnings = warnings.strip_prefix(&front_end.warnings).unwrap_or(&warnings).into();
-        Ok(Entry { reflection: self.check(&spirv, job, invocation)?, spirv, validated: HAS_VALIDATOR, late_warnings, time: start.elapsed() })
+        Ok(Entry {
+            reflection: self.check(&spirv, job, invocation)?,
+            spirv,
+            validated: HAS_VALIDATOR,
+            late_warnings,
+            time: start.elapsed(),
+        })
     }
 
-    fn step(&self, worker: &mut Option<Child>, step: Step, invocation: &Invocation) -> Result<(Vec<u8>, String), Stop> {
-        let output = self.session.dxc().run(worker, step, invocation).map_err(Stop::Build)?.map_err(|death| Stop::Permutation(death.into()))?;
-        let kind = if output.messages.contains("generated SPIR-V is invalid") { FailureKind::Invalid } else { FailureKind::Error };
+    fn step(
+        &self,
+        worker: &mut Option<Child>,
+        step: Step,
+        invocation: &Invocation,
+    ) -> Result<(Vec<u8>, String), Stop> {
+        let output = self
+            .session
+            .dxc()
+            .run(worker, step, invocation)
+            .map_err(Stop::Build)?
+            .map_err(|death| Stop::Permutation(death.into()))?;
+        let kind = if output.messages.contains("generated SPIR-V is invalid") {
+            FailureKind::Invalid
+        } else {
+            FailureKind::Error
+        };
         match output.bytes {
             Some(bytes) => Ok((bytes, output.messages)),
             None => Err(Stop::Permutation(Fault { kind, messages: output.messages.into() })),
@@ -194,5 +306,9 @@ impl Compiler<'_> {
 #[cfg(feature = "spirv-tools")]
 fn target(job: &Job, invocation: &Invocation) -> spirv::tools::Target {
     let scalar_layout = invocation.has("fvk-use-scalar-layout") || invocation.has("fvk-use-dx-layout");
-    spirv::tools::Target { vulkan: job.shader.settings(job.id).vulkan, scalar_layout, relaxed_layout: !scalar_layout && !invocation.has("fvk-use-gl-layout") }
+    spirv::tools::Target {
+        vulkan: job.shader.settings(job.id).vulkan,
+        scalar_layout,
+        relaxed_layout: !scalar_layout && !invocation.has("fvk-use-gl-layout"),
+    }
 }

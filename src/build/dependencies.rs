@@ -18,9 +18,14 @@ pub struct Dependencies {
 impl Session<'_> {
     pub(super) fn dependencies<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Dependencies {
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
-        let mut dependencies = Dependencies { files: [absolute(self.manifest.path()), self.library.clone()].into(), absent: BTreeSet::new() };
+        let mut dependencies = Dependencies {
+            files: [absolute(self.manifest.path()), self.library.clone()].into(),
+            absent: BTreeSet::new(),
+        };
         for lookup in names.into_iter().map(|name| self.sources.lookup(name)) {
-            dependencies.files.extend(lookup.source().and_then(|source| source.path.as_deref()).map(absolute));
+            dependencies
+                .files
+                .extend(lookup.source().and_then(|source| source.path.as_deref()).map(absolute));
             dependencies.absent.extend(lookup.missed.iter().map(|path| absolute(path)));
         }
         dependencies
@@ -31,12 +36,17 @@ impl Dependencies {
     /// The existing folders whose timestamps change when an absent file appears.
     pub fn folders(&self) -> BTreeSet<&Path> {
         // A virtual path with no mount ends at the root, which is no dependency.
-        self.absent.iter().filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir())).filter(|folder| folder.parent().is_some()).collect()
+        self.absent
+            .iter()
+            .filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()))
+            .filter(|folder| folder.parent().is_some())
+            .collect()
     }
 
     /// A rule for `target`, and an empty one for each file, so that deleting one does not stop Make.
     pub(super) fn depfile(&self, target: &Path) -> String {
-        let paths: Vec<String> = self.files.iter().map(PathBuf::as_path).chain(self.folders()).map(escape).collect();
+        let paths: Vec<String> =
+            self.files.iter().map(PathBuf::as_path).chain(self.folders()).map(escape).collect();
         let empty_rules: String = paths.iter().map(|path| format!("{path}:\n")).collect();
         format!("{}: \\\n  {}\n\n{empty_rules}", escape(target), paths.join(" \\\n  "))
     }

@@ -51,14 +51,20 @@ impl Session<'_> {
                     (diagnostics, message, Spread::new())
                 });
                 spread.entry(part).or_default().push(*id);
-                failures.extend(kind.map(|kind| Failure { shader: shader.name().into(), id: *id, kind, message: message.clone() }));
+                failures.extend(kind.map(|kind| Failure {
+                    shader: shader.name().into(),
+                    id: *id,
+                    kind,
+                    message: message.clone(),
+                }));
             }
             writer.add(shader.name(), shader.space(), built.into_iter());
         }
 
         let outcomes = || resolved.shaders.iter().flat_map(|(_, outcomes)| outcomes);
         let mut seen = HashSet::new();
-        let inputs = outcomes().map(|(_, outcome)| outcome.inputs()).filter(|inputs| seen.insert(Arc::as_ptr(inputs)));
+        let inputs =
+            outcomes().map(|(_, outcome)| outcome.inputs()).filter(|inputs| seen.insert(Arc::as_ptr(inputs)));
         let names: IndexSet<&str> = inputs.flat_map(|inputs| inputs.names()).collect();
         Build {
             pack: writer.finish(whole && failures.is_empty()),
@@ -67,7 +73,10 @@ impl Session<'_> {
             compiled: resolved.compiled,
             cached: compile_times.len() - resolved.compiled,
             failures,
-            findings: merge(spreads.into_values().map(|(diagnostics, _, spread)| (diagnostics, spread)), resolved),
+            findings: merge(
+                spreads.into_values().map(|(diagnostics, _, spread)| (diagnostics, spread)),
+                resolved,
+            ),
             dependencies: self.dependencies(names),
             compile_times,
         }
@@ -89,7 +98,12 @@ fn error_lines(diagnostics: &[Diagnostic]) -> String {
         Some(at) => format!("{}:{}:{}: {}", at.path, at.line, at.column, error.message),
         None => error.message.clone(),
     };
-    diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).map(line).collect::<Vec<_>>().join("\n")
+    diagnostics
+        .iter()
+        .filter(|diagnostic| diagnostic.severity == Severity::Error)
+        .map(line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Diagnostics are the same if they say the same at the same place. The first one's notes stand for all.
@@ -117,7 +131,9 @@ fn merge(spreads: impl Iterator<Item = (Vec<Diagnostic>, Spread)>, resolved: &Re
             permutations.push((shader.name().into(), ids));
         }
         if permutations.len() > MOST_NAMED {
-            diagnostic.notes.push(format!("and in {}", counted(permutations.len() - MOST_NAMED, "more shader")));
+            diagnostic
+                .notes
+                .push(format!("and in {}", counted(permutations.len() - MOST_NAMED, "more shader")));
         }
         Finding { diagnostic, permutations }
     };

@@ -61,7 +61,15 @@ impl Index {
             return Self { is_for_other_dxc: true, ..Self::default() };
         }
         let record = |&(id, command, [inputs, product, reason]): &(u32, Digest, [usize; 3])| {
-            Some((id, Record { command, inputs: stored.inputs.get(inputs)?.clone(), product: stored.products.get(product)?.clone(), reason: stored.reasons.get(reason)?.clone() }))
+            Some((
+                id,
+                Record {
+                    command,
+                    inputs: stored.inputs.get(inputs)?.clone(),
+                    product: stored.products.get(product)?.clone(),
+                    reason: stored.reasons.get(reason)?.clone(),
+                },
+            ))
         };
         Self { records: stored.records.iter().filter_map(record).collect(), ..Self::default() }
     }
@@ -81,21 +89,54 @@ impl Index {
                 })?
             }
         };
-        let change = self.changes.entry(Arc::as_ptr(&record.inputs).addr()).or_insert_with(|| record.inputs.change(sources).map(Arc::from));
+        let change = self
+            .changes
+            .entry(Arc::as_ptr(&record.inputs).addr())
+            .or_insert_with(|| record.inputs.change(sources).map(Arc::from));
         change.clone().map_or_else(|| Ok(record.clone()), Err)
     }
 
     /// The index with these records added, unless it has them all. It keeps no id outside `ids`.
-    pub(super) fn updated<'a>(mut self, records: impl Iterator<Item = (u32, &'a Record)>, ids: &[u32], dxc: Digest) -> Option<Stored> {
-        let is_known = |id: &u32, new: &Record| self.records.get(id).is_some_and(|old| old.command == new.command && Arc::ptr_eq(&old.product, &new.product));
-        let news: Vec<(u32, Record)> = records.filter(|(id, record)| !is_known(id, record)).map(|(id, record)| (id, record.clone())).collect();
+    pub(super) fn updated<'a>(
+        mut self,
+        records: impl Iterator<Item = (u32, &'a Record)>,
+        ids: &[u32],
+        dxc: Digest,
+    ) -> Option<Stored> {
+        let is_known = |id: &u32, new: &Record| {
+            self.records
+                .get(id)
+                .is_some_and(|old| old.command == new.command && Arc::ptr_eq(&old.product, &new.product))
+        };
+        let news: Vec<(u32, Record)> = records
+            .filter(|(id, record)| !is_known(id, record))
+            .map(|(id, record)| (id, record.clone()))
+            .collect();
         if news.is_empty() {
             return None;
         }
         self.records.extend(news);
         let (mut inputs, mut products, mut reasons) = (IndexSet::new(), IndexSet::new(), IndexSet::new());
         let records = self.records.into_iter().filter(|(id, _)| ids.binary_search(id).is_ok());
-        let records = records.map(|(id, record)| (id, record.command, [inputs.insert_full(record.inputs).0, products.insert_full(record.product).0, reasons.insert_full(record.reason).0])).collect();
-        Some(Stored { dxc, inputs: inputs.into_iter().collect(), products: products.into_iter().collect(), reasons: reasons.into_iter().collect(), records })
+        let records = records
+            .map(|(id, record)| {
+                (
+                    id,
+                    record.command,
+                    [
+                        inputs.insert_full(record.inputs).0,
+                        products.insert_full(record.product).0,
+                        reasons.insert_full(record.reason).0,
+                    ],
+                )
+            })
+            .collect();
+        Some(Stored {
+            dxc,
+            inputs: inputs.into_iter().collect(),
+            products: products.into_iter().collect(),
+            reasons: reasons.into_iter().collect(),
+            records,
+        })
     }
 }

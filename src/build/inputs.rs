@@ -30,10 +30,14 @@ impl Inputs {
             let state = match &sources.lookup(name).found {
                 Ok(None) => State::Missing,
                 Err(_) => State::Unreadable,
-                Ok(Some(source)) => identities.iter().position(|seen| *seen == source.identity).map(State::Alias).unwrap_or_else(|| {
-                    identities.push(source.identity);
-                    State::Text(source.digest)
-                }),
+                Ok(Some(source)) => identities
+                    .iter()
+                    .position(|seen| *seen == source.identity)
+                    .map(State::Alias)
+                    .unwrap_or_else(|| {
+                        identities.push(source.identity);
+                        State::Text(source.digest)
+                    }),
             };
             Input { name: name.into(), state }
         };

@@ -24,7 +24,12 @@ pub struct Inspection {
 }
 
 /// Builds one permutation and reports on it. `options.filter` and `options.output` play no part.
-pub fn inspect(manifest: &Manifest, options: &Options, shader: &Shader, id: u32) -> Result<Inspection, BuildError> {
+pub fn inspect(
+    manifest: &Manifest,
+    options: &Options,
+    shader: &Shader,
+    id: u32,
+) -> Result<Inspection, BuildError> {
     let session = Session::new(manifest, options, &|_| {})?;
     let resolved = session.resolve(&[Selected { shader, ids: vec![id] }], None)?;
     let (_, outcome) = &resolved.shaders[0].1[0];
@@ -33,11 +38,16 @@ pub fn inspect(manifest: &Manifest, options: &Options, shader: &Shader, id: u32)
         Outcome::Failed { reason, .. } => reason,
     };
     let invocation = Invocation::new(&shader.settings(id), options.opt);
-    let output = session.pool.map(&[&invocation], |worker, invocation| session.dxc().run(worker, Step::Preprocess, invocation))?.pop();
+    let output = session
+        .pool
+        .map(&[&invocation], |worker, invocation| session.dxc().run(worker, Step::Preprocess, invocation))?
+        .pop();
     let found = || outcome.inputs().names().filter(|name| session.sources.lookup(name).source().is_some());
     Ok(Inspection {
         build: session.summarise(&resolved, false),
-        preprocessed: output.and_then(|output| output.ok()?.bytes).map(|text| String::from_utf8_lossy(&text).trim_end_matches('\0').into()),
+        preprocessed: output
+            .and_then(|output| output.ok()?.bytes)
+            .map(|text| String::from_utf8_lossy(&text).into()),
         invocation,
         files: found().map(|name| (name.into(), session.sources.shown(name))).collect(),
         reads_virtual_paths: found().any(|name| session.sources.is_virtual(name)),

@@ -36,6 +36,7 @@ use crate::source::Mount;
 use crate::{FileError, Limits, Pack};
 pub use dependencies::Dependencies;
 pub use findings::Finding;
+#[cfg(feature = "cli")]
 pub(crate) use findings::describe_spread;
 pub use inspect::{Inspection, inspect};
 pub use output::{Emit, Output, PACK_NAME, PARTIAL_PACK_NAME};
@@ -161,7 +162,10 @@ pub struct Build {
 pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result<Build, BuildError> {
     let selection = manifest.select(&options.filter)?;
     let session = Session::new(manifest, options, observer)?;
-    let whole = selection.iter().map(|part| part.ids.len()).eq(manifest.shaders().iter().map(|shader| shader.ids().len()));
+    let whole = selection
+        .iter()
+        .map(|part| part.ids.len())
+        .eq(manifest.shaders().iter().map(|shader| shader.ids().len()));
     let previous = options.output.as_ref().and_then(|output| output.previous_pack(whole));
     let resolved = session.resolve(&selection, previous.as_ref())?;
     let mut build = session.summarise(&resolved, whole);

@@ -81,18 +81,28 @@ impl Output {
         if let Some(depfile) = &self.depfile {
             files::write_if_changed(depfile, build.dependencies.depfile(&path).as_bytes())?;
             // Make and Ninja would run us forever if the pack stayed older than a touched source.
-            File::options().write(true).open(&path).and_then(|pack| pack.set_modified(SystemTime::now())).map_err(FileError::during("write", &path))?;
+            File::options()
+                .write(true)
+                .open(&path)
+                .and_then(|pack| pack.set_modified(SystemTime::now()))
+                .map_err(FileError::during("write", &path))?;
         }
         Ok(Some(path))
     }
 
     fn emit(&self, build: &Build, kind: Emit) -> Result<(), FileError> {
-        let path = |shader: &str, id: u32| self.folder.join(shader).join(format!("{id}.{}", kind.extension()));
+        let path =
+            |shader: &str, id: u32| self.folder.join(shader).join(format!("{id}.{}", kind.extension()));
         for (shader, id, module) in build.pack.permutations() {
             files::write_if_changed(&path(shader.name(), id), kind.bytes(module))?;
         }
         // A file left from an earlier build would pass for a current one.
-        let mut stale: Vec<PathBuf> = build.failures.iter().map(|failure| path(&failure.shader, failure.id)).filter(|path| path.is_file()).collect();
+        let mut stale: Vec<PathBuf> = build
+            .failures
+            .iter()
+            .map(|failure| path(&failure.shader, failure.id))
+            .filter(|path| path.is_file())
+            .collect();
         for shader in build.pack.shaders().iter().filter(|_| build.pack.is_complete()) {
             stale.extend(leftovers(&self.folder.join(shader.name()), shader, kind));
         }
@@ -107,8 +117,12 @@ fn leftovers(folder: &Path, shader: &Shader, kind: Emit) -> Vec<PathBuf> {
         Emit::Json => b"{\"spirv_version\"",
     };
     let is_leftover = |path: &PathBuf| {
-        let id = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok()).filter(|_| path.extension().is_some_and(|own| own == kind.extension()));
-        id.is_some_and(|id| shader.ids().binary_search(&id).is_err()) && fs::read(path).is_ok_and(|bytes| bytes.starts_with(signature))
+        let id = path
+            .file_stem()
+            .and_then(|stem| stem.to_str()?.parse().ok())
+            .filter(|_| path.extension().is_some_and(|own| own == kind.extension()));
+        id.is_some_and(|id| shader.ids().binary_search(&id).is_err())
+            && fs::read(path).is_ok_and(|bytes| bytes.starts_with(signature))
     };
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_leftover).collect()
 }

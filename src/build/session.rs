@@ -66,16 +66,35 @@ pub(super) struct Resolved<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(manifest: &'a Manifest, options: &'a Options, observer: Observer<'a>) -> Result<Self, DxcError> {
+    pub(super) fn new(
+        manifest: &'a Manifest,
+        options: &'a Options,
+        observer: Observer<'a>,
+    ) -> Result<Self, DxcError> {
         let cache = Cache::new(options.cache_dir.as_deref());
         let library = dxc::locate(options.dxc.as_deref())?.path;
         let sources = Sources::new(manifest.root(), options.mounts.iter().chain(manifest.mounts()).cloned());
         let pool = Pool::new(options.job_count(), options.jobserver.clone());
-        Ok(Self { manifest, options, observer, sources, dxc_digest: cache.digest_of_file(&library)?, cache, library, pool, cache_warning: Once::new() })
+        Ok(Self {
+            manifest,
+            options,
+            observer,
+            sources,
+            dxc_digest: cache.digest_of_file(&library)?,
+            cache,
+            library,
+            pool,
+            cache_warning: Once::new(),
+        })
     }
 
     pub(super) fn dxc(&self) -> Dxc<'_> {
-        Dxc { library: &self.library, limits: self.options.limits, root: self.manifest.root(), sources: &self.sources }
+        Dxc {
+            library: &self.library,
+            limits: self.options.limits,
+            root: self.manifest.root(),
+            sources: &self.sources,
+        }
     }
 
     pub(super) fn invocation(&self, job: &Job) -> Invocation {
@@ -89,8 +108,16 @@ impl<'a> Session<'a> {
     }
 
     /// `previous` is only a quick place to find modules: one read in place of one for each.
-    pub(super) fn resolve(&self, selection: &[Selected<'a>], previous: Option<&Pack>) -> Result<Resolved<'a>, BuildError> {
-        let modules = previous.iter().flat_map(|pack| pack.modules()).map(|module| (module.digest(), module.clone())).collect();
+    pub(super) fn resolve(
+        &self,
+        selection: &[Selected<'a>],
+        previous: Option<&Pack>,
+    ) -> Result<Resolved<'a>, BuildError> {
+        let modules = previous
+            .iter()
+            .flat_map(|pack| pack.modules())
+            .map(|module| (module.digest(), module.clone()))
+            .collect();
         let mut resolved = Resolved { shaders: Vec::new(), modules, compiled: 0 };
         let mut indexes = Vec::new();
         let mut jobs = Vec::new();
@@ -100,7 +127,10 @@ impl<'a> Session<'a> {
             let mut outcomes = Vec::with_capacity(ids.len());
             for &id in ids {
                 let command = Digest::of_value(&shader.settings(id));
-                match index.check(id, command, &self.sources).and_then(|record| self.fetch(&record.product, &mut resolved.modules).map(|()| record)) {
+                match index
+                    .check(id, command, &self.sources)
+                    .and_then(|record| self.fetch(&record.product, &mut resolved.modules).map(|()| record))
+                {
                     Ok(record) => outcomes.push((id, Outcome::Built { record, may_be_recorded: true })),
                     Err(reason) => jobs.push(Job { shader, id, part, command, reason }),
                 }
@@ -134,7 +164,10 @@ impl<'a> Session<'a> {
                 let Job { id, part, command, ref reason, .. } = jobs[job];
                 let reason = reason.clone();
                 let outcome = match &made.result {
-                    Ok((product, _)) => Outcome::Built { record: Record { command, inputs, product: product.clone(), reason }, may_be_recorded: !batch.is_volatile },
+                    Ok((product, _)) => Outcome::Built {
+                        record: Record { command, inputs, product: product.clone(), reason },
+                        may_be_recorded: !batch.is_volatile,
+                    },
                     Err(fault) => Outcome::Failed { fault: fault.clone(), inputs, reason },
                 };
                 resolved.shaders[part].1.push((id, outcome));
@@ -155,7 +188,9 @@ impl<'a> Session<'a> {
         if HAS_VALIDATOR && !product.validated {
             return Err("only DXC's own validator had checked it".into());
         }
-        let is_it = |module: &Module| (module.digest(), module.reflection.digest) == (product.spirv, product.reflection);
+        let is_it = |module: &Module| {
+            (module.digest(), module.reflection.digest) == (product.spirv, product.reflection)
+        };
         if !modules.get(&product.spirv).is_some_and(is_it) {
             let cached = self.cache.get::<Entry>(product.key).map(|entry| entry.module()).filter(is_it);
             modules.insert(product.spirv, cached.ok_or("its module had left the cache")?);
@@ -170,9 +205,15 @@ impl<'a> Session<'a> {
         }
         let help = match shader.source().starts_with('/') && !self.sources.is_virtual(shader.source()) {
             true => "for a virtual path, add its folder to `[mounts]`".into(),
-            false => format!("tried {}", lookup.missed.iter().map(|path| shown(path)).collect::<Vec<_>>().join(", ")),
+            false => format!(
+                "tried {}",
+                lookup.missed.iter().map(|path| shown(path)).collect::<Vec<_>>().join(", ")
+            ),
         };
-        let mistake = Mistake::new(shader.source_span.clone(), format!("cannot find the source of `{}`", shader.name()));
+        let mistake = Mistake::new(
+            shader.source_span.clone(),
+            format!("cannot find the source of `{}`", shader.name()),
+        );
         Err(self.manifest.blame(mistake.help(help)).into())
     }
 }

@@ -40,7 +40,10 @@ struct Entry {
 
 impl<'a> FromIterator<&'a Entry> for Tally {
     fn from_iter<I: IntoIterator<Item = &'a Entry>>(entries: I) -> Self {
-        entries.into_iter().fold(Self::default(), |tally, entry| Self { entries: tally.entries + 1, bytes: tally.bytes + entry.bytes })
+        entries.into_iter().fold(Self::default(), |tally, entry| Self {
+            entries: tally.entries + 1,
+            bytes: tally.bytes + entry.bytes,
+        })
     }
 }
 
@@ -57,7 +60,9 @@ impl Cache {
         let mut total = 0;
         entries.retain(|entry| {
             total += entry.bytes;
-            entry.key.is_none() || keep.max_bytes.is_some_and(|most| total > most) || keep.max_age.is_some_and(|oldest| entry.age > oldest)
+            entry.key.is_none()
+                || keep.max_bytes.is_some_and(|most| total > most)
+                || keep.max_age.is_some_and(|oldest| entry.age > oldest)
         });
         remove(&entries)
     }

@@ -46,7 +46,8 @@ impl Cache {
     /// The cache in `folder`, or else in `HLSLKIT_CACHE_DIR`, or else the user's.
     pub fn new(folder: Option<&Path>) -> Self {
         let of_user = || dirs::cache_dir().map(|cache| cache.join("hlslkit"));
-        let folder = folder.map(PathBuf::from).or_else(|| environment::path("HLSLKIT_CACHE_DIR")).or_else(of_user);
+        let folder =
+            folder.map(PathBuf::from).or_else(|| environment::path("HLSLKIT_CACHE_DIR")).or_else(of_user);
         Self { folder: folder.unwrap_or_else(|| ".hlslkit-cache".into()) }
     }
 
@@ -65,16 +66,23 @@ impl Cache {
         let mut file = File::open(&path).ok()?;
         let mut entry = Vec::new();
         file.read_to_end(&mut entry).ok()?;
-        if file.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|used| used.elapsed().is_ok_and(|age| age > USE_RESOLUTION)) {
+        if file
+            .metadata()
+            .and_then(|metadata| metadata.modified())
+            .is_ok_and(|used| used.elapsed().is_ok_and(|age| age > USE_RESOLUTION))
+        {
             // A read-only cache still serves.
-            let _ = File::options().write(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+            let _ =
+                File::options().write(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         }
         postcard::from_bytes(verified(key, &entry)?).ok()
     }
 
     pub(crate) fn put(&self, key: Digest, value: &impl Serialize) -> Result<(), FileError> {
         let payload = crate::encode(value);
-        files::replace(&self.path(key), |file| file.write_all(&checksum(key, &payload)).and_then(|()| file.write_all(&payload)))
+        files::replace(&self.path(key), |file| {
+            file.write_all(&checksum(key, &payload)).and_then(|()| file.write_all(&payload))
+        })
     }
 
     /// The hash of a large file, remembered for as long as the file's metadata stays the same.
@@ -85,7 +93,15 @@ impl Cache {
             let file = File::open(path)?;
             let metadata = file.metadata()?;
             let (inode, changed) = inode_and_change_time(&metadata)?;
-            let key = key("file", &(path.as_os_str().as_encoded_bytes(), metadata.len(), inode, changed.duration_since(SystemTime::UNIX_EPOCH).ok()));
+            let key = key(
+                "file",
+                &(
+                    path.as_os_str().as_encoded_bytes(),
+                    metadata.len(),
+                    inode,
+                    changed.duration_since(SystemTime::UNIX_EPOCH).ok(),
+                ),
+            );
             if let Some(known) = self.get(key) {
                 return Ok(known);
             }
@@ -104,7 +120,10 @@ impl Cache {
 #[cfg(unix)]
 fn inode_and_change_time(metadata: &std::fs::Metadata) -> std::io::Result<(u64, SystemTime)> {
     use std::os::unix::fs::MetadataExt;
-    Ok((metadata.ino(), SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)))
+    Ok((
+        metadata.ino(),
+        SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32),
+    ))
 }
 
 #[cfg(not(unix))]

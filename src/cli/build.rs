@@ -8,14 +8,11 @@ use super::console::{self, Progress};
 use super::options::Common;
 use super::{CliError, Verdict};
 use crate::Manifest;
-use crate::build::{self, Build, Emit, Options, Output};
+use crate::build::{self, Build, Emit, Finding, Options, Output};
 use crate::diagnostic::{Severity, counted};
 use crate::files::shown;
 use crate::report::json;
 use crate::report::timings::Timings;
-
-/// Of each severity. `--json` lists every failure.
-const MOST_DIAGNOSTICS: usize = 50;
 
 #[derive(Clone, clap::Args)]
 pub(super) struct Args {
@@ -35,6 +32,12 @@ pub(super) struct Args {
     pub(super) json: bool,
 }
 
+impl Args {
+    pub(super) fn output(&self, manifest: &Manifest) -> Output {
+        Output { folder: self.common.out(manifest), emit: self.emit.clone(), depfile: self.depfile.clone() }
+    }
+}
+
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let build = build_and_print(args, &args.common.selection.load()?)?;
     Ok(Verdict::failed_if(!build.failures.is_empty()))
@@ -42,8 +45,15 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
 
 pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build, CliError> {
     let start = Instant::now();
-    let output = Output { folder: args.common.out(manifest), emit: args.emit.clone(), depfile: args.depfile.clone() };
-    let build = build_and_diagnose(&args.common, manifest, output)?;
+    let progress = Progress::default();
+    let build = build::run(
+        manifest,
+        &Options { output: Some(args.output(manifest)), ..args.common.options() },
+        &|event| progress.observe(event),
+    );
+    drop(progress);
+    let build = build?;
+    diagnose(&args.common, manifest, &build);
     let timings = args.timings.then(|| Timings::of(&build));
     if args.json {
         #[derive(serde::Serialize)]
@@ -63,34 +73,32 @@ pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build,
     Ok(build)
 }
 
-pub(super) fn build_and_diagnose(common: &Common, manifest: &Manifest, output: Output) -> Result<Build, CliError> {
-    let options = Options { output: Some(output), ..common.options() };
-    let progress = Progress::default();
-    let build = build::run(manifest, &options, &|event| progress.observe(event));
-    drop(progress);
-    Ok(build.inspect(|build| diagnose(common, manifest, build))?)
-}
-
 pub(super) fn diagnose(common: &Common, manifest: &Manifest, build: &Build) {
-    for alike in build.findings.chunk_by(|a, b| a.diagnostic.severity == b.diagnostic.severity) {
-        let is_error = alike[0].diagnostic.severity == Severity::Error;
-        for finding in alike.iter().take(MOST_DIAGNOSTICS) {
-            let mut diagnostic = finding.diagnostic.clone();
-            let example = finding.permutations.first().filter(|_| is_error).and_then(|(name, ids)| manifest.shader(name).zip(ids.first()));
-            diagnostic.help.extend(example.map(|(shader, &id)| format!("reproduce with: {}", common.replay("build", shader, id, &[]))));
-            console::diagnose(&diagnostic);
-        }
-        if alike.len() > MOST_DIAGNOSTICS {
-            console::say(format_args!("… and {}\n", counted(alike.len() - MOST_DIAGNOSTICS, if is_error { "more error" } else { "more warning" })));
-        }
-    }
+    let with_command = |Finding { diagnostic, permutations, .. }: &Finding| {
+        let mut diagnostic = diagnostic.clone();
+        let example = permutations
+            .first()
+            .filter(|_| diagnostic.severity == Severity::Error)
+            .and_then(|(name, ids)| manifest.shader(name).zip(ids.first()));
+        diagnostic.help.extend(
+            example
+                .map(|(shader, &id)| format!("reproduce with: {}", common.replay("build", shader, id, &[]))),
+        );
+        diagnostic
+    };
+    console::diagnose_all(build.findings.iter().map(with_command).collect());
 }
 
 fn summary(build: &Build, start: Instant) -> String {
     let Build { compiled, cached, .. } = build;
     let (all, seconds) = (counted(build.permutations, "permutation"), start.elapsed().as_secs_f64());
     match &build.pack_path {
-        Some(path) => format!("Built {all} in {seconds:.2} s ({compiled} compiled, {cached} cached): {}", shown(path)),
-        None => format!("{} of {all} failed in {seconds:.2} s ({compiled} compiled, {cached} cached); no pack was written", build.failures.len()),
+        Some(path) => {
+            format!("Built {all} in {seconds:.2} s ({compiled} compiled, {cached} cached): {}", shown(path))
+        }
+        None => format!(
+            "{} of {all} failed in {seconds:.2} s ({compiled} compiled, {cached} cached); no pack was written",
+            build.failures.len()
+        ),
     }
 }

@@ -53,7 +53,9 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     };
     let (folder, left) = (cache.folder().display().to_string(), cache.size()?);
     if args.json {
-        console::print_json(&serde_json::json!({ "folder": folder, "entries": left.entries, "bytes": left.bytes, "removed": removed }))?;
+        console::print_json(
+            &serde_json::json!({ "folder": folder, "entries": left.entries, "bytes": left.bytes, "removed": removed }),
+        )?;
     } else {
         console::print(|out| {
             what.iter().try_for_each(|what| writeln!(out, "{what}: {}", spell(removed)))?;

@@ -11,14 +11,20 @@ use crate::build::Event;
 use crate::diagnostic::{Diagnostic, Severity, counted};
 use crate::locked;
 
+/// Of each severity. `--json` lists every failure.
+const MOST_DIAGNOSTICS: usize = 50;
 /// How often a log gets a line of progress.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Writes a result. A reader that has had enough, such as `head`, is no error.
-pub(super) fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<(), CliError> {
+pub(super) fn print(
+    write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>,
+) -> Result<(), CliError> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(CliError::machine(format!("cannot write the output: {error}"))),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(CliError::machine(format!("cannot write the output: {error}")))
+        }
         _ => Ok(()),
     }
 }
@@ -33,6 +39,22 @@ pub(super) fn say(line: impl std::fmt::Display) {
 
 pub(super) fn diagnose(diagnostic: &Diagnostic) {
     say(format_args!("{}\n", diagnostic.render(true)));
+    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        let workspace =
+            std::env::var_os("GITHUB_WORKSPACE").and_then(|folder| dunce::canonicalize(folder).ok());
+        say(crate::report::github::annotation(diagnostic, workspace.as_deref()));
+    }
+}
+
+/// Takes diagnostics that are sorted by severity.
+pub(super) fn diagnose_all(diagnostics: Vec<Diagnostic>) {
+    for alike in diagnostics.chunk_by(|a, b| a.severity == b.severity) {
+        alike.iter().take(MOST_DIAGNOSTICS).for_each(diagnose);
+        if alike.len() > MOST_DIAGNOSTICS {
+            let noun = if alike[0].severity == Severity::Error { "more error" } else { "more warning" };
+            say(format_args!("… and {}\n", counted(alike.len() - MOST_DIAGNOSTICS, noun)));
+        }
+    }
 }
 
 /// A bar on a terminal, and plain lines elsewhere.
@@ -60,16 +82,24 @@ impl Progress {
             (Event::Advanced(count), Some(phase)) => return phase.advance(count),
             (Event::Advanced(_), None) => return,
             (Event::CacheUnwritable(error), phase) => {
-                let warn = || diagnose(&Diagnostic::new(Severity::Warning, format!("going on without saving to the cache: {error}")));
+                let warn = || {
+                    diagnose(&Diagnostic::new(
+                        Severity::Warning,
+                        format!("going on without saving to the cache: {error}"),
+                    ))
+                };
                 return phase.as_ref().map_or_else(warn, |phase| phase.bar.suspend(warn));
             }
         };
         *current = None;
-        let bar = if io::stderr().is_terminal() { ProgressBar::new(total as u64) } else { ProgressBar::hidden() };
+        let bar =
+            if io::stderr().is_terminal() { ProgressBar::new(total as u64) } else { ProgressBar::hidden() };
         if bar.is_hidden() {
             bar.set_length(total as u64);
             say(format_args!("{verb} {}{place}", counted(total, "permutation")));
-        } else if let Ok(style) = ProgressStyle::with_template("{prefix:.bold.cyan} [{bar:32}] {pos}/{len}, {eta} left") {
+        } else if let Ok(style) =
+            ProgressStyle::with_template("{prefix:.bold.cyan} [{bar:32}] {pos}/{len}, {eta} left")
+        {
             bar.set_style(style.progress_chars("=> "));
             bar.set_prefix(verb);
             bar.enable_steady_tick(Duration::from_millis(200));
@@ -83,7 +113,12 @@ impl Phase {
         self.bar.inc(count as u64);
         if self.bar.is_hidden() && self.last_line.elapsed() > LOG_INTERVAL {
             self.last_line = Instant::now();
-            say(format_args!("{}: {} of {} done", self.verb, self.bar.position(), self.bar.length().unwrap_or(0)));
+            say(format_args!(
+                "{}: {} of {} done",
+                self.verb,
+                self.bar.position(),
+                self.bar.length().unwrap_or(0)
+            ));
         }
     }
 }

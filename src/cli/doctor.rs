@@ -2,12 +2,13 @@
 
 use std::io::Write;
 
-use super::options::{CacheDir, Selection};
+use super::options::{CacheDir, Device, Selection};
 use super::{CliError, Verdict, console};
 use crate::build::{self, Options};
 use crate::cache::Cache;
 use crate::diagnostic::counted;
 use crate::files::{FileError, shown};
+use crate::harness::DeviceInfo;
 use crate::{Manifest, dxc};
 
 #[derive(clap::Args)]
@@ -17,6 +18,8 @@ pub(super) struct Args {
     selection: Selection,
     #[command(flatten)]
     cache: CacheDir,
+    #[command(flatten)]
+    device: Device,
 }
 
 type Finding = Result<String, Box<dyn std::error::Error>>;
@@ -24,17 +27,28 @@ type Finding = Result<String, Box<dyn std::error::Error>>;
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let checks = [
         ("DXC", check_dxc(), Verdict::MachineLacks),
+        ("Vulkan", check_device(&args.device), Verdict::MachineLacks),
         ("cache", check_cache(&Cache::new(args.cache.folder.as_deref())), Verdict::MachineLacks),
         ("manifest", check_manifest(&args.selection), Verdict::BadUsage),
     ];
     console::print(|out| {
-        writeln!(out, "hlslkit {}, {}", env!("CARGO_PKG_VERSION"), counted(Options::default().job_count(), "core"))?;
+        writeln!(
+            out,
+            "hlslkit {}, {}",
+            env!("CARGO_PKG_VERSION"),
+            counted(Options::default().job_count(), "core")
+        )?;
         checks.iter().try_for_each(|(name, finding, _)| match finding {
             Ok(fact) => writeln!(out, "ok       {name}: {fact}"),
             Err(problem) => writeln!(out, "PROBLEM  {name}: {problem}"),
         })
     })?;
-    Ok(checks.iter().filter(|(_, finding, _)| finding.is_err()).map(|(.., verdict)| *verdict).max().unwrap_or(Verdict::Good))
+    Ok(checks
+        .iter()
+        .filter(|(_, finding, _)| finding.is_err())
+        .map(|(.., verdict)| *verdict)
+        .max()
+        .unwrap_or(Verdict::Good))
 }
 
 /// Builds the example, because a library can load and still lack SPIR-V.
@@ -43,17 +57,40 @@ fn check_dxc() -> Finding {
     let version = dxc::probe(&library.path)?;
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join(super::init::EXAMPLE_NAME), super::init::EXAMPLE_SHADER)?;
-    let manifest = Manifest::parse(super::init::EXAMPLE_MANIFEST, folder.path().join(crate::manifest::FILE_NAME))?;
-    let build = build::run(&manifest, &Options { cache_dir: Some(folder.path().into()), ..Options::default() }, &|_| {})?;
+    let manifest =
+        Manifest::parse(super::init::EXAMPLE_MANIFEST, folder.path().join(crate::manifest::FILE_NAME))?;
+    let build = build::run(
+        &manifest,
+        &Options { cache_dir: Some(folder.path().into()), ..Options::default() },
+        &|_| {},
+    )?;
     match build.failures.first() {
-        Some(failure) => Err(format!("{} cannot compile a small shader: {}", library.path.display(), failure.message).into()),
+        Some(failure) => {
+            Err(format!("{} cannot compile a small shader: {}", library.path.display(), failure.message)
+                .into())
+        }
         None => Ok(format!("{version} at {}, found through {}", library.path.display(), library.origin)),
     }
 }
 
+fn check_device(device: &Device) -> Finding {
+    let DeviceInfo { name, vulkan: [major, minor], has_layer, all, .. } =
+        crate::harness::probe_device(&device.choice())?;
+    let layer = if has_layer { "with the validation layer" } else { "without the validation layer" };
+    let others: String = all
+        .iter()
+        .enumerate()
+        .filter(|_| all.len() > 1)
+        .map(|(number, name)| format!("\n{:11}--device {number}: {name}", ""))
+        .collect();
+    Ok(format!("{major}.{minor} on {name}, {layer}{others}"))
+}
+
 fn check_cache(cache: &Cache) -> Finding {
     let folder = cache.folder();
-    std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map_err(FileError::during("write", folder))?;
+    std::fs::create_dir_all(folder)
+        .and_then(|()| tempfile::tempfile_in(folder))
+        .map_err(FileError::during("write", folder))?;
     Ok(format!("{}, {}", folder.display(), super::cache::spell(cache.size()?)))
 }
 
@@ -64,5 +101,10 @@ fn check_manifest(selection: &Selection) -> Finding {
     }
     let manifest = Manifest::load(&path)?;
     let permutations = manifest.shaders().iter().map(|shader| shader.ids().len()).sum();
-    Ok(format!("{}, {} in {}", shown(&path), counted(permutations, "permutation"), counted(manifest.shaders().len(), "shader")))
+    Ok(format!(
+        "{}, {} in {}",
+        shown(&path),
+        counted(permutations, "permutation"),
+        counted(manifest.shaders().len(), "shader")
+    ))
 }

@@ -32,12 +32,17 @@ pub(super) fn run(command: &Command) -> Result<Verdict, CliError> {
         dxc::probe(&library)?;
         return console::print(|out| writeln!(out, "{}", library.display())).map(|()| Verdict::Good);
     };
-    let folder = dxc::install_folder().ok_or_else(|| CliError::machine("this user has no home folder to install into").help("set HLSLKIT_DXC to a library instead"))?;
+    let folder = dxc::install_folder().ok_or_else(|| {
+        CliError::machine("this user has no home folder to install into")
+            .help("set HLSLKIT_DXC to a library instead")
+    })?;
     let (file, sha256) = match from {
         Some(path) => (File::open(path).map_err(FileError::during("read", path))?, sha256.clone()),
         None => {
             let url = url.clone().map_or_else(|| install::pinned_release().map(|(url, _)| url), Ok)?;
-            let sha256 = sha256.clone().map_or_else(|| install::pinned_release().map(|(_, sha256)| sha256.into()), Ok)?;
+            let sha256 = sha256
+                .clone()
+                .map_or_else(|| install::pinned_release().map(|(_, sha256)| sha256.into()), Ok)?;
             console::say(format_args!("Downloading {url}"));
             (install::download(&url)?, Some(sha256))
         }

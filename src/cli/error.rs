@@ -8,6 +8,7 @@ use crate::build::BuildError;
 use crate::diagnostic::Diagnostic;
 use crate::dxc::DxcError;
 use crate::dxc::install::InstallError;
+use crate::harness::ValidateError;
 use crate::manifest::{FilterError, ManifestError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +55,9 @@ impl From<ManifestError> for CliError {
     fn from(error: ManifestError) -> Self {
         match error {
             ManifestError::Invalid(diagnostic) => Self { verdict: Verdict::BadUsage, diagnostic },
-            ManifestError::Read(error) if error.cause.kind() == io::ErrorKind::NotFound => Self::usage(error).help("write one with `hlslkit init`, or name one with `--manifest`"),
+            ManifestError::Read(error) if error.cause.kind() == io::ErrorKind::NotFound => {
+                Self::usage(error).help("write one with `hlslkit init`, or name one with `--manifest`")
+            }
             ManifestError::Read(error) => Self::usage(error),
         }
     }
@@ -75,7 +78,8 @@ impl From<DxcError> for CliError {
 impl From<FileError> for CliError {
     fn from(error: FileError) -> Self {
         use io::ErrorKind::{AlreadyExists, IsADirectory, NotADirectory, NotFound};
-        let is_wrong_path = matches!(error.cause.kind(), NotFound | NotADirectory | IsADirectory | AlreadyExists);
+        let is_wrong_path =
+            matches!(error.cause.kind(), NotFound | NotADirectory | IsADirectory | AlreadyExists);
         if is_wrong_path { Self::usage(error) } else { Self::machine(error) }
     }
 }
@@ -93,6 +97,17 @@ impl From<BuildError> for CliError {
             BuildError::Filter(error) => error.into(),
             BuildError::Dxc(error) => error.into(),
             BuildError::Output(error) => error.into(),
+        }
+    }
+}
+
+impl From<ValidateError> for CliError {
+    fn from(error: ValidateError) -> Self {
+        match error {
+            ValidateError::Build(error) => error.into(),
+            ValidateError::Dump(error) => error.into(),
+            ValidateError::Device(_) | ValidateError::Program { .. } => Self::machine(error),
+            ValidateError::UnknownShader(_) | ValidateError::UnknownCase(_) => Self::usage(error),
         }
     }
 }

@@ -32,10 +32,14 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let found = scan::entry_points(folder);
     let example = folder.join(EXAMPLE_NAME);
     if path.exists() && !args.force {
-        return Err(CliError::usage(format!("{} exists", shown(&path))).help("replace it with `--force`, or write elsewhere with `-o`"));
+        return Err(CliError::usage(format!("{} exists", shown(&path)))
+            .help("replace it with `--force`, or write elsewhere with `-o`"));
     }
     if found.is_empty() && example.exists() {
-        return Err(CliError::usage(format!("found no entry point, and the example would replace {}", shown(&example))));
+        return Err(CliError::usage(format!(
+            "found no entry point, and the example would replace {}",
+            shown(&example)
+        )));
     }
     let (body, what) = if found.is_empty() {
         files::write_if_changed(&example, EXAMPLE_SHADER.as_bytes())?;
@@ -43,10 +47,20 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     } else {
         (manifest_for(&found), counted(found.len(), "shader"))
     };
-    files::write_if_changed(&folder.join(SCHEMA_NAME), format!("{:#}\n", crate::manifest::json_schema()).as_bytes())?;
+    files::write_if_changed(
+        &folder.join(SCHEMA_NAME),
+        format!("{:#}\n", crate::manifest::json_schema()).as_bytes(),
+    )?;
     files::write_if_changed(&path, format!("#:schema ./{SCHEMA_NAME}\n\n{body}").as_bytes())?;
-    let next = if path == Path::new(FILE_NAME) { "hlslkit build".into() } else { files::command_line(["hlslkit", "build", "-m", &shown(&path)]) };
-    console::print(|out| writeln!(out, "Wrote {} with {what}, and {SCHEMA_NAME} for editors.\nNext: {next}", shown(&path))).map(|()| Verdict::Good)
+    let next = if path == Path::new(FILE_NAME) {
+        "hlslkit build".into()
+    } else {
+        files::command_line(["hlslkit", "build", "-m", &shown(&path)])
+    };
+    console::print(|out| {
+        writeln!(out, "Wrote {} with {what}, and {SCHEMA_NAME} for editors.\nNext: {next}", shown(&path))
+    })
+    .map(|()| Verdict::Good)
 }
 
 fn manifest_for(found: &[Found]) -> String {
@@ -55,15 +69,31 @@ fn manifest_for(found: &[Found]) -> String {
     let mut text = String::from("[compile]\nvulkan = \"1.1\"\ninclude = []\n");
     let mut taken = HashSet::new();
     for one in found {
-        let stem = Path::new(&one.file).file_stem().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let stem = Path::new(&one.file)
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let is_alone = found.iter().filter(|other| other.file == one.file).count() == 1;
         let wanted = if is_alone { stem } else { format!("{stem}_{}", one.entry) };
-        let numbered = (1..).map(|number| if number == 1 { wanted.clone() } else { format!("{wanted}_{number}") });
+        let numbered =
+            (1..).map(|number| if number == 1 { wanted.clone() } else { format!("{wanted}_{number}") });
         let name = numbered.into_iter().find(|name| taken.insert(name.to_lowercase())).unwrap_or_default();
-        let _ = write!(text, "\n[shader.{name}]\nsource = {}\nentry = {}\nprofile = \"{}_6_0\"\n", quoted(&one.file), quoted(&one.entry), one.stage);
+        let _ = write!(
+            text,
+            "\n[shader.{name}]\nsource = {}\nentry = {}\nprofile = \"{}_6_0\"\n",
+            quoted(&one.file),
+            quoted(&one.entry),
+            one.stage
+        );
         if !one.open_macros.is_empty() {
-            let _ = writeln!(text, "\n# The source tests these macros and does not define them. Uncomment those that vary.\n[shader.{name}.dimensions]");
-            one.open_macros.iter().for_each(|(name, is_flag)| _ = writeln!(text, "# {name} = \"{}\"", if *is_flag { "flag" } else { "bool" }));
+            let _ = writeln!(
+                text,
+                "\n# The source tests these macros and does not define them. Uncomment those that vary.\n[shader.{name}.dimensions]"
+            );
+            one.open_macros.iter().for_each(|(name, is_flag)| {
+                _ = writeln!(text, "# {name} = \"{}\"", if *is_flag { "flag" } else { "bool" })
+            });
         }
     }
     text

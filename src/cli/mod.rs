@@ -10,6 +10,7 @@ mod init;
 mod list;
 mod options;
 mod show;
+mod validate;
 mod watch;
 
 use std::io::Write;
@@ -36,6 +37,8 @@ enum Command {
     List(list::Args),
     /// Compile and check every permutation, and write the pack
     Build(build::Args),
+    /// Build, then run every permutation on a Vulkan device and check it
+    Validate(validate::Args),
     /// Rebuild whenever a source or the manifest changes
     Watch(watch::Args),
     /// Show one permutation: its defines, command line, reflection, text and code
@@ -61,12 +64,14 @@ pub fn main() -> ExitCode {
         Command::Init(args) => init::run(&args),
         Command::List(args) => list::run(&args),
         Command::Build(args) => build::run(&args),
+        Command::Validate(args) => validate::run(&args),
         Command::Watch(args) => watch::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Dxc(command) => dxc::run(&command),
         Command::Cache(args) => cache::run(&args),
-        Command::Schema => console::print(|out| writeln!(out, "{:#}", crate::manifest::json_schema())).map(|()| Verdict::Good),
+        Command::Schema => console::print(|out| writeln!(out, "{:#}", crate::manifest::json_schema()))
+            .map(|()| Verdict::Good),
         Command::Completions { shell } => completions(shell),
     };
     ExitCode::from(result.unwrap_or_else(|error| error.report()) as u8)

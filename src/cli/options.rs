@@ -7,11 +7,12 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use super::CliError;
+use crate::Limits;
 use crate::build::{Opt, Options};
 use crate::files::command_line;
+use crate::harness::DeviceChoice;
 use crate::manifest::{FILE_NAME, Filter, Manifest, Shader};
 use crate::source::Mount;
-use crate::Limits;
 
 #[derive(Clone, clap::Args)]
 pub(super) struct Selection {
@@ -73,14 +74,40 @@ pub(super) struct CacheDir {
     pub(super) folder: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+pub(super) struct Device {
+    /// A number from `hlslkit doctor`, or a part of a name [default: the first discrete GPU, else the best there is]
+    #[arg(long, env = "HLSLKIT_DEVICE")]
+    device: Option<String>,
+    /// Leave out the Khronos validation layer
+    #[arg(long)]
+    no_layer: bool,
+}
+
+impl Device {
+    pub(super) fn choice(&self) -> DeviceChoice {
+        DeviceChoice {
+            name: self.device.clone().filter(|name| !name.is_empty()),
+            without_layer: self.no_layer,
+        }
+    }
+}
+
 /// A mistyped folder would silently leave the manifest's own in charge.
 fn mount(text: &str) -> Result<Mount, String> {
     let mount = text.parse::<Mount>().map_err(|error| error.to_string())?;
-    if mount.folder().is_dir() { Ok(mount) } else { Err(format!("there is no folder `{}`", mount.folder().display())) }
+    if mount.folder().is_dir() {
+        Ok(mount)
+    } else {
+        Err(format!("there is no folder `{}`", mount.folder().display()))
+    }
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|&seconds| seconds > 0.0 && Duration::try_from_secs_f64(seconds).is_ok()).ok_or("expected a number of seconds above 0")
+    text.parse()
+        .ok()
+        .filter(|&seconds| seconds > 0.0 && Duration::try_from_secs_f64(seconds).is_ok())
+        .ok_or("expected a number of seconds above 0")
 }
 
 impl Common {
@@ -111,8 +138,14 @@ impl Common {
         let limits = Limits::default();
         option("--where", shader.values(id).condition(), "");
         option("-m", self.selection.manifest.display().to_string(), FILE_NAME);
-        self.mount.iter().for_each(|mount| option("--mount", format!("{}={}", mount.prefix(), mount.folder().display()), ""));
-        option("--opt", self.opt.to_possible_value().map_or_else(String::new, |value| value.get_name().into()), "release");
+        self.mount.iter().for_each(|mount| {
+            option("--mount", format!("{}={}", mount.prefix(), mount.folder().display()), "")
+        });
+        option(
+            "--opt",
+            self.opt.to_possible_value().map_or_else(String::new, |value| value.get_name().into()),
+            "release",
+        );
         option("--timeout", self.timeout.to_string(), &limits.time.as_secs_f64().to_string());
         option("--memory-limit", self.memory_limit.to_string(), &limits.memory_mib.to_string());
         words.extend_from_slice(more);

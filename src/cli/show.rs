@@ -44,11 +44,15 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let Inspection { build, invocation, preprocessed, files, reason, .. } = &inspection;
     let module = build.pack.modules().first();
     let reflection = module.and_then(|module| module.reflection().ok());
-    let disassembly = module.map(|module| crate::spirv::disassemble(module.spirv()).unwrap_or_else(|error| format!("; cannot disassemble: {error}\n")));
+    let disassembly = module.map(|module| {
+        crate::spirv::disassemble(module.spirv())
+            .unwrap_or_else(|error| format!("; cannot disassemble: {error}\n"))
+    });
     let command = command_line(["dxc".into()].into_iter().chain(invocation.arguments()));
 
     if args.json {
-        let defines: serde_json::Map<_, _> = invocation.defines.iter().map(|(name, text)| (name.clone(), json!(text))).collect();
+        let defines: serde_json::Map<_, _> =
+            invocation.defines.iter().map(|(name, text)| (name.clone(), json!(text))).collect();
         let files: Vec<_> = files.iter().map(|(name, path)| json!({ "name": name, "path": path })).collect();
         console::print_json(&json!({
             "shader": shader.name(), "id": id, "values": shader.values(id), "defines": defines,
@@ -56,12 +60,29 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
             "reflection": reflection, "preprocessed": preprocessed, "disassembly": disassembly,
         }))?;
     } else {
-        let lines = |lines: Vec<String>| Some(lines.iter().map(|line| format!("{line}\n")).collect::<String>());
-        let file = |(name, path): &(String, String)| if path.ends_with(name.trim_start_matches("./")) { path.clone() } else { format!("{name} = {path}") };
+        let lines =
+            |lines: Vec<String>| Some(lines.iter().map(|line| format!("{line}\n")).collect::<String>());
+        let file = |(name, path): &(String, String)| {
+            if path.ends_with(name.trim_start_matches("./")) {
+                path.clone()
+            } else {
+                format!("{name} = {path}")
+            }
+        };
         let hint = "; dxc cannot follow virtual paths, so give it the preprocessed text as its source";
-        let place = format!("Command, in the folder {}{}", shown(manifest.root()), if inspection.reads_virtual_paths { hint } else { "" });
+        let place = format!(
+            "Command, in the folder {}{}",
+            shown(manifest.root()),
+            if inspection.reads_virtual_paths { hint } else { "" }
+        );
         let parts = [
-            (Part::Defines, "Defines", lines(invocation.defines.iter().map(|(name, text)| format!("#define {name} {text}")).collect())),
+            (
+                Part::Defines,
+                "Defines",
+                lines(
+                    invocation.defines.iter().map(|(name, text)| format!("#define {name} {text}")).collect(),
+                ),
+            ),
             (Part::Command, &place, lines(vec![command])),
             (Part::Files, "Files", lines(files.iter().map(file).collect())),
             (Part::Reason, "Last rebuilt because", lines(vec![reason.clone()])),
@@ -69,13 +90,20 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
             (Part::Preprocessed, "Preprocessed", preprocessed.clone()),
             (Part::Disassembly, "Disassembly", disassembly),
         ];
-        console::print(|out| write_parts(out, &format!("{} #{id} {}", shader.name(), shader.values(id)), &parts, args.only))?;
+        console::print(|out| {
+            write_parts(out, &format!("{} #{id} {}", shader.name(), shader.values(id)), &parts, args.only)
+        })?;
     }
     super::build::diagnose(&args.common, &manifest, build);
     Ok(Verdict::failed_if(module.is_none()))
 }
 
-fn write_parts(out: &mut impl Write, title: &str, parts: &[(Part, &str, Option<String>)], only: Option<Part>) -> io::Result<()> {
+fn write_parts(
+    out: &mut impl Write,
+    title: &str,
+    parts: &[(Part, &str, Option<String>)],
+    only: Option<Part>,
+) -> io::Result<()> {
     if only.is_none() {
         writeln!(out, "{}", title.trim_end())?;
     }
@@ -89,12 +117,21 @@ fn write_parts(out: &mut impl Write, title: &str, parts: &[(Part, &str, Option<S
 fn choose<'a>(args: &Args, manifest: &'a Manifest) -> Result<(&'a Shader, u32), CliError> {
     let selection = manifest.select(&args.common.selection.filter())?;
     let all = selection.iter().flat_map(|part| part.ids.iter().map(|&id| (part.shader, id)));
-    let matching: Vec<(&Shader, u32)> = all.filter(|(_, id)| args.id.is_none_or(|wanted| wanted == *id)).collect();
+    let matching: Vec<(&Shader, u32)> =
+        all.filter(|(_, id)| args.id.is_none_or(|wanted| wanted == *id)).collect();
     match matching[..] {
         [one] => Ok(one),
-        [] => Err(CliError::usage("no selected permutation has this id").help("`hlslkit list` prints the ids")),
-        [(shader, id), ..] => Err(CliError::usage(format!("{} permutations match, and `show` takes one", matching.len()))
-            .help(format!("pick one with `--id` or `--where`, as in: {}", args.common.replay("show", shader, id, &[])))),
+        [] => {
+            Err(CliError::usage("no selected permutation has this id").help("`hlslkit list` prints the ids"))
+        }
+        [(shader, id), ..] => {
+            Err(CliError::usage(format!("{} permutations match, and `show` takes one", matching.len())).help(
+                format!(
+                    "pick one with `--id` or `--where`, as in: {}",
+                    args.common.replay("show", shader, id, &[])
+                ),
+            ))
+        }
     }
 }
 
@@ -103,25 +140,56 @@ fn describe(reflection: &Reflection) -> Vec<String> {
         json!(value).as_str().unwrap_or_default().replace('_', " ")
     }
     fn members(layout: &Struct) -> impl Iterator<Item = String> {
-        layout.members.iter().map(|member| format!("  {:>6}  {}: {}{}", member.offset, if member.name.is_empty() { "elements" } else { &member.name }, member.ty, if member.used { "" } else { " (unused)" }))
+        layout.members.iter().map(|member| {
+            format!(
+                "  {:>6}  {}: {}{}",
+                member.offset,
+                if member.name.is_empty() { "elements" } else { &member.name },
+                member.ty,
+                if member.used { "" } else { " (unused)" }
+            )
+        })
     }
     let mut lines = Vec::new();
     for entry in &reflection.entry_points {
-        let group = entry.group_size.map_or_else(String::new, |[x, y, z]| format!(", groups of {x} x {y} x {z}"));
+        let group =
+            entry.group_size.map_or_else(String::new, |[x, y, z]| format!(", groups of {x} x {y} x {z}"));
         lines.push(format!("{}: {} stage{group}", entry.name, word(entry.stage)));
         for (direction, variables) in [("in", &entry.inputs), ("out", &entry.outputs)] {
-            lines.extend(variables.iter().map(|variable| format!("  {direction} at {}  {}: {}", variable.location, variable.name, variable.ty)));
+            lines.extend(variables.iter().map(|variable| {
+                format!("  {direction} at {}  {}: {}", variable.location, variable.name, variable.ty)
+            }));
         }
     }
     for binding in &reflection.bindings {
-        let count = binding.count.map_or("[]".into(), |count| if count == 1 { String::new() } else { format!("[{count}]") });
-        let image = binding.image.as_ref().map_or_else(String::new, |image| format!(" of {}, format {}", image.scalar, image.format.as_deref().unwrap_or("any")));
-        lines.push(format!("set {} binding {}  {}{count}: {}{image}", binding.set, binding.binding, binding.name, word(binding.kind)));
+        let count = binding
+            .count
+            .map_or("[]".into(), |count| if count == 1 { String::new() } else { format!("[{count}]") });
+        let image = binding.image.as_ref().map_or_else(String::new, |image| {
+            format!(" of {}, format {}", image.scalar, image.format.as_deref().unwrap_or("any"))
+        });
+        lines.push(format!(
+            "set {} binding {}  {}{count}: {}{image}",
+            binding.set,
+            binding.binding,
+            binding.name,
+            word(binding.kind)
+        ));
         lines.extend(binding.layout.iter().flat_map(members));
     }
-    lines.extend(reflection.push_constants.iter().flat_map(|layout| ["push constants".into()].into_iter().chain(members(layout))));
-    lines.extend(reflection.specialization_constants.iter().map(|constant| format!("specialisation constant {}  {}: {}", constant.id, constant.name, constant.scalar)));
+    lines.extend(
+        reflection
+            .push_constants
+            .iter()
+            .flat_map(|layout| ["push constants".into()].into_iter().chain(members(layout))),
+    );
+    lines.extend(reflection.specialization_constants.iter().map(|constant| {
+        format!("specialisation constant {}  {}: {}", constant.id, constant.name, constant.scalar)
+    }));
     let [major, minor] = reflection.spirv_version;
-    lines.push(format!("SPIR-V {major}.{minor}, needs {}", [&reflection.capabilities[..], &reflection.extensions].concat().join(", ")));
+    lines.push(format!(
+        "SPIR-V {major}.{minor}, needs {}",
+        [&reflection.capabilities[..], &reflection.extensions].concat().join(", ")
+    ));
     lines
 }

@@ -39,10 +39,12 @@ impl Search<'_> {
     fn holds(&self, term: &Term, id: u32) -> bool {
         match *term {
             Term::Among { dimension, ref allowed } => allowed[self.space.choice(id, dimension)],
-            Term::Relation { left, holds, right, .. } => match (self.space.value(id, left), self.space.value(id, right)) {
-                (Value::Int(left), Value::Int(right)) => holds(left, right),
-                _ => false,
-            },
+            Term::Relation { left, holds, right, .. } => {
+                match (self.space.value(id, left), self.space.value(id, right)) {
+                    (Value::Int(left), Value::Int(right)) => holds(left, right),
+                    _ => false,
+                }
+            }
         }
     }
 
@@ -81,10 +83,19 @@ impl Search<'_> {
         let mut terms = self.bounds(chosen);
         if !self.is_exact(&terms) {
             type Test = fn(&i64, &i64) -> bool;
-            let relations: [(&str, Test); 6] = [("==", i64::eq), ("<", i64::lt), (">", i64::gt), ("<=", i64::le), (">=", i64::ge), ("!=", i64::ne)];
+            let relations: [(&str, Test); 6] = [
+                ("==", i64::eq),
+                ("<", i64::lt),
+                (">", i64::gt),
+                ("<=", i64::le),
+                (">=", i64::ge),
+                ("!=", i64::ne),
+            ];
             let count = terms.len();
-            for (left, right) in (0..count).flat_map(|left| (left + 1..count).map(move |right| (left, right))) {
-                let mut candidates = relations.iter().map(|&(symbol, holds)| Term::Relation { left, symbol, holds, right });
+            for (left, right) in (0..count).flat_map(|left| (left + 1..count).map(move |right| (left, right)))
+            {
+                let mut candidates =
+                    relations.iter().map(|&(symbol, holds)| Term::Relation { left, symbol, holds, right });
                 terms.extend(candidates.find(|term| chosen.iter().all(|&id| self.holds(term, id))));
             }
         }
@@ -102,8 +113,15 @@ impl Search<'_> {
             let mut terms = self.minimal(self.bounds(&[seed]));
             for at in 0..terms.len() {
                 let Term::Among { dimension, .. } = terms.remove(at) else { return None };
-                let barred: Vec<u32> = self.others.iter().copied().filter(|&id| self.admits(&terms, id)).collect();
-                terms.insert(at, Term::Among { dimension, allowed: self.taken(&barred, dimension).iter().map(|barred| !barred).collect() });
+                let barred: Vec<u32> =
+                    self.others.iter().copied().filter(|&id| self.admits(&terms, id)).collect();
+                terms.insert(
+                    at,
+                    Term::Among {
+                        dimension,
+                        allowed: self.taken(&barred, dimension).iter().map(|barred| !barred).collect(),
+                    },
+                );
             }
             uncovered.retain(|&id| !self.admits(&terms, id));
             alternatives.push(terms);
@@ -114,7 +132,9 @@ impl Search<'_> {
     fn spell(&self, term: &Term) -> Option<String> {
         let dimensions = self.space.dimensions();
         let (dimension, allowed) = match *term {
-            Term::Relation { left, symbol, right, .. } => return Some(format!("{} {symbol} {}", dimensions[left].name, dimensions[right].name)),
+            Term::Relation { left, symbol, right, .. } => {
+                return Some(format!("{} {symbol} {}", dimensions[left].name, dimensions[right].name));
+            }
             Term::Among { dimension, ref allowed } => (dimension, allowed),
         };
         let name = &dimensions[dimension].name;
@@ -124,7 +144,8 @@ impl Search<'_> {
             values.filter(|&(at, _)| present[at] && allowed[at] == wanted).map(|(_, value)| value).collect()
         };
         let (inside, outside) = (side(true), side(false));
-        let list = |values: &[&Value]| values.iter().map(|value| value.literal()).collect::<Vec<_>>().join(", ");
+        let list =
+            |values: &[&Value]| values.iter().map(|value| value.literal()).collect::<Vec<_>>().join(", ");
         match (&inside[..], &outside[..]) {
             ([Value::Bool(on)], _) => Some(format!("{}{name}", if *on { "" } else { "!" })),
             ([only], _) => Some(format!("{name} == {}", only.literal())),
@@ -155,12 +176,24 @@ mod tests {
     use super::*;
 
     fn described(within: &str, chosen: &str) -> Option<String> {
-        describe(&scope().space, &select(within).unwrap(), &select(&format!("({within}) && ({chosen})")).unwrap())
+        describe(
+            &scope().space,
+            &select(within).unwrap(),
+            &select(&format!("({within}) && ({chosen})")).unwrap(),
+        )
     }
 
     #[test]
     fn plain_conditions_come_back_as_written() {
-        for text in ["RANK > 4", "!BIAS && OP == \"Neg\"", "RANK > 2 && RANK < 6", "RANK <= AXIS", "OP != \"Exp\"", "RANK in [1, 3]", "RANK == 1 || OP == \"Log\""] {
+        for text in [
+            "RANK > 4",
+            "!BIAS && OP == \"Neg\"",
+            "RANK > 2 && RANK < 6",
+            "RANK <= AXIS",
+            "OP != \"Exp\"",
+            "RANK in [1, 3]",
+            "RANK == 1 || OP == \"Log\"",
+        ] {
             assert_eq!(described("true", text).as_deref(), Some(text));
         }
     }
@@ -177,7 +210,12 @@ mod tests {
         let all = select("AXIS < RANK").unwrap();
         let mut found = 0;
         for _ in 0..300 {
-            let chosen = format!("(RANK * {} + AXIS) % {} == 0 && BIAS || OP == 'Abs' && RANK > {}", random.u8(..3), random.u8(1..4), random.u8(..8));
+            let chosen = format!(
+                "(RANK * {} + AXIS) % {} == 0 && BIAS || OP == 'Abs' && RANK > {}",
+                random.u8(..3),
+                random.u8(1..4),
+                random.u8(..8)
+            );
             let chosen = select(&format!("AXIS < RANK && ({chosen})")).unwrap();
             if let Some(text) = describe(&scope().space, &all, &chosen) {
                 assert_eq!(select(&format!("AXIS < RANK && ({text})")).unwrap(), chosen, "{text}");

@@ -38,7 +38,12 @@ pub struct Condition {
 
 impl Scope {
     fn slot(&self, name: &str) -> Option<Slot> {
-        let constant = || self.constants.iter().find(|(known, _)| known == name).map(|(_, value)| Slot::Constant(value.clone()));
+        let constant = || {
+            self.constants
+                .iter()
+                .find(|(known, _)| known == name)
+                .map(|(_, value)| Slot::Constant(value.clone()))
+        };
         self.space.position(name).map(Slot::Dimension).or_else(constant)
     }
 
@@ -49,7 +54,11 @@ impl Scope {
 
     /// Checks the names in `expr`, and the strings that it compares dimensions with.
     pub fn bind(&self, expr: &Expr) -> Result<Condition, Mistake> {
-        let slot = |(name, span): &(String, std::ops::Range<usize>)| self.slot(name).ok_or_else(|| Mistake::new(span.clone(), format!("there is no dimension `{name}`")).help(self.advise(name)));
+        let slot = |(name, span): &(String, std::ops::Range<usize>)| {
+            self.slot(name).ok_or_else(|| {
+                Mistake::new(span.clone(), format!("there is no dimension `{name}`")).help(self.advise(name))
+            })
+        };
         let slots: Vec<Slot> = expr.names().iter().map(slot).collect::<Result<_, _>>()?;
         for comparison in expr.comparisons() {
             let Slot::Dimension(dimension) = slots[comparison.name] else { continue };
@@ -59,7 +68,8 @@ impl Scope {
                 let literal = comparison.literal.literal();
                 let known: Vec<String> = dimension.values.iter().take(1000).map(Value::literal).collect();
                 let message = format!("`{}` has no value {literal}", dimension.name);
-                return Err(Mistake::new(comparison.span, message).help(suggest(&literal, known.iter().map(String::as_str))));
+                return Err(Mistake::new(comparison.span, message)
+                    .help(suggest(&literal, known.iter().map(String::as_str))));
             }
         }
         Ok(Condition { expr: expr.clone(), space: self.space.clone(), slots })
@@ -67,10 +77,17 @@ impl Scope {
 
     fn advise(&self, unknown: &str) -> Option<String> {
         let dimensions = self.space.dimensions();
-        if dimensions.iter().flat_map(|dimension| &dimension.values).any(|value| value.as_text() == Some(unknown)) {
+        if dimensions
+            .iter()
+            .flat_map(|dimension| &dimension.values)
+            .any(|value| value.as_text() == Some(unknown))
+        {
             return Some(format!("a value needs quotes: \"{unknown}\""));
         }
-        let names = dimensions.iter().map(|dimension| &dimension.name).chain(self.constants.iter().map(|(name, _)| name));
+        let names = dimensions
+            .iter()
+            .map(|dimension| &dimension.name)
+            .chain(self.constants.iter().map(|(name, _)| name));
         suggest(unknown, names.map(String::as_str))
     }
 }
@@ -84,13 +101,17 @@ impl Condition {
         };
         match self.expr.number(&lookup) {
             Ok(number) => Ok(number != 0),
-            Err(mistake) => Err(Mistake { message: format!("{} (with {})", mistake.message, self.space.values(id)), ..mistake }),
+            Err(mistake) => Err(Mistake {
+                message: format!("{} (with {})", mistake.message, self.space.values(id)),
+                ..mistake
+            }),
         }
     }
 
     /// The ids for which it holds. It stops one past [`MAX_PERMUTATIONS`].
     pub fn filter(&self, ids: impl IntoIterator<Item = u32>) -> Result<Vec<u32>, Mistake> {
-        let kept = ids.into_iter().filter_map(|id| self.holds(id).map(|holds| holds.then_some(id)).transpose());
+        let kept =
+            ids.into_iter().filter_map(|id| self.holds(id).map(|holds| holds.then_some(id)).transpose());
         kept.take(MAX_PERMUTATIONS + 1).collect()
     }
 }

@@ -1,8 +1,9 @@
 //! Runs DXC in workers, and starts a new one when one dies.
 
+use std::borrow::Cow;
 use std::path::Path;
 
-use super::worker::{File, Greeting, Output, ROLE, Reply, Step};
+use super::worker::{File, Greeting, Output, ROLE, Reply, Request, Step};
 use super::{DxcError, Invocation, Version};
 use crate::process::{Child, Death, Limits};
 use crate::source::Sources;
@@ -19,7 +20,9 @@ pub(crate) struct Dxc<'a> {
 
 /// Loads a library in a worker, and asks for its version.
 pub fn probe(library: &Path) -> Result<Version, DxcError> {
-    start(library, Limits::default(), Path::new("."))?.map(|(_, version)| version).map_err(|death| unusable(library, format!("it {death}")))
+    start(library, Limits::default(), Path::new("."))?
+        .map(|(_, version)| version)
+        .map_err(|death| unusable(library, format!("it {death}")))
 }
 
 fn unusable(library: &Path, reason: String) -> DxcError {
@@ -28,19 +31,27 @@ fn unusable(library: &Path, reason: String) -> DxcError {
 
 fn start(library: &Path, limits: Limits, root: &Path) -> Result<Result<(Child, Version), Death>, DxcError> {
     // For debug information DXC reads files itself, relative to where it runs.
-    let mut child = Child::spawn(ROLE, limits, |command| _ = command.current_dir(root)).map_err(DxcError::Spawn)?;
+    let mut child =
+        Child::spawn(ROLE, limits, |command| _ = command.current_dir(root)).map_err(DxcError::Spawn)?;
     match child.send(&library).and_then(|()| child.receive::<Greeting>()) {
         Ok(Ok(version)) if version.is_supported() => Ok(Ok((child, version))),
         Ok(Ok(version)) => Err(unusable(library, format!("it is version {version}"))),
         Ok(Err(reason)) => Err(unusable(library, reason)),
-        Err(Death::Crash(how)) => Err(unusable(library, format!("it crashed on loading, as older versions do ({how})"))),
+        Err(Death::Crash(how)) => {
+            Err(unusable(library, format!("it crashed on loading, as older versions do ({how})")))
+        }
         Err(death) => Ok(Err(death)),
     }
 }
 
 impl Dxc<'_> {
     /// The outer error ends a build. The inner one fails only this permutation.
-    pub(crate) fn run(&self, worker: &mut Option<Child>, step: Step, invocation: &Invocation) -> Result<Result<Output, Death>, DxcError> {
+    pub(crate) fn run(
+        &self,
+        worker: &mut Option<Child>,
+        step: Step,
+        invocation: &Invocation,
+    ) -> Result<Result<Output, Death>, DxcError> {
         let started = match worker.take() {
             Some(child) => Ok(child),
             None => start(self.library, self.limits, self.root)?.map(|(child, _)| child),
@@ -51,17 +62,39 @@ impl Dxc<'_> {
             Ok(output)
         });
         match result {
-            Ok(output) if output.messages.starts_with("SPIR-V CodeGen not available") => Err(unusable(self.library, "it was built without SPIR-V".into())),
+            Ok(output) if output.messages.starts_with("SPIR-V CodeGen not available") => {
+                Err(unusable(self.library, "it was built without SPIR-V".into()))
+            }
             result => Ok(result.map(|output| self.explain_misses(output))),
         }
     }
 
+    /// The short pass list, in the worker that has just run the front end. `None` if it fails in any way.
+    #[cfg(feature = "spirv-tools")]
+    pub(crate) fn legalise(
+        worker: &mut Option<Child>,
+        front_end: &[u32],
+        target: crate::spirv::tools::Target,
+    ) -> Option<Vec<u32>> {
+        let mut child = worker.take()?;
+        let module =
+            child.send(&Request::Legalise(front_end.into(), target)).and_then(|()| child.receive()).ok()?;
+        *worker = Some(child);
+        module
+    }
+
     fn converse(&self, child: &mut Child, step: Step, invocation: &Invocation) -> Result<Output, Death> {
-        child.send(&(step, invocation))?;
+        child.send(&Request::Run(step, Cow::Borrowed(invocation)))?;
         loop {
             match child.receive()? {
                 Reply::Done(output) => return Ok(output),
-                Reply::Need(name) => child.send(&self.sources.lookup(&name).source().map(|source| File { identity: source.identity, text: source.text.clone() }))?,
+                Reply::Need(name) => child.send(
+                    &self
+                        .sources
+                        .lookup(&name)
+                        .source()
+                        .map(|source| File { identity: source.identity, text: source.text.clone() }),
+                )?,
             }
         }
     }
@@ -69,9 +102,13 @@ impl Dxc<'_> {
     /// DXC takes every failure to include for a missing file, and may go on with another of that name.
     fn explain_misses(&self, output: Output) -> Output {
         let lookups: Vec<_> = output.names.iter().map(|name| self.sources.lookup(name)).collect();
-        let too_many = output.bytes.is_none() && lookups.iter().filter(|lookup| lookup.source().is_some()).count() >= MAX_INCLUDES;
-        let unreadable = lookups.iter().find_map(|lookup| lookup.found.as_ref().err().map(ToString::to_string));
-        match unreadable.or_else(|| too_many.then(|| format!("one compile can read at most {MAX_INCLUDES} files"))) {
+        let too_many = output.bytes.is_none()
+            && lookups.iter().filter(|lookup| lookup.source().is_some()).count() >= MAX_INCLUDES;
+        let unreadable =
+            lookups.iter().find_map(|lookup| lookup.found.as_ref().err().map(ToString::to_string));
+        match unreadable
+            .or_else(|| too_many.then(|| format!("one compile can read at most {MAX_INCLUDES} files")))
+        {
             Some(cause) => Output { bytes: None, messages: format!("error: {cause}"), ..output },
             None => output,
         }

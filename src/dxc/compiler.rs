@@ -41,14 +41,32 @@ impl Compiler {
     /// There is no call for it.
     pub(super) fn version(&self) -> Option<Version> {
         let text = "__DXC_VERSION_MAJOR __DXC_VERSION_MINOR __DXC_VERSION_RELEASE __DXC_VERSION_COMMITS\n";
-        let invocation = Invocation { source: "version.hlsl".into(), entry: "main".into(), profile: "cs_6_0".into(), options: Vec::new(), defines: Vec::new() };
+        let invocation = Invocation {
+            source: "version.hlsl".into(),
+            entry: "main".into(),
+            profile: "cs_6_0".into(),
+            options: Vec::new(),
+            defines: Vec::new(),
+        };
         let output = self.run(Step::Preprocess, &invocation, text, &mut NoIncludes).ok()?.0?;
-        let numbers: Vec<u32> = str::from_utf8(&output).ok()?.lines().rfind(|line| !line.trim().is_empty())?.split_whitespace().flat_map(str::parse).collect();
+        let numbers: Vec<u32> = str::from_utf8(&output)
+            .ok()?
+            .lines()
+            .rfind(|line| !line.trim().is_empty())?
+            .split_whitespace()
+            .flat_map(str::parse)
+            .collect();
         numbers.try_into().ok().map(Version)
     }
 
     /// The output if DXC succeeded, and what it said.
-    pub(super) fn run(&self, step: Step, invocation: &Invocation, text: &str, includes: &mut dyn DxcIncludeHandler) -> Result<(Option<Vec<u8>>, String), HassleError> {
+    pub(super) fn run(
+        &self,
+        step: Step,
+        invocation: &Invocation,
+        text: &str,
+        includes: &mut dyn DxcIncludeHandler,
+    ) -> Result<(Option<Vec<u8>>, String), HassleError> {
         let Invocation { source, entry, profile, .. } = invocation;
         let owned: Vec<String> = invocation.options_and_defines().collect();
         let mut arguments: Vec<&str> = owned.iter().map(String::as_str).collect();
@@ -66,12 +84,18 @@ impl Compiler {
             _ => self.compiler.compile(&blob, source, entry, profile, &arguments, Some(includes), &[]),
         };
         let (output, result) = match result {
+            Ok(result) if step == Step::Preprocess => {
+                (Some(text_of(&result.get_result()?).into_bytes()), result)
+            }
             Ok(result) => (Some(bytes(&result.get_result()?)), result),
             Err((result, _)) => (None, result),
         };
-        let messages = bytes(&result.get_error_buffer()?.into());
-        Ok((output, String::from_utf8_lossy(&messages).trim_end_matches('\0').into()))
+        Ok((output, text_of(&result.get_error_buffer()?.into())))
     }
+}
+
+fn text_of(blob: &DxcBlob) -> String {
+    String::from_utf8_lossy(&bytes(blob)).trim_end_matches('\0').into()
 }
 
 /// hassle-rs makes a slice from an empty blob's null pointer, and has no way to ask for the size.
@@ -95,7 +119,9 @@ fn bytes(blob: &DxcBlob) -> Vec<u8> {
 fn use_utf8_locale() {
     #[cfg(unix)]
     // SAFETY: the names are C strings, and no other thread of a worker uses the locale.
-    let _ = [c"C.UTF-8", c"en_US.UTF-8"].iter().any(|name| !unsafe { libc::setlocale(libc::LC_ALL, name.as_ptr()) }.is_null());
+    let _ = [c"C.UTF-8", c"en_US.UTF-8"]
+        .iter()
+        .any(|name| !unsafe { libc::setlocale(libc::LC_ALL, name.as_ptr()) }.is_null());
 }
 
 /// The jobserver of the Cargo or Make that started this process.

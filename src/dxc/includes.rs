@@ -34,7 +34,9 @@ impl<'a> Includes<'a> {
 impl DxcIncludeHandler for Includes<'_> {
     fn load_source(&mut self, name: String) -> Option<String> {
         let is_new_name = self.asked.insert(name.clone());
-        let fetch = |name: &String| self.parent.send(&Reply::Need(name.clone())).and_then(|()| self.parent.receive()).ok().flatten();
+        let fetch = |name: &String| {
+            self.parent.send(&Reply::Need(name.clone())).and_then(|()| self.parent.receive()).ok().flatten()
+        };
         let File { identity, text } = self.known.files.entry(name).or_insert_with_key(fetch).as_ref()?;
         if !self.served.insert(*identity) && is_new_name && text.lines().any(is_pragma_once) {
             self.must_repeat |= self.known.guarded.insert(*identity);
@@ -50,7 +52,11 @@ impl DxcIncludeHandler for Includes<'_> {
 
 fn is_pragma_once(line: &str) -> bool {
     let directive = line.trim_start().strip_prefix('#').unwrap_or_default();
-    directive.split(|c: char| c.is_whitespace() || c == '/').filter(|word| !word.is_empty()).take(2).eq(["pragma", "once"])
+    directive
+        .split(|c: char| c.is_whitespace() || c == '/')
+        .filter(|word| !word.is_empty())
+        .take(2)
+        .eq(["pragma", "once"])
 }
 
 /// Turns `#pragma once` into an include guard, and keeps the line numbers.

@@ -21,7 +21,9 @@ const MAX_BYTES: u64 = 2 << 30;
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum InstallError {
-    #[error("Microsoft has no DXC release for {OS} on {ARCH}: install the Vulkan SDK, or pass a library with --from")]
+    #[error(
+        "Microsoft has no DXC release for {OS} on {ARCH}: install the Vulkan SDK, or pass a library with --from"
+    )]
     NoRelease,
     #[error("cannot download {url}: {cause}; with the file at hand, use --from")]
     Download { url: String, cause: ureq::Error },
@@ -40,8 +42,13 @@ pub enum InstallError {
 /// The address and SHA-256 of Microsoft's release for this platform.
 pub fn pinned_release() -> Result<(String, &'static str), InstallError> {
     let (file, sha256) = match (OS, ARCH) {
-        ("linux", "x86_64") => ("linux_dxc_2026_09_28.x86_x64.tar.gz", "96faadc7f5c282d2ffda49804beb4c3ee38127bc252b723234e3c5cdf7aa39a1"),
-        ("windows", _) => ("dxc_2026_09_29.zip", "ad31b1fc8443175d204f77a611fdb3ef2ec42759bdc2f1167368de24a4a7e7f1"),
+        ("linux", "x86_64") => (
+            "linux_dxc_2026_09_28.x86_x64.tar.gz",
+            "96faadc7f5c282d2ffda49804beb4c3ee38127bc252b723234e3c5cdf7aa39a1",
+        ),
+        ("windows", _) => {
+            ("dxc_2026_09_29.zip", "ad31b1fc8443175d204f77a611fdb3ef2ec42759bdc2f1167368de24a4a7e7f1")
+        }
         _ => return Err(InstallError::NoRelease),
     };
     Ok((format!("{RELEASE}/{file}"), sha256))
@@ -53,9 +60,14 @@ pub fn download(url: &str) -> Result<File, InstallError> {
         let tls = ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier);
         // ring builds far faster than the default, and the download is public and checked by hash.
         #[allow(deprecated)]
-        let tls = tls.unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider())).build();
+        let tls = tls
+            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .build();
         let patience = Some(Duration::from_secs(30));
-        let config = ureq::Agent::config_builder().tls_config(tls).timeout_connect(patience).timeout_recv_response(patience);
+        let config = ureq::Agent::config_builder()
+            .tls_config(tls)
+            .timeout_connect(patience)
+            .timeout_recv_response(patience);
         let agent = config.timeout_recv_body(Some(Duration::from_secs(1800))).build().new_agent();
         let mut body = agent.get(url).call()?.into_body().into_with_config().limit(MAX_BYTES).reader();
         let mut file = tempfile::tempfile()?;
@@ -66,19 +78,29 @@ pub fn download(url: &str) -> Result<File, InstallError> {
 }
 
 /// Installs from a `.tar.gz`, a `.zip` or a bare library. `folder` changes only once the library has loaded.
-pub fn install(mut file: File, sha256: Option<&str>, folder: &Path) -> Result<(PathBuf, Version), InstallError> {
+pub fn install(
+    mut file: File,
+    sha256: Option<&str>,
+    folder: &Path,
+) -> Result<(PathBuf, Version), InstallError> {
     if let Some(expected) = sha256 {
         let found = sha256_of(&mut file).map_err(InstallError::Archive)?;
         if !found.eq_ignore_ascii_case(expected) {
             return Err(InstallError::Checksum { expected: expected.into(), found });
         }
     }
-    let staging = fs::create_dir_all(folder).and_then(|()| tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder));
+    let staging = fs::create_dir_all(folder)
+        .and_then(|()| tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder));
     let staging = staging.map_err(FileError::during("write", folder))?;
     unpack(file, staging.path()).map_err(InstallError::Archive)?;
-    let library = Some(staging.path().join(file_name())).filter(|library| library.exists()).ok_or(InstallError::NoLibrary)?;
+    let library = Some(staging.path().join(file_name()))
+        .filter(|library| library.exists())
+        .ok_or(InstallError::NoLibrary)?;
     let version = probe(&library).map_err(|error| match error {
-        DxcError::Unusable { reason, .. } => DxcError::Unusable { path: "this file".into(), reason: reason.replace(&format!("{}: ", library.display()), "") },
+        DxcError::Unusable { reason, .. } => DxcError::Unusable {
+            path: "this file".into(),
+            reason: reason.replace(&format!("{}: ", library.display()), ""),
+        },
         other => other,
     })?;
     for name in libraries() {
@@ -118,11 +140,13 @@ fn unpack(mut file: File, folder: &Path) -> io::Result<()> {
         None => Ok(()),
     };
     match &magic {
-        [0x1f, 0x8b] => tar::Archive::new(flate2::read::GzDecoder::new(file)).entries()?.try_for_each(|entry| {
-            let mut entry = entry?;
-            let member = entry.path()?.to_string_lossy().into_owned();
-            if entry.header().entry_type().is_file() { keep(&member, &mut entry) } else { Ok(()) }
-        }),
+        [0x1f, 0x8b] => {
+            tar::Archive::new(flate2::read::GzDecoder::new(file)).entries()?.try_for_each(|entry| {
+                let mut entry = entry?;
+                let member = entry.path()?.to_string_lossy().into_owned();
+                if entry.header().entry_type().is_file() { keep(&member, &mut entry) } else { Ok(()) }
+            })
+        }
         b"PK" => {
             let mut archive = zip::ZipArchive::new(file)?;
             (0..archive.len()).try_for_each(|index| {
@@ -138,7 +162,11 @@ fn unpack(mut file: File, folder: &Path) -> io::Result<()> {
 /// The name to install an archive's member under. The Windows release has a folder for each processor.
 fn wanted(member: &str) -> Option<String> {
     let parts: Vec<&str> = member.split(['/', '\\']).collect();
-    let foreign = [("x64", "x86_64"), ("x86", "x86"), ("arm64", "aarch64")].iter().any(|(folder, arch)| *arch != ARCH && parts.contains(folder));
+    let foreign = [("x64", "x86_64"), ("x86", "x86"), ("arm64", "aarch64")]
+        .iter()
+        .any(|(folder, arch)| *arch != ARCH && parts.contains(folder));
     let is_version = |rest: &str| rest.chars().all(|c| c == '.' || c.is_ascii_digit());
-    libraries().into_iter().find(|name| !foreign && parts.last().and_then(|last| last.strip_prefix(name.as_str())).is_some_and(is_version))
+    libraries().into_iter().find(|name| {
+        !foreign && parts.last().and_then(|last| last.strip_prefix(name.as_str())).is_some_and(is_version)
+    })
 }

@@ -12,6 +12,7 @@ pub enum Opt {
     #[default]
     Release,
     /// A short pass list, for the edit loop
+    #[cfg(feature = "spirv-tools")]
     Fast,
     /// No optimisation, with source text and line numbers
     Debug,
@@ -39,14 +40,31 @@ impl Invocation {
         let target = format!("-fspv-target-env=vulkan{}", settings.vulkan.name());
         let mut options = vec!["-spirv".into(), target, "-HV".into(), settings.hlsl.into()];
         for (register, shift) in "bstu".chars().zip(settings.shifts) {
-            options.extend(shift.into_iter().flat_map(|shift| [format!("-fvk-{register}-shift"), shift.to_string(), "all".into()]));
+            options.extend(
+                shift
+                    .into_iter()
+                    .flat_map(|shift| [format!("-fvk-{register}-shift"), shift.to_string(), "all".into()]),
+            );
         }
-        options.extend(settings.include.iter().flat_map(|folder| ["-I", folder]).chain(settings.args.iter().copied()).map(String::from));
+        options.extend(
+            settings
+                .include
+                .iter()
+                .flat_map(|folder| ["-I", folder])
+                .chain(settings.args.iter().copied())
+                .map(String::from),
+        );
         if opt == Opt::Debug {
             options.extend(["-Od", "-Zi"].map(String::from));
         }
         let defines = settings.defines.iter().map(|&(name, text)| (name.into(), text.into())).collect();
-        Self { source: settings.source.into(), entry: settings.entry.into(), profile: settings.profile.into(), options, defines }
+        Self {
+            source: settings.source.into(),
+            entry: settings.entry.into(),
+            profile: settings.profile.into(),
+            options,
+            defines,
+        }
     }
 
     /// The arguments for a `dxc` that runs in the manifest's folder.
@@ -56,12 +74,17 @@ impl Invocation {
     }
 
     pub(super) fn options_and_defines(&self) -> impl Iterator<Item = String> {
-        self.options.iter().cloned().chain(self.defines.iter().flat_map(|(name, text)| ["-D".into(), format!("{name}={text}")]))
+        self.options
+            .iter()
+            .cloned()
+            .chain(self.defines.iter().flat_map(|(name, text)| ["-D".into(), format!("{name}={text}")]))
     }
 
     /// Whether an option starts with `name`, after its `-` or `/`.
     pub(crate) fn has(&self, name: &str) -> bool {
-        self.options.iter().any(|option| option.strip_prefix(['-', '/']).is_some_and(|flag| flag.starts_with(name)))
+        self.options
+            .iter()
+            .any(|option| option.strip_prefix(['-', '/']).is_some_and(|flag| flag.starts_with(name)))
     }
 
     /// Whether the module will carry source text or the command line.

@@ -27,7 +27,9 @@ pub fn install_folder() -> Option<PathBuf> {
 
 /// Finds the library that `chosen` or `HLSLKIT_DXC` names, or else the first one installed.
 pub fn locate(chosen: Option<&Path>) -> Result<Library, DxcError> {
-    let library = |path: PathBuf, origin| Ok(Library { path: std::path::absolute(&path).map_err(FileError::during("read", &path))?, origin });
+    let library = |path: PathBuf, origin| {
+        Ok(Library { path: std::path::absolute(&path).map_err(FileError::during("read", &path))?, origin })
+    };
     if let Some(named) = chosen.map(PathBuf::from).or_else(|| environment::path("HLSLKIT_DXC")) {
         let path = Some(named.clone()).filter(|path| path.is_file()).or_else(|| below(&named));
         return library(path.ok_or(DxcError::Absent(named))?, "HLSLKIT_DXC");
@@ -39,7 +41,10 @@ pub fn locate(chosen: Option<&Path>) -> Result<Library, DxcError> {
         ("the conda prefix", || below(&environment::path("CONDA_PREFIX")?)),
         ("the system", on_system),
     ];
-    let (path, origin) = searches.into_iter().find_map(|(origin, search)| Some((search()?, origin))).ok_or(DxcError::NotFound)?;
+    let (path, origin) = searches
+        .into_iter()
+        .find_map(|(origin, search)| Some((search()?, origin)))
+        .ok_or(DxcError::NotFound)?;
     library(path, origin)
 }
 
@@ -52,10 +57,17 @@ fn below(prefix: &Path) -> Option<PathBuf> {
 fn on_system() -> Option<PathBuf> {
     let in_list = |variable| environment::paths(variable).iter().find_map(|folder| below(folder));
     // Nix and Microsoft's archive keep the library beside the `bin` that holds `dxc`.
-    let beside_dxc = || environment::paths("PATH").iter().find_map(|folder| below(folder.join("dxc").canonicalize().ok()?.parent()?.parent()?));
+    let beside_dxc = || {
+        environment::paths("PATH")
+            .iter()
+            .find_map(|folder| below(folder.join("dxc").canonicalize().ok()?.parent()?.parent()?))
+    };
     if cfg!(windows) {
         return in_list("PATH");
     }
-    let in_prefixes = || ["/usr/local", "/usr", "/opt/homebrew"].iter().find_map(|prefix| below(Path::new(prefix)));
-    in_list(if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" }).or_else(in_prefixes).or_else(beside_dxc)
+    let in_prefixes =
+        || ["/usr/local", "/usr", "/opt/homebrew"].iter().find_map(|prefix| below(Path::new(prefix)));
+    in_list(if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" })
+        .or_else(in_prefixes)
+        .or_else(beside_dxc)
 }

@@ -3,7 +3,12 @@
 use crate::diagnostic::{Diagnostic, Location, Severity};
 use crate::source::Sources;
 
-const LEVELS: [(&str, Severity); 4] = [("fatal error: ", Severity::Error), ("error: ", Severity::Error), ("warning: ", Severity::Warning), ("note: ", Severity::Note)];
+const LEVELS: [(&str, Severity); 4] = [
+    ("fatal error: ", Severity::Error),
+    ("error: ", Severity::Error),
+    ("warning: ", Severity::Warning),
+    ("note: ", Severity::Note),
+];
 
 struct Header<'a> {
     place: Option<(&'a str, usize, usize)>,
@@ -14,7 +19,9 @@ struct Header<'a> {
 fn header(line: &str) -> Option<Header<'_>> {
     let mut starts = std::iter::once(0).chain(line.match_indices(": ").map(|(at, _)| at + 2));
     starts.find_map(|start| {
-        let (message, severity) = LEVELS.iter().find_map(|(level, severity)| Some((line[start..].strip_prefix(level)?, *severity)))?;
+        let (message, severity) = LEVELS
+            .iter()
+            .find_map(|(level, severity)| Some((line[start..].strip_prefix(level)?, *severity)))?;
         if start == 0 {
             return Some(Header { place: None, severity, message });
         }
@@ -30,7 +37,10 @@ fn is_caret(line: &str) -> bool {
 
 pub(crate) fn parse(messages: &str, sources: &Sources) -> Vec<Diagnostic> {
     let mut diagnostics: Vec<Diagnostic> = Vec::new();
-    let mut lines = messages.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("In file included from ")).peekable();
+    let mut lines = messages
+        .lines()
+        .filter(|line| !line.trim().is_empty() && !line.starts_with("In file included from "))
+        .peekable();
     while let Some(line) = lines.next() {
         let Some(Header { place, severity, message }) = header(line) else {
             match diagnostics.last_mut() {
@@ -80,7 +90,16 @@ fn missing_include_help(message: &str, sources: &Sources) -> Option<String> {
     } else if name.starts_with('/') && !sources.is_virtual(name) {
         "no mount covers this path: add one to `[mounts]`".into()
     } else if name.starts_with('/') {
-        format!("tried {}", sources.lookup(name).missed.iter().map(|path| crate::files::shown(path)).collect::<Vec<_>>().join(", "))
+        format!(
+            "tried {}",
+            sources
+                .lookup(name)
+                .missed
+                .iter()
+                .map(|path| crate::files::shown(path))
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
     } else {
         "includes are searched for beside the including file, then in the manifest's `include` folders".into()
     })

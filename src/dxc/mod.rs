@@ -28,7 +28,10 @@ pub(crate) use worker::{Output, Step};
 #[non_exhaustive]
 pub enum DxcError {
     /// No place that is searched has it.
-    #[error("cannot find DXC ({}): run `hlslkit dxc install`, or set HLSLKIT_DXC to the library", locate::file_name())]
+    #[error(
+        "cannot find DXC ({}): run `hlslkit dxc install`, or set HLSLKIT_DXC to the library",
+        locate::file_name()
+    )]
     NotFound,
     /// The library that was asked for is not there.
     #[error("HLSLKIT_DXC is {}, but no DXC library is there", .0.display())]
@@ -69,6 +72,7 @@ impl fmt::Display for Version {
 #[cfg(test)]
 #[test]
 fn releases_before_the_abi_change_are_refused() {
-    let supported = [[1, 6, 2112, 0], [1, 7, 2207, 3], [1, 7, 2212, 40], [1, 8, 0, 4597]].map(|version| Version(version).is_supported());
+    let supported = [[1, 6, 2112, 0], [1, 7, 2207, 3], [1, 7, 2212, 40], [1, 8, 0, 4597]]
+        .map(|version| Version(version).is_supported());
     assert_eq!(supported, [false, false, true, true]);
 }

@@ -1,5 +1,6 @@
 //! The worker that holds DXC, and what it and its parent say to each other.
 
+use std::borrow::Cow;
 use std::io;
 use std::path::PathBuf;
 
@@ -34,6 +35,14 @@ pub(crate) struct Output {
 }
 
 #[derive(Serialize, Deserialize)]
+pub(super) enum Request<'a> {
+    Run(Step, Cow<'a, Invocation>),
+    /// SPIRV-Tools' optimiser can crash as DXC's does. Answered with an `Option<Vec<u32>>`.
+    #[cfg(feature = "spirv-tools")]
+    Legalise(Cow<'a, [u32]>, crate::spirv::tools::Target),
+}
+
+#[derive(Serialize, Deserialize)]
 pub(super) enum Reply {
     /// Answered with an `Option<File>`.
     Need(String),
@@ -58,9 +67,17 @@ pub(super) fn serve(parent: &mut Parent) -> io::Result<()> {
     parent.send(&greeting)?;
     let mut known = Known::default();
     loop {
-        let (step, invocation) = parent.receive()?;
-        let output = parent.timed(|parent| run(&compiler, step, &invocation, parent, &mut known));
-        parent.send(&Reply::Done(output.map_err(io::Error::other)?))?;
+        match parent.receive()? {
+            Request::Run(step, invocation) => {
+                let output = parent.timed(|parent| run(&compiler, step, &invocation, parent, &mut known));
+                parent.send(&Reply::Done(output.map_err(io::Error::other)?))?;
+            }
+            #[cfg(feature = "spirv-tools")]
+            Request::Legalise(module, target) => {
+                let module = parent.timed(|_| crate::spirv::quick::legalise(&module, target));
+                parent.send(&module)?;
+            }
+        }
     }
 }
 
@@ -68,7 +85,13 @@ fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
-fn run(compiler: &Compiler, step: Step, invocation: &Invocation, parent: &mut Parent, known: &mut Known) -> Result<Output, HassleError> {
+fn run(
+    compiler: &Compiler,
+    step: Step,
+    invocation: &Invocation,
+    parent: &mut Parent,
+    known: &mut Known,
+) -> Result<Output, HassleError> {
     loop {
         let mut includes = Includes::new(parent, known);
         let (bytes, messages) = match includes.load_source(invocation.source.clone()) {

@@ -23,7 +23,12 @@ pub(crate) fn entry_points(folder: &Path) -> Vec<Found> {
     let mut found = Vec::new();
     for file in sources(folder, MAX_DEPTH) {
         let text = without_comments(&files::read_text(&folder.join(&file)).unwrap_or_default());
-        found.extend(entries(&text).into_iter().map(|(entry, stage)| Found { file: file.clone(), entry: entry.into(), stage, open_macros: open_macros(&text) }));
+        found.extend(entries(&text).into_iter().map(|(entry, stage)| Found {
+            file: file.clone(),
+            entry: entry.into(),
+            stage,
+            open_macros: open_macros(&text),
+        }));
     }
     found
 }
@@ -73,15 +78,20 @@ fn entries(text: &str) -> IndexMap<&str, &'static str> {
 fn entry<'a>(head: &'a str, text: &str) -> Option<(&'a str, &'static str)> {
     let outside_brackets = |&(at, _): &(usize, &str)| {
         let before = &head[..at];
-        before.matches('[').count() == before.matches(']').count() && !before.rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with('#'))
+        before.matches('[').count() == before.matches(']').count()
+            && !before.rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with('#'))
     };
     let (open, _) = head.match_indices('(').find(outside_brackets)?;
     let mut before: Vec<&str> = words(&head[..open]).collect();
     let name = before.pop()?;
     let has = |code: &str, semantic: &str| code.to_lowercase().contains(semantic);
     // What it returns: the semantic after the parameters, an `out` parameter, or a struct's members.
-    let structure = before.last().and_then(|ty| text.split("struct").find(|rest| words(rest).next() == Some(ty))?.split_once('}')).map_or("", |(members, _)| members);
-    let out_parameters: String = head[open..].split(',').filter(|parameter| words(parameter).any(|word| word == "out")).collect();
+    let structure = before
+        .last()
+        .and_then(|ty| text.split("struct").find(|rest| words(rest).next() == Some(ty))?.split_once('}'))
+        .map_or("", |(members, _)| members);
+    let out_parameters: String =
+        head[open..].split(',').filter(|parameter| words(parameter).any(|word| word == "out")).collect();
     let returned = format!("{} {out_parameters} {structure}", head.rsplit(')').next()?);
     let is_called = words(text).filter(|word| *word == name).count() > 1;
     if before.iter().any(|word| word.eq_ignore_ascii_case("numthreads")) {
@@ -102,8 +112,12 @@ fn open_macros(text: &str) -> IndexMap<String, bool> {
         let words: Vec<&str> = words(directive).collect();
         for pair in words.windows(2).filter(|_| ["if", "elif", "ifdef", "ifndef"].contains(&words[0])) {
             let (previous, name) = (pair[0], pair[1]);
-            if name != "defined" && name.starts_with(|c: char| c.is_ascii_alphabetic()) && !Vocabulary::may_define(&[&vocabulary], name) {
-                *open.entry(name.into()).or_insert(true) &= ["defined", "ifdef", "ifndef"].contains(&previous);
+            if name != "defined"
+                && name.starts_with(|c: char| c.is_ascii_alphabetic())
+                && !Vocabulary::may_define(&[&vocabulary], name)
+            {
+                *open.entry(name.into()).or_insert(true) &=
+                    ["defined", "ifdef", "ifndef"].contains(&previous);
             }
         }
     }

@@ -5,7 +5,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::shape::{At, Never, OneOf, Plain};
+use super::shape::{At, OneOf, Plain};
 use super::syntax::tables;
 use crate::domain::Expr;
 
@@ -56,6 +56,9 @@ tables! {
         /// What buffers and textures must hold afterwards.
         #[serde(default)]
         pub(crate) expect: IndexMap<String, ExpectSyntax>,
+        /// Parameters, buffers and samplers that some permutations may lack.
+        #[serde(default)]
+        pub(crate) optional: Vec<String>,
         /// Set when threads may finish in any order and so give results that differ between runs.
         #[serde(default)]
         pub(crate) nondeterministic: bool,
@@ -101,7 +104,7 @@ tables! {
         /// A NumPy file.
         pub(crate) npy: Option<String>,
         /// The result of the permutation that differs from this one in these values.
-        pub(crate) permutation: Option<IndexMap<String, OneOf<Plain, Never, Never>>>,
+        pub(crate) permutation: Option<IndexMap<String, Plain>>,
         /// Where the hidden counter must end.
         pub(crate) counter: Option<i32>,
         /// Units in the last place.
@@ -148,7 +151,10 @@ shared! {
 impl CaseSyntax {
     /// The first thing about the case that cannot work with any module.
     pub(crate) fn flaw(&self) -> Option<String> {
-        let buffers = self.buffers.iter().filter_map(|(name, buffer)| Some(format!("`buffers.{name}` {}", buffer.flaw()?)));
+        let buffers = self
+            .buffers
+            .iter()
+            .filter_map(|(name, buffer)| Some(format!("`buffers.{name}` {}", buffer.flaw()?)));
         let expect = self.expect.iter().filter_map(|(name, expect)| {
             let unbound = (!self.buffers.contains_key(name)).then_some("is not among the case's `buffers`");
             Some(format!("`expect.{name}` {}", unbound.or(expect.flaw())?))
@@ -159,7 +165,8 @@ impl CaseSyntax {
 
     /// The expressions for counts and sizes.
     pub(crate) fn amounts(&self) -> impl Iterator<Item = &Expr> {
-        let sizes = self.buffers.values().flat_map(|buffer| buffer.len.iter().chain(buffer.size.iter().flatten()));
+        let sizes =
+            self.buffers.values().flat_map(|buffer| buffer.len.iter().chain(buffer.size.iter().flatten()));
         self.groups.iter().chain(sizes).map(|amount| &amount.0)
     }
 }
@@ -171,18 +178,24 @@ fn given(keys: &[bool]) -> usize {
 impl BufferSyntax {
     fn flaw(&self) -> Option<&'static str> {
         let sized = given(&[self.len.is_some(), self.size.is_some()]);
-        if given(&[self.values.is_some(), self.npy.is_some(), self.random.is_some(), self.fill.is_some()]) > 1 {
+        if given(&[self.values.is_some(), self.npy.is_some(), self.random.is_some(), self.fill.is_some()]) > 1
+        {
             Some("takes only one of `values`, `npy`, `random` and `fill`")
         } else if sized > 1 {
             Some("takes `len` or `size`, not both")
         } else if sized == 0 && self.values.is_none() && self.npy.is_none() {
             Some("needs `values`, `npy`, `len` or `size`")
-        } else if matches!(self.random, Some(OneOf::Plain(Plain::Bool(false) | Plain::Float(_) | Plain::Text(_)))) {
+        } else if matches!(
+            self.random,
+            Some(OneOf::Plain(Plain::Bool(false) | Plain::Float(_) | Plain::Text(_)))
+        ) {
             Some("takes as `random` true, a seed, [min, max] or a table")
         } else if self.size.as_ref().is_some_and(|size| !(1..=3).contains(&size.len())) {
             Some("takes one to three numbers as `size`")
         } else {
-            self.channels.is_some_and(|channels| !(1..=4).contains(&channels)).then_some("takes 1 to 4 `channels`")
+            self.channels
+                .is_some_and(|channels| !(1..=4).contains(&channels))
+                .then_some("takes 1 to 4 `channels`")
         }
     }
 }
@@ -192,7 +205,11 @@ impl ExpectSyntax {
         match given(&[self.values.is_some(), self.npy.is_some(), self.permutation.is_some()]) {
             0 if self.counter.is_none() => Some("needs `values`, `npy`, `permutation` or `counter`"),
             2.. => Some("takes only one of `values`, `npy` and `permutation`"),
-            _ => [self.abs, self.rel].iter().flatten().any(|bound| !bound.is_finite() || *bound < 0.0).then_some("needs tolerances that are finite and not negative"),
+            _ => [self.abs, self.rel]
+                .iter()
+                .flatten()
+                .any(|bound| !bound.is_finite() || *bound < 0.0)
+                .then_some("needs tolerances that are finite and not negative"),
         }
     }
 }

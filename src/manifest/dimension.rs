@@ -11,18 +11,32 @@ use crate::permutation::Value;
 
 pub(super) type Choices = Vec<(Value, Layer)>;
 
-pub(super) fn choices(name: &At<String>, syntax: &At<DimensionSyntax>, shared: Option<&Dimensions>) -> Result<Choices, Mistake> {
+pub(super) fn choices(
+    name: &At<String>,
+    syntax: &At<DimensionSyntax>,
+    shared: Option<&Dimensions>,
+) -> Result<Choices, Mistake> {
     if ["true", "false", "in"].contains(&identifier(name, "a dimension")?.as_str()) {
-        return Err(name.mistake(format!("`{}` is a word of `where` expressions and cannot name a dimension", name.value)));
+        return Err(name.mistake(format!(
+            "`{}` is a word of `where` expressions and cannot name a dimension",
+            name.value
+        )));
     }
     let choices = match &syntax.value {
-        OneOf::Plain(DimensionWord::Bool) => vec![(false.into(), setting(name, "0")), (true.into(), setting(name, "1"))],
-        OneOf::Plain(DimensionWord::Flag) => vec![(false.into(), Layer::default()), (true.into(), setting(name, "1"))],
+        OneOf::Plain(DimensionWord::Bool) => {
+            vec![(false.into(), setting(name, "0")), (true.into(), setting(name, "1"))]
+        }
+        OneOf::Plain(DimensionWord::Flag) => {
+            vec![(false.into(), Layer::default()), (true.into(), setting(name, "1"))]
+        }
         OneOf::Plain(DimensionWord::Shared) => {
-            let shared = shared.ok_or_else(|| syntax.mistake("a shared dimension cannot itself be \"shared\""))?;
+            let shared =
+                shared.ok_or_else(|| syntax.mistake("a shared dimension cannot itself be \"shared\""))?;
             let Some((_, syntax)) = shared.iter().find(|(key, _)| key.value == name.value) else {
                 let help = suggest(name, shared.keys().map(|key| key.as_str()));
-                return Err(name.mistake(format!("the top-level `[dimensions]` has no `{}`", name.value)).help(help));
+                return Err(name
+                    .mistake(format!("the top-level `[dimensions]` has no `{}`", name.value))
+                    .help(help));
             };
             return choices(name, syntax, None);
         }
@@ -30,7 +44,9 @@ pub(super) fn choices(name: &At<String>, syntax: &At<DimensionSyntax>, shared: O
         OneOf::Table(table) => tabled(name, table, syntax)?,
     };
     let mut seen = HashSet::new();
-    if let Some((repeated, _)) = choices.iter().find(|(value, _)| !seen.insert((value.as_int(), value.as_text()))) {
+    if let Some((repeated, _)) =
+        choices.iter().find(|(value, _)| !seen.insert((value.as_int(), value.as_text())))
+    {
         return Err(syntax.mistake(format!("`{}` has the value {} twice", name.value, repeated.literal())));
     }
     if choices.is_empty() {
@@ -57,7 +73,11 @@ impl Plain {
 
 fn listed(define: &str, values: &[At<Plain>]) -> Result<Choices, Mistake> {
     let choice = |plain: &At<Plain>| {
-        let value = plain.to_value().ok_or_else(|| plain.mistake("a dimension's values are integers or strings").help("put this one in quotes".to_owned()))?;
+        let value = plain.to_value().ok_or_else(|| {
+            plain
+                .mistake("a dimension's values are integers or strings")
+                .help("put this one in quotes".to_owned())
+        })?;
         Ok((value, setting(define, define_text(plain)?)))
     };
     values.iter().map(choice).collect()
@@ -84,13 +104,21 @@ fn named(define: &str, variants: &Variants) -> Result<Choices, Mistake> {
         false => Ok(Value::from(name.as_str())),
     };
     let layer = |variant: &At<OneOf<Plain, super::shape::Never, _>>| match &variant.value {
-        OneOf::Plain(text) => Ok(setting(define, define_text(&At { value: text.clone(), span: variant.span.clone() })?)),
+        OneOf::Plain(text) => {
+            Ok(setting(define, define_text(&At { value: text.clone(), span: variant.span.clone() })?))
+        }
         OneOf::Table(table) => defines(table).map(Layer::defining),
         OneOf::List(never) => match *never {},
     };
     match variants {
-        OneOf::List(names) => names.iter().enumerate().map(|(number, name)| Ok((value(name)?, setting(define, number)))).collect(),
-        OneOf::Table(table) => table.iter().map(|(name, variant)| Ok((value(name)?, layer(variant)?))).collect(),
+        OneOf::List(names) => names
+            .iter()
+            .enumerate()
+            .map(|(number, name)| Ok((value(name)?, setting(define, number))))
+            .collect(),
+        OneOf::Table(table) => {
+            table.iter().map(|(name, variant)| Ok((value(name)?, layer(variant)?))).collect()
+        }
         OneOf::Plain(never) => match *never {},
     }
 }

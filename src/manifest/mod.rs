@@ -55,7 +55,8 @@ impl Manifest {
 
     /// Checks `text` as if it were the file at `path`, to which its paths are relative.
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self, ManifestError> {
-        let mut manifest = Self { path: path.as_ref().into(), text: text.into(), mounts: Vec::new(), shaders: Vec::new() };
+        let mut manifest =
+            Self { path: path.as_ref().into(), text: text.into(), mounts: Vec::new(), shaders: Vec::new() };
         match manifest.resolve() {
             Ok(()) => Ok(manifest),
             Err(mistake) => Err(manifest.blame(mistake)),
@@ -63,7 +64,8 @@ impl Manifest {
     }
 
     fn resolve(&mut self) -> Result<(), Mistake> {
-        let document: syntax::Document = toml::from_str(&self.text).map_err(|error| syntax_mistake(&error))?;
+        let document: syntax::Document =
+            toml::from_str(&self.text).map_err(|error| syntax_mistake(&error))?;
         for (prefix, folders) in &document.mounts {
             let folders = match folders {
                 OneOf::Plain(folder) => std::slice::from_ref(folder),
@@ -83,6 +85,35 @@ impl Manifest {
     /// The error for a mistake at some bytes of this manifest.
     pub(crate) fn blame(&self, mistake: Mistake) -> ManifestError {
         ManifestError::Invalid(mistake.locate(&files::shown(&self.path), &self.text).into())
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn locate(&self, span: std::ops::Range<usize>) -> crate::diagnostic::Location {
+        crate::diagnostic::Location::of_span(&files::shown(&self.path), &self.text, span)
+    }
+
+    #[cfg(feature = "validate")]
+    pub(crate) fn digest(&self) -> crate::Digest {
+        crate::Digest::of(self.text.as_bytes())
+    }
+
+    /// The `.npy` files of its cases, and the words of its reference programs that are files.
+    #[cfg(feature = "validate")]
+    pub(crate) fn case_files(&self) -> impl Iterator<Item = PathBuf> {
+        let cases = self.shaders.iter().flat_map(|shader| &shader.cases);
+        let arrays = cases.flat_map(|(_, case)| {
+            case.buffers
+                .values()
+                .flat_map(|buffer| &buffer.npy)
+                .chain(case.expect.values().flat_map(|expect| &expect.npy))
+        });
+        let words = self.shaders.iter().flat_map(|shader| match &shader.reference {
+            Some((ReferenceName::Program(words), _)) => &words[..],
+            _ => &[],
+        });
+        arrays
+            .map(|file| self.root().join(file))
+            .chain(words.map(|word| self.root().join(word)).filter(|path| path.is_file()))
     }
 
     /// The manifest's file.
@@ -116,7 +147,9 @@ impl Manifest {
 pub fn json_schema() -> serde_json::Value {
     // TOML has no null, and its editors know draft 7 best.
     let without_null = schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| {
-        for (key, null) in [("type", serde_json::json!("null")), ("anyOf", serde_json::json!({ "type": "null" }))] {
+        for (key, null) in
+            [("type", serde_json::json!("null")), ("anyOf", serde_json::json!({ "type": "null" }))]
+        {
             if let Some(serde_json::Value::Array(forms)) = schema.get_mut(key) {
                 forms.retain(|form| *form != null);
             }
@@ -130,10 +163,22 @@ pub fn json_schema() -> serde_json::Value {
 fn syntax_mistake(error: &toml::de::Error) -> Mistake {
     let (span, message) = (error.span().unwrap_or(0..0), error.message());
     let mut quoted = message.split('`').skip(1).step_by(2);
-    let unknown = [("unknown field", "key"), ("unknown variant", "word")].into_iter().find(|(start, _)| message.starts_with(start));
+    let unknown = [("unknown field", "key"), ("unknown variant", "word")]
+        .into_iter()
+        .find(|(start, _)| message.starts_with(start));
     match (unknown, quoted.next()) {
-        (Some((_, kind)), Some(wrong)) => Mistake::new(span, format!("unknown {kind} `{wrong}`")).help(suggest(wrong, quoted)),
-        _ if message.contains("escape") || message.contains("unicode") => Mistake::new(span, message).help("in a path write `/`, or use single quotes".to_owned()),
-        _ => Mistake::new(span, message.replace("missing field", "missing key").replace("a sequence", "an array").replace("a map", "a table")),
+        (Some((_, kind)), Some(wrong)) => {
+            Mistake::new(span, format!("unknown {kind} `{wrong}`")).help(suggest(wrong, quoted))
+        }
+        _ if message.contains("escape") || message.contains("unicode") => {
+            Mistake::new(span, message).help("in a path write `/`, or use single quotes".to_owned())
+        }
+        _ => Mistake::new(
+            span,
+            message
+                .replace("missing field", "missing key")
+                .replace("a sequence", "an array")
+                .replace("a map", "a table"),
+        ),
     }
 }

@@ -22,7 +22,8 @@ struct Resolver<'a> {
 pub(super) fn shaders(document: &Document, text: &str) -> Result<Vec<Shader>, Mistake> {
     let compile = document.compile.as_ref();
     let everywhere = compile.map(|compile| Layer::new(&compile.settings())).transpose()?.unwrap_or_default();
-    let resolver = Resolver { text, document, everywhere, when: compile.map_or(&[], |compile| &compile.when) };
+    let resolver =
+        Resolver { text, document, everywhere, when: compile.map_or(&[], |compile| &compile.when) };
     for (name, syntax) in &document.dimensions {
         choices(name, syntax, None)?;
     }
@@ -31,21 +32,30 @@ pub(super) fn shaders(document: &Document, text: &str) -> Result<Vec<Shader>, Mi
     let mut folders = HashSet::new();
     let mut total = 0;
     for (name, syntax) in &document.shader {
-        if name.trim_matches(['.', ' ']).is_empty() || name.contains(|c: char| c.is_control() || "/\\:".contains(c)) {
-            return Err(name.mistake("a shader's name is also a folder's, so it cannot be empty or dots, or hold `/`, `\\` or `:`"));
+        if name.trim_matches(['.', ' ']).is_empty()
+            || name.contains(|c: char| c.is_control() || "/\\:".contains(c))
+        {
+            return Err(name.mistake(
+                "a shader's name is also a folder's, so it cannot be empty or dots, or hold `/`, `\\` or `:`",
+            ));
         }
         if !folders.insert(name.to_lowercase()) {
-            return Err(name.mistake("another shader has this name in other letter case, and their folders would collide"));
+            return Err(name.mistake(
+                "another shader has this name in other letter case, and their folders would collide",
+            ));
         }
         let shader = resolver.shader(name, syntax)?;
         total += shader.ids.len();
         if total > MAX_PERMUTATIONS {
-            return Err(name.mistake(format!("this shader takes the manifest over the limit of {MAX_PERMUTATIONS} permutations")));
+            return Err(name.mistake(format!(
+                "this shader takes the manifest over the limit of {MAX_PERMUTATIONS} permutations"
+            )));
         }
         shaders.push(shader);
     }
     let Some(first) = shaders.first() else {
-        return Err(Mistake::new(0..0, "the manifest has no shaders").help("add `[shader.NAME]` with a `source`".to_owned()));
+        return Err(Mistake::new(0..0, "the manifest has no shaders")
+            .help("add `[shader.NAME]` with a `source`".to_owned()));
     };
     for when in resolver.when {
         let expr = resolver.parse(&when.condition)?;
@@ -64,12 +74,17 @@ impl Resolver<'_> {
         // The shader's own come first, because the first match wins.
         let constants = fixed.iter().rev().flat_map(|layer| &layer.defines);
         let varies = |define: &str| chosen.iter().flatten().any(|layer| sets(layer, define));
-        let constants = constants.filter(|(name, _)| !varies(name)).map(|(name, text)| (name.clone(), Value::of_define(text))).collect();
+        let constants = constants
+            .filter(|(name, _)| !varies(name))
+            .map(|(name, text)| (name.clone(), Value::of_define(text)))
+            .collect();
         let scope = Scope { space, constants };
 
         let all = 0..scope.space.size();
         let ids = match &syntax.condition {
-            Some(text) => self.bind(&scope, text)?.filter(all).map_err(|mistake| self.place(text, mistake))?,
+            Some(text) => {
+                self.bind(&scope, text)?.filter(all).map_err(|mistake| self.place(text, mistake))?
+            }
             None => all.take(MAX_PERMUTATIONS + 1).collect(),
         };
         if let (Some(text), []) = (&syntax.condition, &ids[..]) {
@@ -77,41 +92,78 @@ impl Resolver<'_> {
         }
 
         let mut conditional = Vec::new();
-        for (when, is_own) in self.when.iter().map(|when| (when, false)).chain(syntax.when.iter().map(|when| (when, true))) {
+        for (when, is_own) in
+            self.when.iter().map(|when| (when, false)).chain(syntax.when.iter().map(|when| (when, true)))
+        {
             let layer = Layer::new(&when.settings())?;
             if is_own || scope.knows(&self.parse(&when.condition)?) {
                 conditional.push((self.total(&scope, &ids, &when.condition)?.0, layer));
             }
         }
         let reference = syntax.reference.as_ref().map(|reference| match &reference.value {
-            OneOf::Plain(name) => Ok((ReferenceName::Registered(name.clone()), reference.span.clone())),
-            OneOf::List(words) if !words.is_empty() => Ok((ReferenceName::Program(words.clone()), reference.span.clone())),
-            _ => Err(reference.mistake("a reference program needs a command, such as [\"python3\", \"reference.py\"]")),
+            OneOf::Plain(name) => Ok((ReferenceName::BuiltIn(name.clone()), reference.span.clone())),
+            OneOf::List(words) if !words.is_empty() => {
+                Ok((ReferenceName::Program(words.clone()), reference.span.clone()))
+            }
+            _ => Err(reference
+                .mistake("a reference program needs a command, such as [\"python3\", \"reference.py\"]")),
         });
         let (source, source_span) = (path(&syntax.source)?, syntax.source.span.clone());
-        let mut shader = Shader { name: name.value.clone(), source, source_span, scope, ids, fixed, chosen, conditional, cases: Vec::new(), reference: reference.transpose()? };
+        let mut shader = Shader {
+            name: name.value.clone(),
+            source,
+            source_span,
+            scope,
+            ids,
+            fixed,
+            chosen,
+            conditional,
+            cases: Vec::new(),
+            reference: reference.transpose()?,
+        };
         for case in &syntax.case {
             let condition = self.case(&shader, case)?;
-            shader.cases.push((condition, case.value.clone()));
+            shader.cases.push((condition, case.clone()));
         }
         Ok(shader)
     }
 
-    fn dimensions(&self, shader: &At<String>, syntax: &ShaderSyntax, own: &Layer) -> Result<(Vec<Dimension>, Vec<Vec<Layer>>), Mistake> {
+    fn dimensions(
+        &self,
+        shader: &At<String>,
+        syntax: &ShaderSyntax,
+        own: &Layer,
+    ) -> Result<(Vec<Dimension>, Vec<Vec<Layer>>), Mistake> {
         let mut dimensions: Vec<Dimension> = Vec::new();
         let mut chosen: Vec<Vec<Layer>> = Vec::new();
         let mut combinations = 1;
         for (name, dimension) in &syntax.dimensions {
-            let (values, layers): (Vec<_>, Vec<_>) = choices(name, dimension, Some(&self.document.dimensions))?.into_iter().unzip();
+            let (values, layers): (Vec<_>, Vec<_>) =
+                choices(name, dimension, Some(&self.document.dimensions))?.into_iter().unzip();
             combinations *= values.len() as u64;
             if combinations > MAX_COMBINATIONS.into() {
-                let message = format!("this dimension takes `{}` over the limit of {MAX_COMBINATIONS} combinations", shader.value);
-                return Err(name.mistake(message).help("the limit counts those that `where` excludes; split the shader".to_owned()));
+                let message = format!(
+                    "this dimension takes `{}` over the limit of {MAX_COMBINATIONS} combinations",
+                    shader.value
+                );
+                return Err(name
+                    .mistake(message)
+                    .help("the limit counts those that `where` excludes; split the shader".to_owned()));
             }
-            let macros: HashSet<&str> = layers.iter().flat_map(|layer| &layer.defines).map(|(define, _)| macro_name(define)).collect();
+            let macros: HashSet<&str> = layers
+                .iter()
+                .flat_map(|layer| &layer.defines)
+                .map(|(define, _)| macro_name(define))
+                .collect();
             for earlier in std::iter::once(own).chain(chosen.iter().flatten()) {
-                let clash = earlier.defines.iter().map(|(define, _)| macro_name(define)).find(|define| macros.contains(define));
-                if let Some(clash) = clash.or((earlier.entry.is_some() && layers[0].entry.is_some()).then_some("entry")) {
+                let clash = earlier
+                    .defines
+                    .iter()
+                    .map(|(define, _)| macro_name(define))
+                    .find(|define| macros.contains(define));
+                if let Some(clash) =
+                    clash.or((earlier.entry.is_some() && layers[0].entry.is_some()).then_some("entry"))
+                {
                     return Err(name.mistake(format!("this dimension sets `{clash}`, which the shader or another of its dimensions sets too")));
                 }
             }
@@ -132,8 +184,11 @@ impl Resolver<'_> {
         let dimensions = shader.space().dimensions().iter().map(|dimension| &dimension.name);
         let known = dimensions.chain(shader.all_defines().map(|(name, _)| name)).chain(case.params.keys());
         let known: indexmap::IndexSet<&str> = known.map(String::as_str).collect();
-        if let Some((name, _)) = case.amounts().flat_map(Expr::names).find(|(name, _)| !known.contains(name.as_str())) {
-            return Err(mistake(format!("`{name}` is not a dimension, a define or a parameter")).help(suggest(name, known)));
+        if let Some((name, _)) =
+            case.amounts().flat_map(Expr::names).find(|(name, _)| !known.contains(name.as_str()))
+        {
+            return Err(mistake(format!("`{name}` is not a dimension, a define or a parameter"))
+                .help(suggest(name, known)));
         }
         let Some(text) = &case.condition else { return Ok(None) };
         match self.total(&shader.scope, &shader.ids, text)? {
@@ -159,8 +214,13 @@ impl Resolver<'_> {
 
     /// Moves a span within a string to the manifest's text. With escapes it marks the whole string.
     fn place(&self, string: &At<String>, mistake: Mistake) -> Mistake {
-        let start = self.text.get(string.span.clone()).and_then(|written| written.find(string.as_str())).map(|offset| string.span.start + offset);
-        let span = start.map_or(string.span.clone(), |start| start + mistake.span.start..start + mistake.span.end);
+        let start = self
+            .text
+            .get(string.span.clone())
+            .and_then(|written| written.find(string.as_str()))
+            .map(|offset| string.span.start + offset);
+        let span =
+            start.map_or(string.span.clone(), |start| start + mistake.span.start..start + mistake.span.end);
         Mistake { span, ..mistake }
     }
 }

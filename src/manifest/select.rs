@@ -33,28 +33,49 @@ impl Manifest {
     pub fn select(&self, filter: &Filter) -> Result<Vec<Selected<'_>>, FilterError> {
         if let Some(unknown) = filter.shaders.iter().find(|name| self.shader(name).is_none()) {
             let help = suggest(unknown, self.shaders.iter().map(Shader::name)).into_iter().collect();
-            return Err(FilterError(Diagnostic { help, ..Diagnostic::error(format!("the manifest has no shader `{unknown}`")) }.into()));
+            return Err(FilterError(
+                Diagnostic { help, ..Diagnostic::error(format!("the manifest has no shader `{unknown}`")) }
+                    .into(),
+            ));
         }
-        let named = self.shaders.iter().filter(|shader| filter.shaders.is_empty() || filter.shaders.contains(&shader.name));
+        let named = self
+            .shaders
+            .iter()
+            .filter(|shader| filter.shaders.is_empty() || filter.shaders.contains(&shader.name));
         match &filter.condition {
             None => Ok(named.map(|shader| Selected { shader, ids: shader.ids.clone() }).collect()),
-            Some(text) => meeting(named.collect(), text, !filter.shaders.is_empty()).map_err(|mistake| FilterError(mistake.locate("--where", text).into())),
+            Some(text) => meeting(named.collect(), text, !filter.shaders.is_empty())
+                .map_err(|mistake| FilterError(mistake.locate("--where", text).into())),
         }
     }
 }
 
-fn meeting<'a>(shaders: Vec<&'a Shader>, text: &str, all_must_fit: bool) -> Result<Vec<Selected<'a>>, Mistake> {
+fn meeting<'a>(
+    shaders: Vec<&'a Shader>,
+    text: &str,
+    all_must_fit: bool,
+) -> Result<Vec<Selected<'a>>, Mistake> {
     let expr = Expr::parse(text)?;
     let mut selected = Vec::new();
     let mut misfits = Vec::new();
     for shader in &shaders {
         match shader.scope.bind(&expr) {
-            Ok(condition) => selected.push(Selected { shader, ids: condition.filter(shader.ids.iter().copied())? }),
+            Ok(condition) => {
+                selected.push(Selected { shader, ids: condition.filter(shader.ids.iter().copied())? })
+            }
             Err(mistake) => misfits.push((shader, mistake)),
         }
     }
-    let closeness = |(shader, mistake): &(&&Shader, Mistake)| (shader.scope.knows(&expr), mistake.span.start, mistake.help.as_ref().is_some_and(|help| !help.starts_with("the choices")));
-    if let Some((shader, mistake)) = misfits.into_iter().rev().max_by_key(closeness).filter(|_| all_must_fit || selected.is_empty()) {
+    let closeness = |(shader, mistake): &(&&Shader, Mistake)| {
+        (
+            shader.scope.knows(&expr),
+            mistake.span.start,
+            mistake.help.as_ref().is_some_and(|help| !help.starts_with("the choices")),
+        )
+    };
+    if let Some((shader, mistake)) =
+        misfits.into_iter().rev().max_by_key(closeness).filter(|_| all_must_fit || selected.is_empty())
+    {
         return Err(Mistake { message: format!("in `{}`, {}", shader.name, mistake.message), ..mistake });
     }
     selected.retain(|selected| !selected.ids.is_empty());

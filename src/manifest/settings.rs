@@ -71,7 +71,17 @@ pub struct Settings<'a> {
 impl<'a> Settings<'a> {
     pub(super) fn new(source: &'a str) -> Self {
         let (include, args, defines) = (Vec::new(), Vec::new(), Vec::with_capacity(16));
-        Self { source, entry: "main", profile: "cs_6_0", vulkan: Vulkan::V1_1, hlsl: "2021", include, args, defines, shifts: [None; 4] }
+        Self {
+            source,
+            entry: "main",
+            profile: "cs_6_0",
+            vulkan: Vulkan::V1_1,
+            hlsl: "2021",
+            include,
+            args,
+            defines,
+            shifts: [None; 4],
+        }
     }
 
     pub(super) fn apply(&mut self, layer: &'a Layer) {
@@ -99,7 +109,9 @@ impl<'a> Settings<'a> {
 
 impl Layer {
     pub(super) fn new(syntax: &SettingsSyntax) -> Result<Self, Mistake> {
-        let vulkan = |version| choose(version, "Vulkan version", &Vulkan::ALL.map(Vulkan::name)).map(|at| Vulkan::ALL[at]);
+        let vulkan = |version| {
+            choose(version, "Vulkan version", &Vulkan::ALL.map(Vulkan::name)).map(|at| Vulkan::ALL[at])
+        };
         let hlsl = |version| choose(version, "HLSL version", &HLSL_VERSIONS).map(|at| HLSL_VERSIONS[at]);
         Ok(Self {
             entry: syntax.entry.as_ref().map(|entry| identifier(entry, "an entry point")).transpose()?,
@@ -109,7 +121,10 @@ impl Layer {
             include: syntax.include.iter().map(path).collect::<Result<_, _>>()?,
             args: syntax.args.iter().map(argument).collect::<Result<_, _>>()?,
             defines: defines(syntax.defines)?,
-            shifts: syntax.shifts.as_ref().map_or([None; 4], |shifts| [shifts.b, shifts.s, shifts.t, shifts.u]),
+            shifts: syntax
+                .shifts
+                .as_ref()
+                .map_or([None; 4], |shifts| [shifts.b, shifts.s, shifts.t, shifts.u]),
         })
     }
 
@@ -128,14 +143,17 @@ pub(crate) fn macro_name(define: &str) -> &str {
 }
 
 pub(super) fn is_identifier(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 pub(super) fn identifier(text: &At<String>, role: &str) -> Result<String, Mistake> {
     if is_identifier(text) {
         return Ok(text.value.clone());
     }
-    Err(text.mistake(format!("`{}` cannot name {role}", text.escape_debug())).help("use letters, digits and `_`, and do not start with a digit".to_owned()))
+    Err(text
+        .mistake(format!("`{}` cannot name {role}", text.escape_debug()))
+        .help("use letters, digits and `_`, and do not start with a digit".to_owned()))
 }
 
 pub(super) fn defines(table: &Defines) -> Result<Vec<(String, String)>, Mistake> {
@@ -146,13 +164,17 @@ pub(super) fn defines(table: &Defines) -> Result<Vec<(String, String)>, Mistake>
 pub(super) fn define_name(name: &At<String>) -> Result<String, Mistake> {
     let parameter = |text: &str| is_identifier(text.trim_matches(' ')) || text.trim_matches(' ') == "...";
     let valid = match name.strip_suffix(')').and_then(|open| open.split_once('(')) {
-        Some((bare, parameters)) => is_identifier(bare) && (parameters.is_empty() || parameters.split(',').all(parameter)),
+        Some((bare, parameters)) => {
+            is_identifier(bare) && (parameters.is_empty() || parameters.split(',').all(parameter))
+        }
         None => is_identifier(name),
     };
     if valid {
         return Ok(name.value.clone());
     }
-    Err(name.mistake(format!("`{}` cannot name a macro", name.escape_debug())).help("write `NAME`, or `NAME(X, Y)` for a macro with parameters".to_owned()))
+    Err(name
+        .mistake(format!("`{}` cannot name a macro", name.escape_debug()))
+        .help("write `NAME`, or `NAME(X, Y)` for a macro with parameters".to_owned()))
 }
 
 pub(super) fn define_text(value: &At<Plain>) -> Result<String, Mistake> {
@@ -161,7 +183,9 @@ pub(super) fn define_text(value: &At<Plain>) -> Result<String, Mistake> {
         Plain::Int(number) => Ok(number.to_string()),
         Plain::Float(number) if number.is_finite() => Ok(format!("{number:?}")),
         Plain::Float(_) => Err(value.mistake("HLSL has no literal for this number")),
-        Plain::Text(text) if text.contains(['\n', '\r', '\0']) => Err(value.mistake("a macro's text must be one line: DXC drops the rest")),
+        Plain::Text(text) if text.contains(['\n', '\r', '\0']) => {
+            Err(value.mistake("a macro's text must be one line: DXC drops the rest"))
+        }
         Plain::Text(text) => Ok(text.clone()),
     }
 }
@@ -170,7 +194,9 @@ pub(super) fn define_text(value: &At<Plain>) -> Result<String, Mistake> {
 pub(super) fn path(text: &At<String>) -> Result<String, Mistake> {
     if text.is_empty() || text.contains(char::is_control) {
         let help = r#"between double quotes `\t` and `\n` are escapes: write `/`, or use single quotes"#;
-        return Err(text.mistake(format!("`{}` is not a path", text.escape_debug())).help((!text.is_empty()).then(|| help.into())));
+        return Err(text
+            .mistake(format!("`{}` is not a path", text.escape_debug()))
+            .help((!text.is_empty()).then(|| help.into())));
     }
     Ok(format!("{}{}", if text.starts_with('-') { "./" } else { "" }, text.replace('\\', "/")))
 }
@@ -178,32 +204,56 @@ pub(super) fn path(text: &At<String>) -> Result<String, Mistake> {
 fn choose(value: &At<Plain>, role: &str, choices: &[&str]) -> Result<usize, Mistake> {
     let text = define_text(value)?;
     let found = choices.iter().position(|choice| *choice == text);
-    found.ok_or_else(|| value.mistake(format!("there is no {role} `{text}`")).help(format!("the choices are {}", choices.join(", "))))
+    found.ok_or_else(|| {
+        value
+            .mistake(format!("there is no {role} `{text}`"))
+            .help(format!("the choices are {}", choices.join(", ")))
+    })
 }
 
 fn profile(text: &At<String>) -> Result<String, Mistake> {
     let (stage, model) = text.split_once('_').unwrap_or((text, ""));
-    if STAGES.contains(&stage) && model.starts_with(|c: char| c.is_ascii_digit()) && model.contains('_') && is_identifier(text) {
+    if STAGES.contains(&stage)
+        && model.starts_with(|c: char| c.is_ascii_digit())
+        && model.contains('_')
+        && is_identifier(text)
+    {
         return Ok(text.value.clone());
     }
     let examples = STAGES.map(|stage| format!("{stage}_6_5"));
     let help = suggest(text, examples.iter().map(String::as_str)).filter(|_| !STAGES.contains(&stage));
-    Err(text.mistake(format!("`{}` is not a profile", text.escape_debug())).help(help.or(Some(format!("add a shader model, as in `{stage}_6_0`")))))
+    Err(text
+        .mistake(format!("`{}` is not a profile", text.escape_debug()))
+        .help(help.or(Some(format!("add a shader model, as in `{stage}_6_0`")))))
 }
 
 /// Refuses what DXC would ignore, and what would make it return something other than a module.
 fn argument(text: &At<String>) -> Result<String, Mistake> {
     let flag = text.strip_prefix(['-', '/']).unwrap_or_default();
-    let key = [("T", "profile"), ("E", "entry"), ("HV", "hlsl"), ("fspv-target-env", "vulkan")].into_iter().find(|(name, _)| flag.starts_with(name));
+    let key = [("T", "profile"), ("E", "entry"), ("HV", "hlsl"), ("fspv-target-env", "vulkan")]
+        .into_iter()
+        .find(|(name, _)| flag.starts_with(name));
     let is_path = text.starts_with('/') && flag.contains(['/', '.']);
-    let no_module = ["P", "M", "MD", "fcgl", "ast-dump", "dumpbin", "help", "?", "-version"].contains(&flag) || ["MF", "Fo", "Fc", "Fh", "Fi"].iter().any(|name| flag.starts_with(name));
+    let no_module = ["P", "M", "MD", "fcgl", "ast-dump", "dumpbin", "help", "?", "-version"].contains(&flag)
+        || ["MF", "Fo", "Fc", "Fh", "Fi"].iter().any(|name| flag.starts_with(name));
     match key {
-        _ if text.contains(char::is_control) => Err(text.mistake("an argument cannot hold a control character")),
+        _ if text.contains(char::is_control) => {
+            Err(text.mistake("an argument cannot hold a control character"))
+        }
         _ if is_path => Ok(text.value.clone()),
-        Some((_, key)) => Err(text.mistake(format!("hlslkit passes `{}` itself", text.value)).help(format!("set `{key}` instead"))),
-        None if no_module => Err(text.mistake(format!("`{}` changes what DXC outputs, and hlslkit needs the module", text.value)).help("see `hlslkit build --emit`, `--depfile` and `hlslkit show`".to_owned())),
-        None if text.starts_with('-') && text.split('=').next().is_some_and(|name| name.contains(' ')) && !flag.starts_with('I') => {
-            Err(text.mistake("this is several arguments in one string").help(format!("write {:?}", text.split_whitespace().collect::<Vec<_>>())))
+        Some((_, key)) => Err(text
+            .mistake(format!("hlslkit passes `{}` itself", text.value))
+            .help(format!("set `{key}` instead"))),
+        None if no_module => Err(text
+            .mistake(format!("`{}` changes what DXC outputs, and hlslkit needs the module", text.value))
+            .help("see `hlslkit build --emit`, `--depfile` and `hlslkit show`".to_owned())),
+        None if text.starts_with('-')
+            && text.split('=').next().is_some_and(|name| name.contains(' '))
+            && !flag.starts_with('I') =>
+        {
+            Err(text
+                .mistake("this is several arguments in one string")
+                .help(format!("write {:?}", text.split_whitespace().collect::<Vec<_>>())))
         }
         None => Ok(text.value.clone()),
     }

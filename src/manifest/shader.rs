@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::case::CaseSyntax;
 use super::settings::{Layer, Settings};
+use super::shape::At;
 use crate::domain::{Condition, Scope};
 use crate::permutation::{Space, Values};
 
@@ -21,7 +22,7 @@ pub struct Shader {
     pub(super) chosen: Vec<Vec<Layer>>,
     pub(super) conditional: Vec<(Condition, Layer)>,
     #[cfg_attr(not(feature = "validate"), allow(dead_code))]
-    pub(crate) cases: Vec<(Option<Condition>, CaseSyntax)>,
+    pub(crate) cases: Vec<(Option<Condition>, At<CaseSyntax>)>,
     #[cfg_attr(not(feature = "validate"), allow(dead_code))]
     pub(crate) reference: Option<(ReferenceName, Range<usize>)>,
 }
@@ -30,7 +31,7 @@ pub struct Shader {
 #[derive(Clone, Debug)]
 #[cfg_attr(not(feature = "validate"), allow(dead_code))]
 pub(crate) enum ReferenceName {
-    Registered(String),
+    BuiltIn(String),
     Program(Vec<String>),
 }
 
@@ -68,15 +69,32 @@ impl Shader {
     /// How one of [`ids`](Self::ids) is compiled.
     pub fn settings(&self, id: u32) -> Settings<'_> {
         let mut settings = Settings::new(&self.source);
-        let chosen = self.chosen.iter().enumerate().map(|(dimension, layers)| &layers[self.space().choice(id, dimension)]);
+        let chosen = self
+            .chosen
+            .iter()
+            .enumerate()
+            .map(|(dimension, layers)| &layers[self.space().choice(id, dimension)]);
         // Loading the manifest showed that every condition has a value for every permutation.
         let met = self.conditional.iter().filter(|(condition, _)| condition.holds(id) == Ok(true));
-        self.fixed.iter().chain(chosen).chain(met.map(|(_, layer)| layer)).for_each(|layer| settings.apply(layer));
+        self.fixed
+            .iter()
+            .chain(chosen)
+            .chain(met.map(|(_, layer)| layer))
+            .for_each(|layer| settings.apply(layer));
         settings
     }
 
-    pub(super) fn layers(&self) -> impl Iterator<Item = &Layer> {
-        self.fixed.iter().chain(self.chosen.iter().flatten()).chain(self.conditional.iter().map(|(_, layer)| layer))
+    /// Where the manifest writes the case of this name.
+    #[cfg(feature = "cli")]
+    pub(crate) fn case_span(&self, name: &str) -> Option<Range<usize>> {
+        self.cases.iter().find(|(_, case)| case.name == name).map(|(_, case)| case.span.clone())
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.fixed
+            .iter()
+            .chain(self.chosen.iter().flatten())
+            .chain(self.conditional.iter().map(|(_, layer)| layer))
     }
 
     /// Every define that any permutation has.

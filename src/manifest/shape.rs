@@ -32,7 +32,8 @@ impl<T> Deref for At<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        toml::Spanned::<T>::deserialize(deserializer).map(|spanned| Self { span: spanned.span(), value: spanned.into_inner() })
+        toml::Spanned::<T>::deserialize(deserializer)
+            .map(|spanned| Self { span: spanned.span(), value: spanned.into_inner() })
     }
 }
 
@@ -97,7 +98,9 @@ impl<'de> Deserialize<'de> for Plain {
 impl<'de, P: Deserialize<'de>, L: Deserialize<'de>, T: Deserialize<'de>> Deserialize<'de> for OneOf<P, L, T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct FormVisitor<P, L, T>(PhantomData<(P, L, T)>);
-        impl<'de, P: Deserialize<'de>, L: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for FormVisitor<P, L, T> {
+        impl<'de, P: Deserialize<'de>, L: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de>
+            for FormVisitor<P, L, T>
+        {
             type Value = OneOf<P, L, T>;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -9,7 +9,8 @@ use super::shape::{At, Never, OneOf, Plain};
 pub(super) type Defines = IndexMap<At<String>, At<Plain>>;
 pub(super) type Dimensions = IndexMap<At<String>, At<DimensionSyntax>>;
 pub(super) type DimensionSyntax = OneOf<DimensionWord, Vec<At<Plain>>, DimensionTable>;
-pub(super) type Variants = OneOf<Never, Vec<At<String>>, IndexMap<At<String>, At<OneOf<Plain, Never, Defines>>>>;
+pub(super) type Variants =
+    OneOf<Never, Vec<At<String>>, IndexMap<At<String>, At<OneOf<Plain, Never, Defines>>>>;
 
 /// Declares tables that refuse unknown keys and appear in the JSON Schema.
 macro_rules! tables {
@@ -106,7 +107,7 @@ table_with_settings! {
         /// What `validate` runs and expects.
         #[serde(default)]
         pub(super) case: Vec<At<CaseSyntax>>,
-        /// A program that supplies cases, as ["python3", "reference.py"], or the name of a built-in or Rust reference.
+        /// A program that supplies cases, as ["python3", "reference.py"], or a built-in reference such as "nne/split".
         pub(super) reference: Option<At<OneOf<String, Vec<String>, Never>>>,
     }
 }

@@ -72,17 +72,32 @@ fn each_kind_of_dimension_sets_its_macros() {
 fn later_layers_override_or_extend_earlier_ones() {
     let manifest = parse(EVERYTHING);
     let (first, last) = (manifest.shaders()[0].settings(0), manifest.shaders()[0].settings(15));
-    assert_eq!((first.source, first.entry, first.profile, first.vulkan), ("sub/a.hlsl", "First", "cs_6_2", Vulkan::V1_2));
-    assert_eq!((first.include, first.args, first.shifts), (vec!["own", "common"], vec!["-WX"], [None, None, Some(0), Some(1)]));
-    assert_eq!((last.entry, last.profile, last.args), ("Second", "ps_6_2", vec!["-WX", "-enable-16bit-types"]));
+    assert_eq!(
+        (first.source, first.entry, first.profile, first.vulkan),
+        ("sub/a.hlsl", "First", "cs_6_2", Vulkan::V1_2)
+    );
+    assert_eq!(
+        (first.include, first.args, first.shifts),
+        (vec!["own", "common"], vec!["-WX"], [None, None, Some(0), Some(1)])
+    );
+    assert_eq!(
+        (last.entry, last.profile, last.args),
+        ("Second", "ps_6_2", vec!["-WX", "-enable-16bit-types"])
+    );
 }
 
 #[test]
 fn a_filter_skips_shaders_that_lack_its_names() {
     let manifest = parse(EVERYTHING);
     let select = |shaders: &[&str], text: &str| {
-        let filter = Filter { shaders: shaders.iter().map(|name| name.to_string()).collect(), condition: Some(text.into()) };
-        manifest.select(&filter).map(|selected| selected.iter().map(|part| part.ids.len()).collect::<Vec<_>>()).map_err(|error| error.0.message)
+        let filter = Filter {
+            shaders: shaders.iter().map(|name| name.to_string()).collect(),
+            condition: Some(text.into()),
+        };
+        manifest
+            .select(&filter)
+            .map(|selected| selected.iter().map(|part| part.ids.len()).collect::<Vec<_>>())
+            .map_err(|error| error.0.message)
     };
     assert_eq!(select(&[], "BIAS"), Ok(vec![12]));
     assert_eq!(select(&["A"], "BIAS").unwrap_err(), "in `A`, there is no dimension `BIAS`");
@@ -104,7 +119,11 @@ fn mistakes_point_at_line_and_column() {
         ("dimensions.A = [1, 0.5]", 20, "in quotes"),
         ("dimensions.A = 'shared'", 12, "has no `A`"),
         ("dimensions.A = { min = 0, max = 1000000000000000000 }", 16, "limit of 1000000"),
-        ("dimensions = { A = { min = 1, max = 9999 }, B = { min = 1, max = 9999 } }", 45, "limit of 16777216"),
+        (
+            "dimensions = { A = { min = 1, max = 9999 }, B = { min = 1, max = 9999 } }",
+            45,
+            "limit of 16777216",
+        ),
         ("dimensions = { A = 'bool', B = { define = 'A', values = [1] } }", 28, "sets `A`"),
         ("where = 'true && NOPE'", 18, "no dimension `NOPE`"),
         ("where = 'false'", 9, "excludes every permutation"),
@@ -121,20 +140,28 @@ fn mistakes_point_at_line_and_column() {
         ("case = [{ name = 'c', expect.Out = { values = [1] } }]", 9, "not among"),
         ("[shader.'../x']\nsource = 'a'", 9, "also a folder's"),
     ] {
-        let error = Manifest::parse(&format!("[shader.S]\nsource = 's.hlsl'\n{line}\n"), FILE_NAME).unwrap_err().to_string();
-        assert!(error.contains(&format!("permutations.toml:3:{column}\n")) && error.contains(says), "{line}\n{error}");
+        let error = Manifest::parse(&format!("[shader.S]\nsource = 's.hlsl'\n{line}\n"), FILE_NAME)
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.contains(&format!("permutations.toml:3:{column}\n")) && error.contains(says),
+            "{line}\n{error}"
+        );
     }
 }
 
 #[test]
 fn mutated_manifests_never_panic() {
     let mut random = fastrand::Rng::with_seed(3);
-    let pieces = ["", "\"", "'", "[", "]", "{", "}", "=", "é", "-1", "0", "\n", ".", "9999999999999999999", "\\"];
+    let pieces =
+        ["", "\"", "'", "[", "]", "{", "}", "=", "é", "-1", "0", "\n", ".", "9999999999999999999", "\\"];
     let accepted = (0..3000).filter(|_| {
         let mut text = EVERYTHING.to_owned();
         let start = random.usize(..text.len() - 3);
         text.replace_range(start..start + random.usize(..3), pieces[random.usize(..pieces.len())]);
-        Manifest::parse(&text, FILE_NAME).inspect_err(|error| assert!(error.to_string().contains("permutations.toml:"), "{error}")).is_ok()
+        Manifest::parse(&text, FILE_NAME)
+            .inspect_err(|error| assert!(error.to_string().contains("permutations.toml:"), "{error}"))
+            .is_ok()
     });
     assert!(accepted.count() > 100);
 }

@@ -113,12 +113,15 @@ impl Pack {
             return Err(damaged("the index fails its checksum"));
         }
         let index: Index = serde_json::from_slice(index).map_err(damaged)?;
-        let blobs: Vec<Blob> = index.blobs.iter().map(|entry| chunks.blob(entry)).collect::<Result<_, _>>()?;
+        let blobs: Vec<Blob> =
+            index.blobs.iter().map(|entry| chunks.blob(entry)).collect::<Result<_, _>>()?;
         if !chunks.up_to(1)?.is_empty() {
             return Err(damaged("bytes follow its end"));
         }
 
-        let module = |entry: &ModuleEntry| Some(Module::new(blobs.get(entry.spirv)?.clone(), blobs.get(entry.reflection)?.clone()));
+        let module = |entry: &ModuleEntry| {
+            Some(Module::new(blobs.get(entry.spirv)?.clone(), blobs.get(entry.reflection)?.clone()))
+        };
         let consistent = |shader: &Shader| {
             shader.ids.len() == shader.modules.len()
                 && shader.ids.is_sorted_by(|a, b| a < b)
@@ -126,7 +129,9 @@ impl Pack {
                 && shader.modules.iter().all(|&module| (module as usize) < index.modules.len())
         };
         match index.modules.iter().map(module).collect() {
-            Some(modules) if index.shaders.iter().all(consistent) => Ok(Self { complete: index.complete, shaders: index.shaders, modules }),
+            Some(modules) if index.shaders.iter().all(consistent) => {
+                Ok(Self { complete: index.complete, shaders: index.shaders, modules })
+            }
             _ => Err(damaged("the index contradicts itself")),
         }
     }
@@ -141,7 +146,11 @@ impl Pack {
                 blobs.len() - 1
             })
         };
-        let modules = self.modules.iter().map(|module| ModuleEntry { spirv: place(&module.spirv), reflection: place(&module.reflection) }).collect();
+        let modules = self
+            .modules
+            .iter()
+            .map(|module| ModuleEntry { spirv: place(&module.spirv), reflection: place(&module.reflection) })
+            .collect();
         let size = |bytes: usize| u32::try_from(bytes).map_err(io::Error::other);
         let entry = |blob: &Blob| Ok(BlobEntry { size: size(blob.size)?, blake3: blob.digest });
         let entries = blobs.iter().map(entry).collect::<io::Result<_>>()?;
@@ -161,6 +170,8 @@ impl Pack {
 impl PartialEq for Pack {
     fn eq(&self, other: &Self) -> bool {
         let digests = |module: &Module| (module.spirv.digest, module.reflection.digest);
-        self.complete == other.complete && self.shaders == other.shaders && self.modules.iter().map(digests).eq(other.modules.iter().map(digests))
+        self.complete == other.complete
+            && self.shaders == other.shaders
+            && self.modules.iter().map(digests).eq(other.modules.iter().map(digests))
     }
 }

@@ -15,7 +15,12 @@ pub(crate) struct PackWriter {
 
 impl PackWriter {
     /// Adds a shader whose permutations come in ascending order of id.
-    pub(crate) fn add<'a>(&mut self, name: &str, space: &Space, permutations: impl Iterator<Item = (u32, &'a Module)>) {
+    pub(crate) fn add<'a>(
+        &mut self,
+        name: &str,
+        space: &Space,
+        permutations: impl Iterator<Item = (u32, &'a Module)>,
+    ) {
         let mut place = |module: &Module| {
             *self.places.entry(module.digest()).or_insert_with(|| {
                 self.modules.push(module.clone());

@@ -19,13 +19,22 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    pub(crate) fn spawn(role: &str, limits: Limits, configure: impl FnOnce(&mut Command)) -> io::Result<Self> {
+    pub(crate) fn spawn(
+        role: &str,
+        limits: Limits,
+        configure: impl FnOnce(&mut Command),
+    ) -> io::Result<Self> {
         let log = tempfile::tempfile()?;
         let mut command = Command::new(std::env::current_exe()?);
-        command.env(ROLE_VARIABLE, role).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?);
+        command
+            .env(ROLE_VARIABLE, role)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(log.try_clone()?);
         configure(&mut command);
         let mut process = command.spawn()?;
-        let (input, output) = process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let (input, output) =
+            process.stdin.take().zip(process.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let mut child = Self { process, input, output: BufReader::new(output), log, limits };
         child.send(&(limits, std::process::id())).map_err(io::Error::other)?;
         Ok(child)
@@ -43,7 +52,7 @@ impl Child {
         // A process that is already dying keeps its own status.
         let _ = self.process.kill();
         let status = self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        let log = self.log_tail().unwrap_or_default();
+        let log = log_tail(&mut self.log).unwrap_or_default();
         match log.lines().map(str::trim).rfind(|line| !line.is_empty()) {
             Some(OUT_OF_TIME) => Death::Timeout(self.limits.time),
             Some(OUT_OF_MEMORY) => Death::Memory(self.limits.memory_mib),
@@ -51,14 +60,14 @@ impl Child {
             None => Death::Crash(status),
         }
     }
+}
 
-    fn log_tail(&mut self) -> io::Result<String> {
-        let start = self.log.metadata()?.len().saturating_sub(1000);
-        self.log.seek(SeekFrom::Start(start))?;
-        let mut tail = Vec::new();
-        self.log.read_to_end(&mut tail)?;
-        Ok(String::from_utf8_lossy(&tail).into_owned())
-    }
+/// The last lines that a process wrote to its log.
+pub(crate) fn log_tail(log: &mut File) -> io::Result<String> {
+    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(2000)))?;
+    let mut tail = Vec::new();
+    log.read_to_end(&mut tail)?;
+    Ok(String::from_utf8_lossy(&tail).into_owned())
 }
 
 impl Drop for Child {

@@ -14,6 +14,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use child::Child;
+#[cfg(feature = "validate")]
+pub(crate) use child::log_tail;
 pub(crate) use parent::{Parent, serve_if_asked};
 pub(crate) use pool::Pool;
 

@@ -49,12 +49,13 @@ pub(crate) fn serve_if_asked(role: &str, serve: fn(&mut Parent) -> io::Result<()
     let run = || {
         let mut parent = Parent { output: system::take_stdout()?, jobs: 0 };
         let (limits, parent_id) = parent.receive()?;
-        let server = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-            match std::panic::catch_unwind(move || serve(&mut parent)) {
-                Ok(Err(error)) => end(&error.to_string()),
-                _ => end(""),
-            }
-        });
+        let server =
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn(
+                move || match std::panic::catch_unwind(move || serve(&mut parent)) {
+                    Ok(Err(error)) => end(&error.to_string()),
+                    _ => end(""),
+                },
+            );
         server.map(|_| (limits, parent_id))
     };
     match run() {
@@ -70,12 +71,15 @@ fn watch(limits: Limits, parent_id: u32) -> ! {
         std::thread::sleep(TICK);
         let job = JOB.load(Ordering::Relaxed);
         // A long gap is a suspended machine or Ctrl-Z, which the job is not to blame for.
-        spent = if job == watched && job != 0 { spent + before.elapsed().min(TICK * 25) } else { Duration::ZERO };
+        spent =
+            if job == watched && job != 0 { spent + before.elapsed().min(TICK * 25) } else { Duration::ZERO };
         watched = job;
         if spent > limits.time {
             end(OUT_OF_TIME);
         }
-        if memory_stats::memory_stats().is_some_and(|usage| usage.physical_mem as u64 >> 20 >= limits.memory_mib) {
+        if memory_stats::memory_stats()
+            .is_some_and(|usage| usage.physical_mem as u64 >> 20 >= limits.memory_mib)
+        {
             end(OUT_OF_MEMORY);
         }
         if system::is_orphan(parent_id) {

@@ -16,10 +16,21 @@ impl<W: Send> Pool<W> {
         Self { jobs, jobserver, idle: Mutex::default() }
     }
 
+    /// Adds a worker that is already running.
+    #[cfg(feature = "validate")]
+    pub(crate) fn with_idle(self, worker: W) -> Self {
+        locked(&self.idle).push(worker);
+        self
+    }
+
     /// Starts `work` on the items in order, and stops at the first error.
     ///
     /// `work` fills its slot when it first needs a worker, and empties it when the worker dies.
-    pub(crate) fn map<T: Sync, R: Send, E: Send + Sync>(&self, items: &[T], work: impl Fn(&mut Option<W>, &T) -> Result<R, E> + Sync) -> Result<Vec<R>, E> {
+    pub(crate) fn map<T: Sync, R: Send, E: Send + Sync>(
+        &self,
+        items: &[T],
+        work: impl Fn(&mut Option<W>, &T) -> Result<R, E> + Sync,
+    ) -> Result<Vec<R>, E> {
         let next = AtomicUsize::new(0);
         let results = Mutex::new(Vec::with_capacity(items.len()));
         let failure = OnceLock::new();
@@ -44,7 +55,11 @@ impl<W: Send> Pool<W> {
     fn in_lanes(&self, count: usize, lane: &(dyn Fn() + Sync)) {
         let (sender, tokens) = mpsc::channel();
         let first_lane = EndOfTokens(sender.clone());
-        let helper = self.jobserver.clone().filter(|_| count > 1).map(|client| client.into_helper_thread(move |token| drop(sender.send(token.ok()))));
+        let helper = self
+            .jobserver
+            .clone()
+            .filter(|_| count > 1)
+            .map(|client| client.into_helper_thread(move |token| drop(sender.send(token.ok()))));
         std::thread::scope(|scope| {
             match helper {
                 Some(Ok(helper)) => drop(scope.spawn(move || {
@@ -77,7 +92,9 @@ impl Drop for EndOfTokens {
 impl<W: Send> Drop for Pool<W> {
     fn drop(&mut self) {
         // Each takes milliseconds to die.
-        std::thread::scope(|scope| locked(&self.idle).drain(..).for_each(|worker| drop(scope.spawn(|| drop(worker)))));
+        std::thread::scope(|scope| {
+            locked(&self.idle).drain(..).for_each(|worker| drop(scope.spawn(|| drop(worker))))
+        });
     }
 }
 

@@ -1,4 +1,7 @@
 //! Results as scripts and people read them. Nothing here prints.
 
+pub(crate) mod github;
 pub(crate) mod json;
+pub(crate) mod junit;
 pub(crate) mod timings;
+pub(crate) mod validation;

@@ -40,12 +40,29 @@ impl<'a> Timings<'a> {
     pub(crate) fn of(build: &'a Build) -> Self {
         let milliseconds = |time: &Duration| time.as_secs_f64() * 1e3;
         let mut seen = HashSet::new();
-        let distinct = build.pack.permutations().zip(&build.compile_times).filter(|((shader, _, module), _)| seen.insert((shader.name(), module.digest())));
-        let mut slowest: Vec<Slow> = distinct.map(|((shader, id, _), time)| Slow { shader: shader.name(), id, values: shader.space().values(id), milliseconds: milliseconds(time) }).collect();
+        let distinct = build
+            .pack
+            .permutations()
+            .zip(&build.compile_times)
+            .filter(|((shader, _, module), _)| seen.insert((shader.name(), module.digest())));
+        let mut slowest: Vec<Slow> = distinct
+            .map(|((shader, id, _), time)| Slow {
+                shader: shader.name(),
+                id,
+                values: shader.space().values(id),
+                milliseconds: milliseconds(time),
+            })
+            .collect();
         let total = |shader: &'a Shader| {
             let own = || slowest.iter().filter(|slow| slow.shader == shader.name());
             let inert_dimensions = inert_dimensions(&build.pack, shader);
-            ShaderTotal { shader: shader.name(), permutations: shader.ids().len(), modules: own().count(), milliseconds: own().map(|slow| slow.milliseconds).sum(), inert_dimensions }
+            ShaderTotal {
+                shader: shader.name(),
+                permutations: shader.ids().len(),
+                modules: own().count(),
+                milliseconds: own().map(|slow| slow.milliseconds).sum(),
+                inert_dimensions,
+            }
         };
         let mut shaders: Vec<ShaderTotal> = build.pack.shaders().iter().map(total).collect();
         shaders.sort_by(|a, b| b.milliseconds.total_cmp(&a.milliseconds));
@@ -66,7 +83,13 @@ fn inert_dimensions<'a>(pack: &Pack, shader: &'a Shader) -> Vec<&'a str> {
         });
         agrees && modules.len() < shader.ids().len()
     };
-    space.dimensions().iter().enumerate().filter(|(at, _)| is_inert(*at)).map(|(_, dimension)| dimension.name.as_str()).collect()
+    space
+        .dimensions()
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| is_inert(*at))
+        .map(|(_, dimension)| dimension.name.as_str())
+        .collect()
 }
 
 impl fmt::Display for Timings<'_> {
@@ -77,7 +100,14 @@ impl fmt::Display for Timings<'_> {
         }
         writeln!(f, "\nShaders:")?;
         for total in &self.shaders {
-            writeln!(f, "{:10.1} ms  {}: {}, {}", total.milliseconds, total.shader, counted(total.permutations, "permutation"), counted(total.modules, "distinct module"))?;
+            writeln!(
+                f,
+                "{:10.1} ms  {}: {}, {}",
+                total.milliseconds,
+                total.shader,
+                counted(total.permutations, "permutation"),
+                counted(total.modules, "distinct module")
+            )?;
             for dimension in &total.inert_dimensions {
                 writeln!(f, "{:15}{dimension} never changes the output", "")?;
             }

@@ -15,7 +15,8 @@ use vocabulary::Vocabulary;
 
 const ENGINE: &str = "/Engine";
 /// What `/Engine` holds when no mounted folder has the file.
-const STAND_INS: &[(&str, &str)] = &[("Public/Platform.ush", include_str!("../../hlsl/engine/Public/Platform.ush"))];
+const STAND_INS: &[(&str, &str)] =
+    &[("Public/Platform.ush", include_str!("../../hlsl/engine/Public/Platform.ush"))];
 
 /// A source that exists and cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -24,7 +25,12 @@ pub enum SourceError {
     #[error(transparent)]
     Read(#[from] FileError),
     /// Several files match, and none exactly.
-    #[error("{} could be {} or {}, which differ only in letter case", shown(wanted), shown(first), shown(second))]
+    #[error(
+        "{} could be {} or {}, which differ only in letter case",
+        shown(wanted),
+        shown(first),
+        shown(second)
+    )]
     #[allow(missing_docs)]
     Ambiguous { wanted: PathBuf, first: PathBuf, second: PathBuf },
 }
@@ -112,10 +118,19 @@ impl Sources {
         }
     }
 
-    fn resolve(&self, name: &str, state: &mut State, missed: &mut Vec<PathBuf>) -> Result<Option<Arc<Source>>, SourceError> {
+    fn resolve(
+        &self,
+        name: &str,
+        state: &mut State,
+        missed: &mut Vec<PathBuf>,
+    ) -> Result<Option<Arc<Source>>, SourceError> {
         let folded = mount::fold(name).filter(|_| self.is_virtual(name));
         let places: Vec<(&Path, &str)> = match &folded {
-            Some(name) => self.mounts.iter().filter_map(|mount| Some((mount.folder(), mount::below(mount.prefix(), name)?))).collect(),
+            Some(name) => self
+                .mounts
+                .iter()
+                .filter_map(|mount| Some((mount.folder(), mount::below(mount.prefix(), name)?)))
+                .collect(),
             None => vec![(&self.root, name)],
         };
         for (folder, relative) in places {
@@ -129,18 +144,31 @@ impl Sources {
             }
         }
         let wanted = folded.as_deref().and_then(|name| mount::below(ENGINE, name));
-        let stand_in = STAND_INS.iter().find(|(own, _)| wanted.is_some_and(|wanted| own.eq_ignore_ascii_case(wanted)));
-        stand_in.map(|(own, text)| state.source(own.into(), || Ok((text.replace("\r\n", "\n"), None)))).transpose()
+        let stand_in =
+            STAND_INS.iter().find(|(own, _)| wanted.is_some_and(|wanted| own.eq_ignore_ascii_case(wanted)));
+        stand_in
+            .map(|(own, text)| state.source(own.into(), || Ok((text.replace("\r\n", "\n"), None))))
+            .transpose()
     }
 }
 
 impl State {
-    fn source(&mut self, real: PathBuf, read: impl FnOnce() -> Result<(String, Option<PathBuf>), SourceError>) -> Result<Arc<Source>, SourceError> {
+    fn source(
+        &mut self,
+        real: PathBuf,
+        read: impl FnOnce() -> Result<(String, Option<PathBuf>), SourceError>,
+    ) -> Result<Arc<Source>, SourceError> {
         if let Some(known) = self.by_real_path.get(&real) {
             return Ok(known.clone());
         }
         let (text, path) = read()?;
-        let source = Source { path, digest: Digest::of(text.as_bytes()), text, identity: self.by_real_path.len(), vocabulary: OnceLock::new() };
+        let source = Source {
+            path,
+            digest: Digest::of(text.as_bytes()),
+            text,
+            identity: self.by_real_path.len(),
+            vocabulary: OnceLock::new(),
+        };
         Ok(self.by_real_path.entry(real).or_insert(Arc::new(source)).clone())
     }
 }

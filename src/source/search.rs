@@ -21,14 +21,19 @@ pub(super) fn find_file(base: &Path, relative: &str) -> Result<Option<PathBuf>, 
         let wanted = part.to_string_lossy().to_lowercase();
         let spellings = |folder: &PathBuf| {
             let entries = folder.read_dir().into_iter().flatten().flatten();
-            entries.filter(|entry| entry.file_name().to_string_lossy().to_lowercase() == wanted).map(|entry| entry.path()).collect::<Vec<_>>()
+            entries
+                .filter(|entry| entry.file_name().to_string_lossy().to_lowercase() == wanted)
+                .map(|entry| entry.path())
+                .collect::<Vec<_>>()
         };
         candidates = candidates.iter().flat_map(spellings).collect();
     }
     candidates.retain(|candidate| candidate.is_file());
     candidates.sort();
     match &candidates[..] {
-        [first, second, ..] => Err(SourceError::Ambiguous { wanted: exact, first: first.clone(), second: second.clone() }),
+        [first, second, ..] => {
+            Err(SourceError::Ambiguous { wanted: exact, first: first.clone(), second: second.clone() })
+        }
         _ => Ok(candidates.pop()),
     }
 }
@@ -37,7 +42,14 @@ pub(super) fn find_file(base: &Path, relative: &str) -> Result<Option<PathBuf>, 
 fn is_file(path: &Path) -> Result<bool, FileError> {
     match path.metadata() {
         Ok(metadata) => Ok(metadata.is_file()),
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename) => Ok(false),
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename
+            ) =>
+        {
+            Ok(false)
+        }
         Err(error) => Err(FileError::during("read", path)(error)),
     }
 }

@@ -34,7 +34,11 @@ impl Vocabulary {
     pub(crate) fn of(text: &str) -> Self {
         let text = splice_lines(text);
         let distinct: HashSet<&str> = words(&text).collect();
-        let mut vocabulary = Self { words: distinct.into_iter().map(Box::from).collect(), pastes: text.contains("##") || text.contains("%:%:"), ..Self::default() };
+        let mut vocabulary = Self {
+            words: distinct.into_iter().map(Box::from).collect(),
+            pastes: text.contains("##") || text.contains("%:%:"),
+            ..Self::default()
+        };
         for (at, directive) in text.match_indices("define") {
             let rest = text[at + directive.len()..].trim_ascii_start();
             vocabulary.defines_unknown_name |= rest.starts_with("/*");

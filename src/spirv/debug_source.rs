@@ -26,14 +26,25 @@ fn pieces(mut text: &str) -> Vec<&str> {
 }
 
 /// Gives every embedded file the text that `text_of` has for its name. A right module is unchanged.
-pub(crate) fn embed_sources(module: &[u32], text_of: impl Fn(&str) -> Option<String>) -> Result<Vec<u32>, SpirvError> {
+pub(crate) fn embed_sources(
+    module: &[u32],
+    text_of: impl Fn(&str) -> Option<String>,
+) -> Result<Vec<u32>, SpirvError> {
     let all = instructions(module)?;
-    let named = |op: Op| all.iter().filter(move |one| one.op == op).filter_map(|one| one.operands().split_first()).map(|(id, rest)| (*id, string(rest).0));
+    let named = |op: Op| {
+        all.iter()
+            .filter(move |one| one.op == op)
+            .filter_map(|one| one.operands().split_first())
+            .map(|(id, rest)| (*id, string(rest).0))
+    };
     let strings: HashMap<u32, String> = named(Op::String).collect();
-    let debug_sets: Vec<u32> = named(Op::ExtInstImport).filter(|(_, name)| name.contains("DebugInfo")).map(|(id, _)| id).collect();
+    let debug_sets: Vec<u32> =
+        named(Op::ExtInstImport).filter(|(_, name)| name.contains("DebugInfo")).map(|(id, _)| id).collect();
     let continuation = |one: &Instruction| match (one.op, one.operands()) {
         (Op::SourceContinued, text) => Some(string(text).0),
-        (Op::ExtInst, [_, _, set, DEBUG_SOURCE_CONTINUED, text]) if debug_sets.contains(set) => strings.get(text).cloned(),
+        (Op::ExtInst, [_, _, set, DEBUG_SOURCE_CONTINUED, text]) if debug_sets.contains(set) => {
+            strings.get(text).cloned()
+        }
         _ => None,
     };
 
@@ -49,19 +60,33 @@ pub(crate) fn embed_sources(module: &[u32], text_of: impl Fn(&str) -> Option<Str
         let continued: Vec<String> = rest[1..].iter().map_while(continuation).collect();
         let group;
         (group, rest) = rest.split_at(1 + continued.len());
-        let correction = |file: &u32, start: Option<String>| text_of(strings.get(file)?).filter(|right| start.is_some_and(|start| start + &continued.concat() != *right));
+        let correction = |file: &u32, start: Option<String>| {
+            text_of(strings.get(file)?)
+                .filter(|right| start.is_some_and(|start| start + &continued.concat() != *right))
+        };
         match (first.op, first.operands()) {
-            (Op::Source, [language, version, file, text @ ..]) if let Some(right) = correction(file, (!text.is_empty()).then(|| string(text).0)) => {
+            (Op::Source, [language, version, file, text @ ..])
+                if let Some(right) = correction(file, (!text.is_empty()).then(|| string(text).0)) =>
+            {
                 let pieces = pieces(&right);
                 push(&mut body, Op::Source, &[*language, *version, *file], Some(pieces[0]));
                 pieces[1..].iter().for_each(|piece| push(&mut body, Op::SourceContinued, &[], Some(piece)));
             }
-            (Op::ExtInst, &[void, id, set, DEBUG_SOURCE, file, text]) if let Some(right) = debug_sets.contains(&set).then(|| correction(&file, strings.get(&text).cloned())).flatten() => {
+            (Op::ExtInst, &[void, id, set, DEBUG_SOURCE, file, text])
+                if let Some(right) = debug_sets
+                    .contains(&set)
+                    .then(|| correction(&file, strings.get(&text).cloned()))
+                    .flatten() =>
+            {
                 replaced.extend(group.iter().filter_map(|one| one.words.last()));
                 for (at, piece) in pieces(&right).into_iter().enumerate() {
                     let text = fresh_id();
                     push(&mut new_strings, Op::String, &[text], Some(piece));
-                    let operands = if at == 0 { vec![void, id, set, DEBUG_SOURCE, file, text] } else { vec![void, fresh_id(), set, DEBUG_SOURCE_CONTINUED, text] };
+                    let operands = if at == 0 {
+                        vec![void, id, set, DEBUG_SOURCE, file, text]
+                    } else {
+                        vec![void, fresh_id(), set, DEBUG_SOURCE_CONTINUED, text]
+                    };
                     push(&mut body, Op::ExtInst, &operands, None);
                 }
             }
@@ -73,9 +98,16 @@ pub(crate) fn embed_sources(module: &[u32], text_of: impl Fn(&str) -> Option<Str
 }
 
 /// Adds the new strings, and drops the replaced ones that nothing else uses.
-fn exchange_strings(module: &[u32], mut replaced: HashSet<u32>, mut new_strings: Vec<u32>) -> Result<Vec<u32>, SpirvError> {
+fn exchange_strings(
+    module: &[u32],
+    mut replaced: HashSet<u32>,
+    mut new_strings: Vec<u32>,
+) -> Result<Vec<u32>, SpirvError> {
     let all = instructions(module)?;
-    all.iter().filter(|one| one.op == Op::ExtInst).flat_map(|one| one.operands().iter().skip(4)).for_each(|id| _ = replaced.remove(id));
+    all.iter()
+        .filter(|one| one.op == Op::ExtInst)
+        .flat_map(|one| one.operands().iter().skip(4))
+        .for_each(|id| _ = replaced.remove(id));
     let mut output = module[..HEADER].to_vec();
     for one in all {
         if one.op == Op::String {

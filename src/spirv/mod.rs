@@ -1,6 +1,10 @@
 //! Reading, checking and editing SPIR-V.
 
 mod debug_source;
+#[cfg(feature = "spirv-tools")]
+pub(crate) mod quick;
+#[cfg(feature = "validate")]
+pub(crate) mod rebind;
 mod reflect;
 #[cfg(feature = "spirv-tools")]
 pub(crate) mod tools;

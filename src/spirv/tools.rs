@@ -8,7 +8,7 @@ use super::SpirvError;
 use crate::manifest::Vulkan;
 
 /// What a module is compiled for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Target {
     pub(crate) vulkan: Vulkan,
     pub(crate) scalar_layout: bool,
@@ -30,17 +30,27 @@ impl Target {
 
 impl From<spirv_tools::Error> for SpirvError {
     fn from(error: spirv_tools::Error) -> Self {
-        Self::Rejected(error.diagnostic.map_or_else(|| error.inner.to_string(), |said| format!("{}\n{}", said.message, said.notes).trim().into()))
+        Self::Rejected(error.diagnostic.map_or_else(
+            || error.inner.to_string(),
+            |said| format!("{}\n{}", said.message, said.notes).trim().into(),
+        ))
     }
 }
 
 pub(crate) fn validate(module: &[u32], target: Target) -> Result<(), SpirvError> {
-    let options = ValidatorOptions { scalar_block_layout: target.scalar_layout, relax_block_layout: target.relaxed_layout.then_some(true), ..Default::default() };
+    let options = ValidatorOptions {
+        scalar_block_layout: target.scalar_layout,
+        relax_block_layout: target.relaxed_layout.then_some(true),
+        ..Default::default()
+    };
     Ok(spirv_tools::val::create(Some(target.environment())).validate(module, Some(options))?)
 }
 
 /// The module as `spirv-dis` prints it.
 pub fn disassemble(module: &[u32]) -> Result<String, SpirvError> {
-    let options = DisassembleOptions { indent: true, use_friendly_names: true, comment: false, ..Default::default() };
-    Ok(spirv_tools::assembler::create(Some(TargetEnv::Universal_1_6)).disassemble(module, options)?.unwrap_or_default())
+    let options =
+        DisassembleOptions { indent: true, use_friendly_names: true, comment: false, ..Default::default() };
+    Ok(spirv_tools::assembler::create(Some(TargetEnv::Universal_1_6))
+        .disassemble(module, options)?
+        .unwrap_or_default())
 }

@@ -33,11 +33,21 @@ impl<'a> Table<'a> {
         for one in instructions.iter().take_while(|one| one.op != Op::Function) {
             match (one.op, one.operands()) {
                 (Op::Name, [id, name @ ..]) => _ = table.names.insert((*id, None), string(name).0),
-                (Op::MemberName, [id, member, name @ ..]) => _ = table.names.insert((*id, Some(*member)), string(name).0),
-                (Op::Decorate | Op::DecorateId, [id, decoration, values @ ..]) => _ = table.decorations.insert(((*id, None), *decoration), values),
-                (Op::MemberDecorate, [id, member, decoration, values @ ..]) => _ = table.decorations.insert(((*id, Some(*member)), *decoration), values),
-                (Op::Constant | Op::SpecConstant, [_, id, values @ ..]) => _ = table.definitions.insert(*id, (one.op, values)),
-                (op, [id, operands @ ..]) if op.is_type() && op != Op::TypeForwardPointer => _ = table.definitions.insert(*id, (op, operands)),
+                (Op::MemberName, [id, member, name @ ..]) => {
+                    _ = table.names.insert((*id, Some(*member)), string(name).0)
+                }
+                (Op::Decorate | Op::DecorateId, [id, decoration, values @ ..]) => {
+                    _ = table.decorations.insert(((*id, None), *decoration), values)
+                }
+                (Op::MemberDecorate, [id, member, decoration, values @ ..]) => {
+                    _ = table.decorations.insert(((*id, Some(*member)), *decoration), values)
+                }
+                (Op::Constant | Op::SpecConstant, [_, id, values @ ..]) => {
+                    _ = table.definitions.insert(*id, (one.op, values))
+                }
+                (op, [id, operands @ ..]) if op.is_type() && op != Op::TypeForwardPointer => {
+                    _ = table.definitions.insert(*id, (op, operands))
+                }
                 _ => {}
             }
         }
@@ -94,14 +104,23 @@ impl<'a> Table<'a> {
     fn expand(&self, id: u32, member: Target, depth: u32) -> Result<Type, SpirvError> {
         self.nodes.set(self.nodes.get() + 1);
         if self.nodes.get() > MAX_TYPE_NODES || depth > MAX_TYPE_DEPTH {
-            return Err(SpirvError::Malformed("its types pass the limit of 32 levels or of a million members"));
+            return Err(SpirvError::Malformed(
+                "its types pass the limit of 32 levels or of a million members",
+            ));
         }
         Ok(match self.definition(id) {
-            (Op::TypeVector, &[component, length]) => Type::Vector { scalar: self.scalar(component)?, length },
+            (Op::TypeVector, &[component, length]) => {
+                Type::Vector { scalar: self.scalar(component)?, length }
+            }
             // DXC stores an HLSL row as a SPIR-V column.
             (Op::TypeMatrix, &[row, rows]) => {
-                let (Op::TypeVector, &[component, columns]) = self.definition(row) else { return Err(UNKNOWN_TYPE) };
-                let (row_major, stride) = (!self.has(member, Decoration::RowMajor), self.decoration(member, Decoration::MatrixStride).unwrap_or(0));
+                let (Op::TypeVector, &[component, columns]) = self.definition(row) else {
+                    return Err(UNKNOWN_TYPE);
+                };
+                let (row_major, stride) = (
+                    !self.has(member, Decoration::RowMajor),
+                    self.decoration(member, Decoration::MatrixStride).unwrap_or(0),
+                );
                 Type::Matrix { scalar: self.scalar(component)?, rows, columns, row_major, stride }
             }
             (Op::TypeArray | Op::TypeRuntimeArray, [element, length @ ..]) => Type::Array {
@@ -113,12 +132,25 @@ impl<'a> Table<'a> {
                 let member = |(index, ty): (u32, &u32)| {
                     let target = (id, Some(index));
                     let name = self.names.get(&target).cloned().unwrap_or_default();
-                    Ok(Member { name, offset: self.decoration(target, Decoration::Offset).unwrap_or(0), used: true, ty: self.expand(*ty, target, depth + 1)? })
+                    Ok(Member {
+                        name,
+                        offset: self.decoration(target, Decoration::Offset).unwrap_or(0),
+                        used: true,
+                        ty: self.expand(*ty, target, depth + 1)?,
+                    })
                 };
                 let members: Vec<Member> = (0..).zip(types).map(member).collect::<Result<_, SpirvError>>()?;
-                let size = members.iter().map(|member| member.offset.saturating_add(member.ty.size())).max().unwrap_or(0);
+                let size = members
+                    .iter()
+                    .map(|member| member.offset.saturating_add(member.ty.size()))
+                    .max()
+                    .unwrap_or(0);
                 let name = self.name(id);
-                Type::Struct(Struct { name: name.strip_prefix("type.").unwrap_or(name).into(), size, members })
+                Type::Struct(Struct {
+                    name: name.strip_prefix("type.").unwrap_or(name).into(),
+                    size,
+                    members,
+                })
             }
             _ => Type::Scalar { scalar: self.scalar(id)? },
         })

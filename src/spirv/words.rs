@@ -23,7 +23,10 @@ impl<'a> Instruction<'a> {
 }
 
 pub(crate) fn instructions(module: &[u32]) -> Result<Vec<Instruction<'_>>, SpirvError> {
-    let mut rest = module.get(HEADER..).filter(|_| module[0] == ::spirv::MAGIC_NUMBER).ok_or(SpirvError::Malformed("it does not start as SPIR-V does"))?;
+    let mut rest = module
+        .get(HEADER..)
+        .filter(|_| module[0] == ::spirv::MAGIC_NUMBER)
+        .ok_or(SpirvError::Malformed("it does not start as SPIR-V does"))?;
     let mut instructions = Vec::with_capacity(rest.len() / 4);
     while let Some(&first) = rest.first() {
         let split = rest.split_at_checked((first >> 16) as usize).filter(|(words, _)| !words.is_empty());

@@ -7,7 +7,10 @@ use crate::permutation::Value;
 
 /// Also bounds how deep evaluation recurses on a long chain of operators.
 const MAX_TOKENS: usize = 2000;
-const SYMBOLS: [&str; 21] = ["||", "&&", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "!", "?", ":", "(", ")", "[", "]", ","];
+const SYMBOLS: [&str; 21] = [
+    "||", "&&", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "!", "?", ":", "(", ")", "[", "]",
+    ",",
+];
 
 #[derive(Clone, Debug)]
 pub(super) struct Token<'a> {
@@ -23,15 +26,20 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, Mistake> {
     while let Some(first) = rest.chars().next() {
         let start = text.len() - rest.len();
         let mistake = |length: usize, message: String| Mistake::new(start..start + length, message);
-        let (length, literal) = if let Some(symbol) = SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
+        let (length, literal) = if let Some(symbol) = SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol))
+        {
             (symbol.len(), None)
         } else if first == '"' || first == '\'' {
-            let (length, value) = string(rest, first).ok_or_else(|| mistake(rest.len(), "this string has no closing quote".into()))?;
+            let (length, value) = string(rest, first)
+                .ok_or_else(|| mistake(rest.len(), "this string has no closing quote".into()))?;
             (length, Some(value))
         } else if first.is_ascii_digit() {
             let word = word(rest, &['_', '.']);
-            let number = word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| i64::from_str_radix(hex, 16));
-            let number = number.map_err(|_| mistake(word.len(), format!("`{word}` is not a whole number that fits in 64 bits")))?;
+            let number =
+                word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| i64::from_str_radix(hex, 16));
+            let number = number.map_err(|_| {
+                mistake(word.len(), format!("`{word}` is not a whole number that fits in 64 bits"))
+            })?;
             (word.len(), Some(number.into()))
         } else if first.is_ascii_alphabetic() || first == '_' {
             let word = word(rest, &['_']);
@@ -41,7 +49,10 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, Mistake> {
             return Err(mistake(first.len_utf8(), format!("unexpected `{first}`")).help(help));
         };
         if tokens.len() == MAX_TOKENS {
-            return Err(mistake(length, format!("the expression is over the limit of {MAX_TOKENS} names, values and operators")));
+            return Err(mistake(
+                length,
+                format!("the expression is over the limit of {MAX_TOKENS} names, values and operators"),
+            ));
         }
         tokens.push(Token { text: &rest[..length], span: start..start + length, literal });
         rest = rest[length..].trim_start();

@@ -84,7 +84,9 @@ impl Expr {
             if !matches!(operator, Operator::Equal | Operator::NotEqual | Operator::In) {
                 continue;
             }
-            for (name, other) in operands[1..].iter().flat_map(|right| [(&operands[0], right), (right, &operands[0])]) {
+            for (name, other) in
+                operands[1..].iter().flat_map(|right| [(&operands[0], right), (right, &operands[0])])
+            {
                 if let (Kind::Name(name), Kind::Literal(literal)) = (&name.kind, &other.kind) {
                     found.push(Comparison { name: *name, literal, span: other.span.clone() });
                 }
@@ -98,8 +100,11 @@ impl Node {
     fn number(&self, lookup: &impl Fn(usize) -> Value) -> Result<i64, Mistake> {
         let value = self.value(lookup)?;
         value.as_int().ok_or_else(|| {
-            Mistake::new(self.span.clone(), format!("{} is a string, but a number or a switch is needed here", value.literal()))
-                .help("compare strings with `==`, `!=` or `in`".to_owned())
+            Mistake::new(
+                self.span.clone(),
+                format!("{} is a string, but a number or a switch is needed here", value.literal()),
+            )
+            .help("compare strings with `==`, `!=` or `in`".to_owned())
         })
     }
 
@@ -144,10 +149,14 @@ impl Operator {
             Self::Multiply => left.checked_mul(right)?.into(),
             Self::Divide => left.checked_div(right)?.into(),
             Self::Remainder => left.checked_rem(right)?.into(),
-            Self::DivideUp => (left.checked_div(right)? + i64::from(left % right != 0 && (left < 0) == (right < 0))).into(),
+            Self::DivideUp => {
+                (left.checked_div(right)? + i64::from(left % right != 0 && (left < 0) == (right < 0))).into()
+            }
             Self::Min => left.min(right).into(),
             Self::Max => left.max(right).into(),
-            Self::Choose | Self::Or | Self::And | Self::Not | Self::Equal | Self::NotEqual | Self::In => return None,
+            Self::Choose | Self::Or | Self::And | Self::Not | Self::Equal | Self::NotEqual | Self::In => {
+                return None;
+            }
         })
     }
 }
@@ -207,18 +216,28 @@ mod tests {
 
     #[test]
     fn depth_and_length_are_limited() {
-        assert!(evaluate(&format!("{}1{}", "(".repeat(100), ")".repeat(100))).unwrap_err().message.contains("64 levels"));
+        assert!(
+            evaluate(&format!("{}1{}", "(".repeat(100), ")".repeat(100)))
+                .unwrap_err()
+                .message
+                .contains("64 levels")
+        );
         assert!(evaluate(&"1+".repeat(100_000)).unwrap_err().message.contains("2000"));
         assert_eq!(evaluate(&format!("{}1", "1+".repeat(999))), Ok(1000));
     }
 
     #[test]
     fn random_text_never_panics() {
-        let pieces = ["(", ")", "[", "]", ",", "N", "OP", "1", "-", "!", "/", "in", "?", ":", "\"", "\\", "é", "min", "==", "<", " ", "0x"];
+        let pieces = [
+            "(", ")", "[", "]", ",", "N", "OP", "1", "-", "!", "/", "in", "?", ":", "\"", "\\", "é", "min",
+            "==", "<", " ", "0x",
+        ];
         let mut random = fastrand::Rng::with_seed(1);
         let valid = (0..50_000).filter(|_| {
             let text: String = (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            evaluate(&text).inspect_err(|mistake| assert!(text.get(mistake.span.clone()).is_some(), "{text}")).is_ok()
+            evaluate(&text)
+                .inspect_err(|mistake| assert!(text.get(mistake.span.clone()).is_some(), "{text}"))
+                .is_ok()
         });
         assert!(valid.count() > 100);
     }

@@ -8,7 +8,8 @@ use crate::diagnostic::{Mistake, suggest};
 
 const MAX_DEPTH: usize = 64;
 const ORDERING: u8 = 4;
-const FUNCTIONS: [(&str, Operator); 3] = [("div_ceil", Operator::DivideUp), ("min", Operator::Min), ("max", Operator::Max)];
+const FUNCTIONS: [(&str, Operator); 3] =
+    [("div_ceil", Operator::DivideUp), ("min", Operator::Min), ("max", Operator::Max)];
 
 fn infix(symbol: &str) -> Option<(Operator, u8)> {
     Some(match symbol {
@@ -34,7 +35,9 @@ pub(super) fn parse(text: &str) -> Result<Expr, Mistake> {
     let mut parser = Parser { tokens: tokens(text)?, next: 0, depth: 0, names: Vec::new() };
     let root = parser.expression()?;
     if !parser.peek().text.is_empty() {
-        return Err(parser.expected("an operator").help("the logical operators are `&&`, `||` and `!`".to_owned()));
+        return Err(parser
+            .expected("an operator")
+            .help("the logical operators are `&&`, `||` and `!`".to_owned()));
     }
     Ok(Expr { root, names: parser.names })
 }
@@ -73,7 +76,10 @@ impl<'a> Parser<'a> {
 
     fn nested(&mut self, parse: fn(&mut Self) -> Result<Node, Mistake>) -> Result<Node, Mistake> {
         if self.depth == MAX_DEPTH {
-            return Err(Mistake::new(self.peek().span.clone(), format!("the expression nests deeper than the limit of {MAX_DEPTH} levels")));
+            return Err(Mistake::new(
+                self.peek().span.clone(),
+                format!("the expression nests deeper than the limit of {MAX_DEPTH} levels"),
+            ));
         }
         self.depth += 1;
         let node = parse(self);
@@ -96,10 +102,13 @@ impl<'a> Parser<'a> {
         let start = self.peek().span.start;
         let mut left = self.operand()?;
         let mut previous = 0;
-        while let Some((operator, strength)) = infix(self.peek().text).filter(|(_, strength)| *strength >= weakest) {
+        while let Some((operator, strength)) =
+            infix(self.peek().text).filter(|(_, strength)| *strength >= weakest)
+        {
             // C accepts `1 < N < 4` and makes it always true.
             if (previous, strength) == (ORDERING, ORDERING) {
-                return Err(Mistake::new(self.peek().span.clone(), "comparisons cannot be chained").help("join them with `&&`".to_owned()));
+                return Err(Mistake::new(self.peek().span.clone(), "comparisons cannot be chained")
+                    .help("join them with `&&`".to_owned()));
             }
             previous = strength;
             self.next += 1;
@@ -139,7 +148,8 @@ impl<'a> Parser<'a> {
             let inner = self.nested(Self::operand)?;
             Ok(self.apply(span.start, Operator::Not, vec![inner]))
         } else if self.accept("-") {
-            let operands = vec![Node { span: span.clone(), kind: Kind::Literal(0.into()) }, self.nested(Self::operand)?];
+            let operands =
+                vec![Node { span: span.clone(), kind: Kind::Literal(0.into()) }, self.nested(Self::operand)?];
             Ok(self.apply(span.start, Operator::Subtract, operands))
         } else if text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
             self.next += 1;
@@ -151,7 +161,8 @@ impl<'a> Parser<'a> {
 
     fn call(&mut self, name: &str, span: Range<usize>) -> Result<Node, Mistake> {
         let Some(&(_, operator)) = FUNCTIONS.iter().find(|(known, _)| *known == name) else {
-            return Err(Mistake::new(span, format!("there is no function `{name}`")).help(suggest(name, FUNCTIONS.map(|(known, _)| known))));
+            return Err(Mistake::new(span, format!("there is no function `{name}`"))
+                .help(suggest(name, FUNCTIONS.map(|(known, _)| known))));
         };
         let operands = self.list(")")?;
         if operands.len() != 2 {

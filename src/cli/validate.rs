@@ -1,0 +1,128 @@
+//! `hlslkit validate`
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::console::{self, Progress};
+use super::options::{Common, Device};
+use super::{CliError, Verdict};
+use crate::build::{Build, Options, Output};
+use crate::diagnostic::counted;
+use crate::harness::{self, Report, Status};
+use crate::manifest::{Manifest, Shader};
+use crate::report::{json, junit, validation};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    common: Common,
+    #[command(flatten)]
+    checks: Checks,
+    /// Print {permutations, passed, failed, unchecked, skipped, failures}
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Validation")]
+pub(super) struct Checks {
+    #[command(flatten)]
+    device: Device,
+    /// Generate many more cases, and sizes past 2^24 elements and 65,535 groups
+    #[arg(long)]
+    thorough: bool,
+    /// Fail a permutation that has no case
+    #[arg(long)]
+    require_cases: bool,
+    /// Run only this case
+    #[arg(long, value_name = "NAME")]
+    case: Option<String>,
+    /// Draw other random numbers
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Save buffers as DIR/<shader>/<id>/<case>/*.npy. Generated cases are saved only if they fail
+    #[arg(long, value_name = "DIR")]
+    dump: Option<PathBuf>,
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+    let manifest = args.common.selection.load()?;
+    let output = Output::new(args.common.out(&manifest));
+    validate_and_print(&args.common, &args.checks, &manifest, output, args.json, None)
+        .map(|(_, verdict)| verdict)
+}
+
+pub(super) fn validate_and_print(
+    common: &Common,
+    checks: &Checks,
+    manifest: &Manifest,
+    output: Output,
+    as_json: bool,
+    memory: Option<&harness::Memory>,
+) -> Result<(Build, Verdict), CliError> {
+    let start = Instant::now();
+    let mut options = harness::Options::default();
+    (options.device, options.case, options.dump) =
+        (checks.device.choice(), checks.case.clone(), checks.dump.clone());
+    (options.is_thorough, options.requires_cases, options.seed) =
+        (checks.thorough, checks.require_cases, checks.seed);
+    options.memory = memory;
+    let progress = Progress::default();
+    let report = harness::validate(
+        manifest,
+        &Options { output: Some(output), ..common.options() },
+        &options,
+        &|event| progress.observe(event),
+    );
+    drop(progress);
+    let report = report?;
+
+    let replay = |shader: &Shader, id: u32, case: Option<&str>| {
+        let seed = Some(checks.seed).filter(|seed| *seed != 0).map(|seed| seed.to_string());
+        let valued =
+            [("--case", case), ("--seed", seed.as_deref()), ("--device", options.device.name.as_deref())];
+        let flags =
+            [("--thorough", checks.thorough), ("--require-cases", checks.require_cases && case.is_none())];
+        let valued = valued.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?)));
+        common.replay(
+            "validate",
+            shader,
+            id,
+            &valued
+                .chain(flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.into()))
+                .collect::<Vec<_>>(),
+        )
+    };
+    super::build::diagnose(common, manifest, &report.build);
+    console::diagnose_all(validation::diagnostics(manifest, &report, &replay));
+    if let Some(path) = &checks.junit {
+        crate::files::write_if_changed(
+            path,
+            junit::junit(manifest, &report, &replay).map_err(CliError::machine)?.as_bytes(),
+        )?;
+    }
+    match as_json {
+        true => console::print_json(&json::validation(manifest, &report, &replay))?,
+        false => console::print(|out| writeln!(out, "{}", summary(&report, start)))?,
+    }
+    let verdict = Verdict::failed_if(report.count(Status::Failed) > 0);
+    Ok((report.build, verdict))
+}
+
+fn summary(report: &Report, start: Instant) -> String {
+    let [passed, failed, unchecked, skipped] =
+        [Status::Passed, Status::Failed, Status::Unchecked, Status::Skipped]
+            .map(|status| report.count(status));
+    let cases = counted(report.verdicts.iter().map(|verdict| verdict.cases_passed).sum(), "case");
+    let layer = if report.device.has_layer { "with" } else { "without" };
+    format!(
+        "{}: {passed} passed, {failed} failed, {unchecked} unchecked, {skipped} skipped\n{cases} passed in {:.2} s on {}, {layer} the validation layer",
+        counted(report.verdicts.len(), "permutation"),
+        start.elapsed().as_secs_f64(),
+        report.device.name,
+    )
+}

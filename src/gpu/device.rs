@@ -1,0 +1,152 @@
+//! The logical device: its queue, its memory, and the ownership of its objects.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use ash::vk;
+use gpu_allocator::MemoryLocation;
+use gpu_allocator::vulkan::{
+    Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
+};
+
+use super::instance::{self, NEWEST, unavailable};
+use super::{DeviceChoice, DeviceError, DeviceInfo, Refusal, features};
+
+pub(super) struct Device {
+    pub(super) raw: ash::Device,
+    pub(super) info: DeviceInfo,
+    pub(super) limits: vk::PhysicalDeviceLimits,
+    /// SPIR-V capabilities and extensions.
+    pub(super) allowed: HashSet<String>,
+    instance: ash::Instance,
+    physical: vk::PhysicalDevice,
+    queue: vk::Queue,
+    commands: vk::CommandBuffer,
+    allocator: RefCell<Allocator>,
+}
+
+/// Destroys a Vulkan object when dropped. No submission outlives [`Device::submit`], so none is then in use.
+pub(super) struct Owned<'a, T: Copy> {
+    pub(super) handle: T,
+    device: &'a Device,
+    destroy: Destroy<T>,
+}
+
+type Destroy<T> = unsafe fn(&ash::Device, T, Option<&vk::AllocationCallbacks>);
+
+impl<T: Copy> Drop for Owned<'_, T> {
+    fn drop(&mut self) {
+        // SAFETY: the handle came from this device, and only this value destroys it.
+        unsafe { (self.destroy)(&self.device.raw, self.handle, None) }
+    }
+}
+
+pub(super) struct Memory<'a> {
+    pub(super) allocation: Allocation,
+    device: &'a Device,
+}
+
+impl Drop for Memory<'_> {
+    fn drop(&mut self) {
+        let _ = self.device.allocator.borrow_mut().free(std::mem::take(&mut self.allocation));
+    }
+}
+
+impl Device {
+    pub(super) fn open(choice: &DeviceChoice) -> Result<Self, DeviceError> {
+        let (instance, physical, info) = instance::open(choice)?;
+        // SAFETY: `physical` belongs to `instance`.
+        let (properties, families) = unsafe {
+            (
+                instance.get_physical_device_properties(physical),
+                instance.get_physical_device_queue_family_properties(physical),
+            )
+        };
+        let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let family = family.ok_or_else(|| unavailable(format!("{} has no compute queue", info.name)))? as u32;
+        let (raw, allowed) =
+            features::create_device(&instance, physical, properties.api_version.min(NEWEST), family)
+                .map_err(unavailable)?;
+        // SAFETY: the device was created with one queue of this family.
+        let (queue, commands) = unsafe {
+            let pool = vk::CommandPoolCreateInfo::default()
+                .queue_family_index(family)
+                .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
+            let pool = raw.create_command_pool(&pool, None).map_err(unavailable)?;
+            let commands = raw.allocate_command_buffers(
+                &vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1),
+            );
+            (raw.get_device_queue(family, 0), commands.map_err(unavailable)?[0])
+        };
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: instance.clone(),
+            device: raw.clone(),
+            physical_device: physical,
+            debug_settings: Default::default(),
+            buffer_device_address: false,
+            // Every worker has blocks of its own, so they are small.
+            allocation_sizes: gpu_allocator::AllocationSizes::new(16 << 20, 16 << 20),
+        });
+        Ok(Self {
+            allocator: allocator.map_err(unavailable)?.into(),
+            raw,
+            info,
+            limits: properties.limits,
+            allowed,
+            instance,
+            physical,
+            queue,
+            commands,
+        })
+    }
+
+    pub(super) fn own<T: Copy>(&self, handle: T, destroy: Destroy<T>) -> Owned<'_, T> {
+        Owned { handle, device: self, destroy }
+    }
+
+    pub(super) fn allocate(
+        &self,
+        requirements: vk::MemoryRequirements,
+        location: MemoryLocation,
+        linear: bool,
+    ) -> Result<Memory<'_>, Refusal> {
+        let request = AllocationCreateDesc {
+            name: "",
+            requirements,
+            location,
+            linear,
+            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+        };
+        let allocation = self.allocator.borrow_mut().allocate(&request);
+        Ok(Memory {
+            allocation: allocation.map_err(|error| {
+                Refusal::Failed(format!("cannot allocate {} bytes: {error}", requirements.size))
+            })?,
+            device: self,
+        })
+    }
+
+    pub(super) fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
+        // SAFETY: `physical` belongs to `instance`.
+        unsafe { self.instance.get_physical_device_format_properties(self.physical, format) }
+    }
+
+    /// Records, runs and waits. The worker's watchdog bounds the wait.
+    pub(super) fn submit(&self, record: impl FnOnce(vk::CommandBuffer)) -> Result<(), Refusal> {
+        // SAFETY: one thread uses the queue, and the last submission has ended.
+        unsafe {
+            self.raw.begin_command_buffer(
+                self.commands,
+                &vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT),
+            )?;
+            record(self.commands);
+            self.raw.end_command_buffer(self.commands)?;
+            self.raw.queue_submit(
+                self.queue,
+                &[vk::SubmitInfo::default().command_buffers(&[self.commands])],
+                vk::Fence::null(),
+            )?;
+            Ok(self.raw.queue_wait_idle(self.queue)?)
+        }
+    }
+}

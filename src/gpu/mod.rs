@@ -1,0 +1,84 @@
+//! A thin layer over Vulkan that runs one compute dispatch, in a worker process.
+//!
+//! It knows descriptors and bytes. What they mean is the harness's business.
+#![allow(unsafe_code)]
+
+mod buffer;
+mod device;
+mod features;
+mod format;
+mod image;
+mod instance;
+mod job;
+mod limits;
+mod pipeline;
+mod run;
+mod worker;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use job::{Dispatch, Format, Outcome, Program, Resource, Shape, Slot, Texture, poison};
+pub(crate) use worker::Gpu;
+pub use worker::probe;
+
+/// Which device to use, and how.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceChoice {
+    /// A number from `hlslkit doctor`, or a part of the name. The default prefers a discrete GPU.
+    pub name: Option<String>,
+    /// Leaves out the Khronos validation layer, which is otherwise used if installed.
+    pub without_layer: bool,
+}
+
+/// The device in use.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// As the driver gives it.
+    pub name: String,
+    /// Its Vulkan version, as major and minor.
+    pub vulkan: [u32; 2],
+    /// Whether it runs on the CPU.
+    pub is_software: bool,
+    /// Whether the Khronos validation layer is watching.
+    pub has_layer: bool,
+    /// Every device of this machine, in the order that numbers them.
+    pub all: Vec<String>,
+}
+
+/// Why there is no device to run on.
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum DeviceError {
+    /// There is no loader, no driver or no device.
+    #[error(
+        "no Vulkan device: {0}; without a GPU, install lavapipe (on Debian and Ubuntu: mesa-vulkan-drivers and libvulkan1)"
+    )]
+    Unavailable(String),
+    /// None has the name or number asked for.
+    #[error("no Vulkan device matches `{wanted}`; there are: {}", all.join("; "))]
+    #[allow(missing_docs)]
+    NoMatch { wanted: String, all: Vec<String> },
+}
+
+/// Why a job gave no result.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Refusal {
+    /// The device cannot do it, for this reason.
+    Unsupported(String),
+    /// What the validation layer said.
+    Layer(Vec<String>),
+    Lost,
+    /// Any other error from the driver.
+    Failed(String),
+}
+
+impl From<ash::vk::Result> for Refusal {
+    fn from(result: ash::vk::Result) -> Self {
+        match result {
+            ash::vk::Result::ERROR_DEVICE_LOST => Self::Lost,
+            other => Self::Failed(format!("the driver returned {other:?}")),
+        }
+    }
+}

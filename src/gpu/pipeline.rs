@@ -1,0 +1,131 @@
+//! A compute pipeline with its layouts and its descriptor sets.
+
+use std::ffi::CString;
+
+use ash::vk;
+
+use super::device::{Device, Owned};
+use super::format::descriptor_type;
+use super::instance::take_layer_messages;
+use super::{Program, Refusal};
+
+const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
+
+pub(super) struct Pipeline<'a> {
+    pub(super) raw: Owned<'a, vk::Pipeline>,
+    pub(super) layout: Owned<'a, vk::PipelineLayout>,
+    /// Each dispatch writes them anew.
+    pub(super) sets: Vec<vk::DescriptorSet>,
+    _pool: Owned<'a, vk::DescriptorPool>,
+    _set_layouts: Vec<Owned<'a, vk::DescriptorSetLayout>>,
+}
+
+/// Stops at the layer's first complaint, before the driver meets what it complains of.
+pub(super) fn heed_layer() -> Result<(), Refusal> {
+    Some(take_layer_messages())
+        .filter(|messages| !messages.is_empty())
+        .map_or(Ok(()), |messages| Err(Refusal::Layer(messages)))
+}
+
+impl<'a> Pipeline<'a> {
+    pub(super) fn new(device: &'a Device, program: &Program) -> Result<Self, Refusal> {
+        let reflection = crate::spirv::reflect(program.spirv.words())
+            .map_err(|error| Refusal::Failed(error.to_string()))?;
+        device.check_program(program, &reflection)?;
+        let entry = reflection
+            .entry_points
+            .first()
+            .and_then(|entry| CString::new(entry.name.as_str()).ok())
+            .unwrap_or_default();
+
+        let set_count = program.slots.iter().map(|slot| slot.set + 1).max().unwrap_or(0);
+        let mut bindings = vec![Vec::new(); set_count as usize];
+        let mut pool_sizes =
+            vec![vk::DescriptorPoolSize { ty: vk::DescriptorType::SAMPLER, descriptor_count: 1 }];
+        for slot in &program.slots {
+            let ty = descriptor_type(slot.kind)?;
+            bindings[slot.set as usize].push(
+                vk::DescriptorSetLayoutBinding::default()
+                    .binding(slot.binding)
+                    .descriptor_type(ty)
+                    .descriptor_count(slot.count)
+                    .stage_flags(STAGE),
+            );
+            pool_sizes.push(vk::DescriptorPoolSize { ty, descriptor_count: slot.count });
+        }
+        let push_ranges: Vec<_> = reflection
+            .push_constants
+            .iter()
+            .map(|block| {
+                vk::PushConstantRange::default().stage_flags(STAGE).size(block.size.next_multiple_of(4))
+            })
+            .collect();
+        let mut data = Vec::new();
+        let entries = program.constants.iter().map(|(constant_id, bytes)| {
+            data.extend(bytes);
+            vk::SpecializationMapEntry {
+                constant_id: *constant_id,
+                offset: (data.len() - bytes.len()) as u32,
+                size: bytes.len(),
+            }
+        });
+        let entries: Vec<_> = entries.collect();
+
+        // SAFETY: the module is valid, within the device's limits, and reflection gave its layout.
+        unsafe {
+            let raw = &device.raw;
+            let set_layout = |bindings: &Vec<_>| {
+                Ok(device.own(
+                    raw.create_descriptor_set_layout(
+                        &vk::DescriptorSetLayoutCreateInfo::default().bindings(bindings),
+                        None,
+                    )?,
+                    ash::Device::destroy_descriptor_set_layout,
+                ))
+            };
+            let set_layouts: Vec<_> = bindings.iter().map(set_layout).collect::<Result<_, Refusal>>()?;
+            let handles: Vec<_> = set_layouts.iter().map(|layout| layout.handle).collect();
+            let layout = raw.create_pipeline_layout(
+                &vk::PipelineLayoutCreateInfo::default()
+                    .set_layouts(&handles)
+                    .push_constant_ranges(&push_ranges),
+                None,
+            )?;
+            let layout = device.own(layout, ash::Device::destroy_pipeline_layout);
+            let pool = raw.create_descriptor_pool(
+                &vk::DescriptorPoolCreateInfo::default().max_sets(set_count.max(1)).pool_sizes(&pool_sizes),
+                None,
+            )?;
+            let pool = device.own(pool, ash::Device::destroy_descriptor_pool);
+            let sets = match set_count {
+                0 => Vec::new(),
+                _ => raw.allocate_descriptor_sets(
+                    &vk::DescriptorSetAllocateInfo::default()
+                        .descriptor_pool(pool.handle)
+                        .set_layouts(&handles),
+                )?,
+            };
+
+            let module = raw.create_shader_module(
+                &vk::ShaderModuleCreateInfo::default().code(program.spirv.words()),
+                None,
+            )?;
+            let module = device.own(module, ash::Device::destroy_shader_module);
+            heed_layer()?;
+            let constants = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
+            let stage = vk::PipelineShaderStageCreateInfo::default()
+                .stage(STAGE)
+                .module(module.handle)
+                .name(&entry)
+                .specialization_info(&constants);
+            let created = raw.create_compute_pipelines(
+                vk::PipelineCache::null(),
+                &[vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.handle)],
+                None,
+            );
+            let pipeline = device.own(created.map_err(|(_, error)| error)?[0], ash::Device::destroy_pipeline);
+            heed_layer()?;
+            Ok(Self { raw: pipeline, layout, sets, _pool: pool, _set_layouts: set_layouts })
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Runs permutations on a Vulkan device and checks what they compute.
+//!
+//! ```
+//! use hlslkit::harness::{self, Buffer, Case, Draw, Expect, Permutation, Reference, ReferenceError};
+//!
+//! struct Scale;
+//!
+//! impl Reference for Scale {
+//!     fn generate(&self, permutation: &Permutation, draw: &mut Draw) -> Result<Option<Case>, ReferenceError> {
+//!         let len = draw.shape(1)[0];
+//!         let input = draw.floats(len, -9.0..9.0);
+//!         let negates = permutation.value("OP") == Some(&"Neg".into());
+//!         let bias = permutation.int("HAS_BIAS")? as f32;
+//!         let output: Vec<f32> = input.iter().map(|x| if negates { -x } else { x.abs() } * 2.0 + bias).collect();
+//!         let groups = (len as u32).div_ceil(permutation.group_size()[0]);
+//!         let case = Case::new(format!("{len} elements"), [groups, 1, 1])
+//!             .param("Num", len as u32)
+//!             .param("Gain", 2.0)
+//!             .param("Bias", 1.0)
+//!             .buffer("Input", Buffer::values(input))
+//!             .buffer("Output", Buffer::output(len))
+//!             .expect("Output", Expect::values(output).ulp(1));
+//!         Ok(Some(case))
+//!     }
+//! }
+//!
+//! let manifest = hlslkit::Manifest::load("hlsl/starter/permutations.toml")?;
+//! let options = harness::Options::default().reference("Scale", &Scale);
+//! harness::validate(&manifest, &Default::default(), &options, &|_event| {})?.assert_all_passed();
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod bind;
+mod case;
+mod check;
+mod compare;
+mod constants;
+mod draw;
+mod dump;
+mod layout;
+mod memory;
+mod npy;
+mod numbers;
+mod program;
+mod reference;
+mod report;
+mod resource;
+mod runner;
+mod schedule;
+mod written;
+
+use std::path::PathBuf;
+
+pub use crate::gpu::{DeviceChoice, DeviceError, DeviceInfo, probe as probe_device};
+pub use crate::manifest::case::{Address, Filter, Sampler, Storage};
+pub use case::{Buffer, Case, Contents, Expect, Param, Params, Truth};
+pub use constants::block_bytes;
+pub use draw::Draw;
+pub use memory::Memory;
+pub use npy::{Array, read_npy};
+pub use numbers::{Number, Numbers};
+pub use reference::{Permutation, Reference, ReferenceError};
+pub use report::{Failure, FailureKind, Problem, Report, Status, Verdict};
+pub use resource::MAX_BUFFER_BYTES;
+pub use schedule::validate;
+
+/// How to validate.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// Where to run.
+    pub device: DeviceChoice,
+    /// Generates many more cases, and one past 2^24 elements and 65,535 groups.
+    pub is_thorough: bool,
+    /// Fails a permutation that has no case.
+    pub requires_cases: bool,
+    /// Changes every random number.
+    pub seed: u64,
+    /// Runs only the case of this name, in the permutations that have it.
+    pub case: Option<String>,
+    /// A folder for the buffers of failing cases, of those that are not generated, and of `case`.
+    pub dump: Option<PathBuf>,
+    /// Lets a later run skip what passed in an earlier one and has not changed.
+    pub memory: Option<&'a Memory>,
+    references: Vec<(String, &'a dyn Reference)>,
+}
+
+impl<'a> Options<'a> {
+    /// Adds cases for a shader to those that the manifest names.
+    pub fn reference(mut self, shader: impl Into<String>, reference: &'a dyn Reference) -> Self {
+        self.references.push((shader.into(), reference));
+        self
+    }
+}
+
+/// Why a validation could not be carried out. A permutation that fails has a [`Verdict`] instead.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum ValidateError {
+    #[error(transparent)]
+    Build(#[from] crate::build::BuildError),
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+    #[error(transparent)]
+    Dump(#[from] crate::FileError),
+    #[error("cannot start the reference program `{command}`: {cause}")]
+    Program { command: String, cause: std::io::Error },
+    #[error("a reference was given for `{0}`, but the manifest has no such shader")]
+    UnknownShader(String),
+    #[error("no selected permutation has a case `{0}`")]
+    UnknownCase(String),
+}

@@ -1,0 +1,182 @@
+//! The host side of the four NNE operators: parameters, group counts and reference results.
+//!
+//! It drives Unreal's kernels of the same names as well as ours.
+//!
+//! ```
+//! use hlslkit::nne::{Operator, Split};
+//!
+//! let split = Split::new(&[2, 5], -1, &[3, 2])?;
+//! let launch = split.launch(256);
+//! assert_eq!(launch.groups, [1, 1, 1]);
+//! assert_eq!(launch.values, [("RANK", 2.into()), ("AXIS", 1.into()), ("NUM_SPLITS", 2.into())]);
+//! let input: Vec<f32> = (0..10).map(|n| n as f32).collect();
+//! assert_eq!(split.reference(&input)?[1], [3.0, 4.0, 8.0, 9.0]);
+//! # Ok::<(), hlslkit::nne::ShapeError>(())
+//! ```
+
+mod gather;
+mod layer_normalization;
+mod precision;
+mod split;
+mod unary;
+
+use crate::Value;
+use crate::harness::{Case, Contents, Param, Params, Reference, Storage};
+pub use gather::Gather;
+pub use layer_normalization::{LayerInputs, LayerNormalization};
+pub use split::Split;
+pub use unary::{Unary, UnaryOp};
+
+/// What a manifest can name as a shader's `reference`.
+pub const REFERENCES: [(&str, &dyn Reference); 4] = [
+    ("nne/gather", &gather::Cases),
+    ("nne/unary", &unary::Cases),
+    ("nne/layer-normalization", &layer_normalization::Cases),
+    ("nne/split", &split::Cases),
+];
+
+/// The kernels' `MAX_NUM_DIMENSIONS` and `MAX_NUM_SPLITS`.
+pub const MAX_RANK: usize = 8;
+/// All that Vulkan guarantees along one side of a dispatch.
+const GROUPS_PER_ROW: u32 = 65_535;
+
+/// Tensors or attributes that an operator does not take.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum ShapeError {
+    #[error("rank {0} is outside 1 to {MAX_RANK}")]
+    Rank(usize),
+    #[error("a tensor of rank {rank} has no axis {axis}")]
+    Axis { axis: i64, rank: usize },
+    #[error("the shape {0:?} has 2^31 elements or more")]
+    TooLarge(Vec<usize>),
+    #[error("the sizes {sizes:?} are not 1 to {MAX_RANK} parts of an axis of {axis_size}")]
+    Sizes { sizes: Vec<usize>, axis_size: usize },
+    #[error("the shape {from:?} does not broadcast to {to:?}")]
+    Broadcast { from: Vec<usize>, to: Vec<usize> },
+    #[error("a tensor has {given} elements where its shape has {needed}")]
+    Length { given: usize, needed: usize },
+    #[error("the index {index} is outside an axis of {axis_size}")]
+    Index { index: i64, axis_size: usize },
+}
+
+/// Everything but the buffers that one dispatch needs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The permutation, for [`Pack::get`](crate::Pack::get).
+    pub values: Vec<(&'static str, Value)>,
+    /// The loose globals, for [`block_bytes`](crate::harness::block_bytes).
+    pub params: Params,
+    /// The groups to dispatch.
+    pub groups: [u32; 3],
+}
+
+/// An operator with its shapes and attributes.
+pub trait Operator {
+    /// How to run it with a kernel whose groups have this many threads.
+    fn launch(&self, group_size: u32) -> Launch;
+}
+
+impl Launch {
+    /// One thread for each element, wrapping into a second dimension.
+    fn covering(elements: usize, group_size: u32, values: Vec<(&'static str, Value)>) -> Self {
+        let groups = (elements as u32).div_ceil(group_size.max(1));
+        Self {
+            values,
+            params: Params::new(),
+            groups: [groups.min(GROUPS_PER_ROW), groups.div_ceil(GROUPS_PER_ROW).max(1), 1],
+        }
+    }
+
+    /// The same, with the two parameters from which a kernel finds its element.
+    fn counting(elements: usize, group_size: u32, values: Vec<(&'static str, Value)>) -> Self {
+        let launch = Self::covering(elements, group_size, values);
+        let row = launch.groups[0] * group_size;
+        launch.with("Num", elements as u32).with("ThreadCountX", row)
+    }
+
+    fn with(mut self, name: &str, value: impl Into<Param>) -> Self {
+        self.params.insert(name.into(), value.into());
+        self
+    }
+
+    fn into_case(self, name: String) -> Case {
+        let mut case = Case::new(name, self.groups);
+        case.params = self.params;
+        case
+    }
+}
+
+/// Checks a shape, and counts its elements.
+fn volume(shape: &[usize]) -> Result<usize, ShapeError> {
+    // Empty sides count as 1 here, so that every stride fits too.
+    let bound = shape
+        .iter()
+        .try_fold(1usize, |volume, side| volume.checked_mul(*side.max(&1)))
+        .filter(|volume| *volume <= i32::MAX as usize);
+    bound.map(|_| shape.iter().product()).ok_or_else(|| ShapeError::TooLarge(shape.into()))
+}
+
+/// Checks a shape's rank and size, and turns an axis that may count from the end into an index.
+fn axis_of(shape: &[usize], axis: i64) -> Result<usize, ShapeError> {
+    let rank = shape.len();
+    if !(1..=MAX_RANK).contains(&rank) {
+        return Err(ShapeError::Rank(rank));
+    }
+    volume(shape)?;
+    from_either_end(axis, rank).ok_or(ShapeError::Axis { axis, rank })
+}
+
+fn from_either_end(index: i64, size: usize) -> Option<usize> {
+    usize::try_from(if index < 0 { index + size as i64 } else { index }).ok().filter(|index| *index < size)
+}
+
+fn require_length<T>(data: &[T], shape: &[usize]) -> Result<(), ShapeError> {
+    let (given, needed) = (data.len(), shape.iter().product());
+    if given == needed { Ok(()) } else { Err(ShapeError::Length { given, needed }) }
+}
+
+fn strides(shape: &[usize]) -> Vec<usize> {
+    (1..=shape.len()).map(|inner| shape[inner..].iter().product()).collect()
+}
+
+/// A `TensorInfo` array: a stride and a size for each dimension, then zeros.
+fn tensor_info(strides: &[usize], sizes: &[usize]) -> Vec<[u32; 4]> {
+    (0..MAX_RANK)
+        .map(|at| {
+            [strides.get(at), sizes.get(at), None, None]
+                .map(|number| number.map_or(0, |number| *number as u32))
+        })
+        .collect()
+}
+
+/// Rounds data so that half storage holds it exactly.
+fn to_half(data: &mut [f32]) {
+    data.iter_mut().for_each(|value| *value = half::f16::from_f32(*value).into());
+}
+
+/// Binds half data behind every `Buffer<float>`, as Unreal does for half tensors.
+fn in_half(mut case: Case, is_half: bool) -> Case {
+    let holds_integers = |contents: &Contents| matches!(contents, Contents::Numbers(numbers) if matches!(numbers.iter().next(), Some(crate::harness::Number::Int(_))));
+    if is_half {
+        case.buffers
+            .values_mut()
+            .filter(|buffer| !holds_integers(&buffer.contents))
+            .for_each(|buffer| buffer.storage = Some(Storage::F16));
+        case.name += ", in half";
+    }
+    case
+}
+
+/// Floats for a kernel that only moves them. Subnormals are left out, because any load may flush one.
+fn movable_floats(draw: &mut crate::harness::Draw, count: usize, is_half: bool) -> Vec<f32> {
+    let mut data = draw.any_floats(count);
+    let least = if is_half { half::f16::MIN_POSITIVE.into() } else { f32::MIN_POSITIVE };
+    data.iter_mut().filter(|value| value.abs() < least).for_each(|value| *value = 0.0);
+    if is_half {
+        to_half(&mut data);
+    }
+    data
+}

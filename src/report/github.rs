@@ -1,0 +1,29 @@
+//! Diagnostics as GitHub Actions annotations.
+
+use std::path::Path;
+
+use crate::diagnostic::{Diagnostic, Severity};
+
+/// One workflow command. GitHub wants the file relative to `workspace`.
+pub(crate) fn annotation(diagnostic: &Diagnostic, workspace: Option<&Path>) -> String {
+    let level = if diagnostic.severity == Severity::Error { "error" } else { "warning" };
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let place = diagnostic.location.as_ref().map_or_else(String::new, |location| {
+        let real = dunce::canonicalize(&location.path).ok();
+        let relative =
+            real.as_ref().zip(workspace).and_then(|(real, workspace)| real.strip_prefix(workspace).ok());
+        let file = relative.map_or(location.path.clone(), |path| path.to_string_lossy().replace('\\', "/"));
+        format!(
+            " file={},line={},col={}",
+            data(&file).replace(':', "%3A").replace(',', "%2C"),
+            location.line,
+            location.column
+        )
+    });
+    let lines: Vec<&str> = std::iter::once(&diagnostic.message)
+        .chain(&diagnostic.notes)
+        .chain(&diagnostic.help)
+        .map(String::as_str)
+        .collect();
+    format!("::{level}{place}::{}", data(&lines.join("\n")))
+}
