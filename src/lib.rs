@@ -15,7 +15,11 @@ pub mod permutation;
 pub mod reflection;
 
 #[cfg(feature = "build")]
+pub mod bindings;
+#[cfg(feature = "build")]
 pub mod build;
+#[cfg(feature = "build")]
+pub mod build_script;
 #[cfg(feature = "build")]
 pub mod cache;
 #[cfg(feature = "build")]

@@ -111,13 +111,13 @@ pub struct Binding {
     pub image: Option<Image>,
 }
 
-/// A `VkDescriptorType`.
+/// A `VkDescriptorType`, whose value `as i32` gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum DescriptorKind {
-    Sampler,
+    Sampler = 0,
     CombinedImageSampler,
     SampledImage,
     StorageImage,
@@ -125,8 +125,8 @@ pub enum DescriptorKind {
     StorageTexelBuffer,
     UniformBuffer,
     StorageBuffer,
-    InputAttachment,
-    AccelerationStructure,
+    InputAttachment = 10,
+    AccelerationStructure = 1_000_150_000,
 }
 
 /// An image or a typed buffer.

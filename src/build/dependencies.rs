@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::session::Session;
+use crate::Manifest;
+use crate::source::Sources;
 
 /// The paths whose change could change a build. All are absolute.
 #[derive(Clone, Debug, Default)]
@@ -13,26 +14,22 @@ pub struct Dependencies {
     pub files: BTreeSet<PathBuf>,
     /// Where a file was looked for and not found.
     pub absent: BTreeSet<PathBuf>,
+    /// The names that DXC asked for.
+    pub(crate) names: BTreeSet<String>,
 }
 
-impl Session<'_> {
-    pub(super) fn dependencies<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Dependencies {
+impl Dependencies {
+    pub(crate) fn of<'a>(manifest: &Manifest, sources: &Sources, names: impl IntoIterator<Item = &'a str>) -> Self {
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
-        let mut dependencies = Dependencies {
-            files: [absolute(self.manifest.path()), self.library.clone()].into(),
-            absent: BTreeSet::new(),
-        };
-        for lookup in names.into_iter().map(|name| self.sources.lookup(name)) {
-            dependencies
-                .files
-                .extend(lookup.source().and_then(|source| source.path.as_deref()).map(absolute));
+        let names = names.into_iter().map(String::from).collect();
+        let mut dependencies = Self { files: [absolute(manifest.path())].into(), absent: BTreeSet::new(), names };
+        for lookup in dependencies.names.iter().map(|name| sources.lookup(name)) {
+            dependencies.files.extend(lookup.source().and_then(|source| source.path.as_deref()).map(absolute));
             dependencies.absent.extend(lookup.missed.iter().map(|path| absolute(path)));
         }
         dependencies
     }
-}
 
-impl Dependencies {
     /// The existing folders whose timestamps change when an absent file appears.
     pub fn folders(&self) -> BTreeSet<&Path> {
         // A virtual path with no mount ends at the root, which is no dependency.

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
 use super::session::{Outcome, Resolved, Session};
-use super::{Build, Failure};
+use super::{Build, Dependencies, Failure};
 use crate::diagnostic::{Diagnostic, Severity, counted};
 use crate::domain::describe;
 use crate::dxc::messages;
@@ -65,7 +65,9 @@ impl Session<'_> {
         let mut seen = HashSet::new();
         let inputs =
             outcomes().map(|(_, outcome)| outcome.inputs()).filter(|inputs| seen.insert(Arc::as_ptr(inputs)));
-        let names: IndexSet<&str> = inputs.flat_map(|inputs| inputs.names()).collect();
+        let names: HashSet<&str> = inputs.flat_map(|inputs| inputs.names()).collect();
+        let mut dependencies = Dependencies::of(self.manifest, &self.sources, names);
+        dependencies.files.insert(self.library.clone());
         Build {
             pack: writer.finish(whole && failures.is_empty()),
             pack_path: None,
@@ -77,7 +79,7 @@ impl Session<'_> {
                 spreads.into_values().map(|(diagnostics, _, spread)| (diagnostics, spread)),
                 resolved,
             ),
-            dependencies: self.dependencies(names),
+            dependencies,
             compile_times,
         }
     }

@@ -73,7 +73,7 @@ impl<'a> Session<'a> {
     ) -> Result<Self, DxcError> {
         let cache = Cache::new(options.cache_dir.as_deref());
         let library = dxc::locate(options.dxc.as_deref())?.path;
-        let sources = Sources::new(manifest.root(), options.mounts.iter().chain(manifest.mounts()).cloned());
+        let sources = manifest.sources(&options.mounts);
         let pool = Pool::new(options.job_count(), options.jobserver.clone());
         Ok(Self {
             manifest,

@@ -39,10 +39,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         let started = SystemTime::now();
         let mut paths_of_cases = Vec::new();
         let result = selection.load().and_then(|manifest| {
-            let sources = crate::source::Sources::new(
-                manifest.root(),
-                args.build.common.options().mounts.into_iter().chain(manifest.mounts().to_vec()),
-            );
+            let sources = manifest.sources(&args.build.common.options().mounts);
             // A source that is missing stops the build before it can name any dependency.
             paths.extend(
                 manifest

@@ -21,10 +21,12 @@ impl<'a> Buffer<'a> {
         format: Option<Format>,
     ) -> Result<Self, Refusal> {
         let usage = usage | vk::BufferUsageFlags::TRANSFER_SRC | vk::BufferUsageFlags::TRANSFER_DST;
+        // lavapipe compiles a pipeline anew for each pattern of sizes that are powers of two.
+        let allocated = if size.is_power_of_two() || size == 0 { size + 20 } else { size };
         // SAFETY: the memory meets the buffer's requirements, and is dropped after it.
         unsafe {
             let raw = device.raw.create_buffer(
-                &vk::BufferCreateInfo::default().size(size.max(4) as u64).usage(usage),
+                &vk::BufferCreateInfo::default().size(allocated as u64).usage(usage),
                 None,
             )?;
             let raw = device.own(raw, ash::Device::destroy_buffer);

@@ -32,17 +32,8 @@ impl Format {
 }
 
 pub(super) fn descriptor_type(kind: DescriptorKind) -> Result<DescriptorType, Refusal> {
-    Ok(match kind {
-        DescriptorKind::Sampler => DescriptorType::SAMPLER,
-        DescriptorKind::CombinedImageSampler => DescriptorType::COMBINED_IMAGE_SAMPLER,
-        DescriptorKind::SampledImage => DescriptorType::SAMPLED_IMAGE,
-        DescriptorKind::StorageImage => DescriptorType::STORAGE_IMAGE,
-        DescriptorKind::UniformTexelBuffer => DescriptorType::UNIFORM_TEXEL_BUFFER,
-        DescriptorKind::StorageTexelBuffer => DescriptorType::STORAGE_TEXEL_BUFFER,
-        DescriptorKind::UniformBuffer => DescriptorType::UNIFORM_BUFFER,
-        DescriptorKind::StorageBuffer => DescriptorType::STORAGE_BUFFER,
-        other => {
-            return Err(Refusal::Unsupported(format!("hlslkit cannot bind a descriptor of type {other:?}")));
-        }
-    })
+    match kind {
+        DescriptorKind::InputAttachment | DescriptorKind::AccelerationStructure => Err(Refusal::Unsupported(format!("hlslkit cannot bind a descriptor of type {kind:?}"))),
+        _ => Ok(DescriptorType::from_raw(kind as i32)),
+    }
 }

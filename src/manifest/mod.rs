@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Mistake, suggest};
 use crate::files::{self, FileError};
-use crate::source::Mount;
+use crate::source::{Mount, Sources};
 pub use select::{Filter, FilterError, Selected};
 pub(crate) use settings::macro_name;
 pub use settings::{Settings, Vulkan};
@@ -92,7 +92,6 @@ impl Manifest {
         crate::diagnostic::Location::of_span(&files::shown(&self.path), &self.text, span)
     }
 
-    #[cfg(feature = "validate")]
     pub(crate) fn digest(&self) -> crate::Digest {
         crate::Digest::of(self.text.as_bytes())
     }
@@ -126,9 +125,9 @@ impl Manifest {
         files::folder_of(&self.path)
     }
 
-    /// Its mounts, in search order.
-    pub fn mounts(&self) -> &[Mount] {
-        &self.mounts
+    /// A fresh view of its sources. `mounts` are searched before its own.
+    pub fn sources(&self, mounts: &[Mount]) -> Sources {
+        Sources::new(self.root(), mounts.iter().chain(&self.mounts).cloned())
     }
 
     /// Its shaders, in the order written.

@@ -1,0 +1,342 @@
+/// A compiled shader. Permutations that come to the same code share one.
+#[derive(Debug)]
+pub struct Module {
+    /// The code, ready for `vkCreateShaderModule`.
+    pub spirv: &'static [u32],
+    /// The entry point. For a library, the first.
+    pub entry_point: &'static ::core::ffi::CStr,
+    /// Its stage, as the value of a `VkShaderStageFlagBits`.
+    pub stage: u32,
+    /// Threads in a group, for the stages that have groups.
+    pub group_size: Option<[u32; 3]>,
+    /// Its descriptors, by set and binding.
+    pub bindings: &'static [Binding],
+    /// The bytes of push constants that it takes.
+    pub push_constants_size: u32,
+    /// Its specialisation constants, each with its id.
+    pub specialization_constants: &'static [(&'static str, u32)],
+    /// The SPIR-V capabilities that the device must support.
+    pub capabilities: &'static [&'static str],
+    /// The SPIR-V extensions that the device must support.
+    pub extensions: &'static [&'static str],
+}
+
+impl Module {
+    /// The descriptor with this HLSL name. Loose globals are in `$Globals`.
+    #[must_use]
+    pub fn binding(&self, name: &str) -> Option<&'static Binding> {
+        self.bindings.iter().find(|binding| binding.name == name)
+    }
+}
+
+/// One descriptor, or an array of them.
+#[derive(Debug)]
+pub struct Binding {
+    /// The HLSL name.
+    pub name: &'static str,
+    /// The descriptor set.
+    pub set: u32,
+    /// The binding within the set.
+    pub binding: u32,
+    /// The value of its `VkDescriptorType`.
+    pub descriptor_type: i32,
+    /// How many descriptors. `None` is an unbounded array.
+    pub count: Option<u32>,
+    /// Whether the shader may write to it.
+    pub writable: bool,
+    /// SPIR-V's name for the format that a view must have, such as `R32f`.
+    pub format: Option<&'static str>,
+}
+
+/// A combination that the manifest's `where` excludes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Excluded {
+    /// The shader's name.
+    pub shader: &'static str,
+    /// The combination's id.
+    pub id: u32,
+}
+
+impl ::core::fmt::Display for Excluded {
+    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        write!(f, "the manifest excludes permutation {} of `{}`", self.id, self.shader)
+    }
+}
+
+impl ::core::error::Error for Excluded {}
+
+/// A number that is not among a dimension's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OutOfRange {
+    /// The dimension's name.
+    pub dimension: &'static str,
+    /// The number.
+    pub value: i64,
+}
+
+impl ::core::fmt::Display for OutOfRange {
+    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        write!(f, "`{}` has no value {}", self.dimension, self.value)
+    }
+}
+
+impl ::core::error::Error for OutOfRange {}
+
+/// A type that is laid out as a shader expects it.
+///
+/// # Safety
+///
+/// It has no implicit padding, and every bit pattern is valid.
+pub unsafe trait Plain: Copy {
+    /// All bits zero.
+    // SAFETY: every bit pattern is valid.
+    const ZERO: Self = unsafe { ::core::mem::zeroed() };
+
+    /// Its bytes.
+    fn as_bytes(&self) -> &[u8] {
+        Self::slice_as_bytes(::core::slice::from_ref(self))
+    }
+
+    /// The bytes of several.
+    fn slice_as_bytes(values: &[Self]) -> &[u8] {
+        // Evaluating it runs the checks that `Padded` keeps there.
+        let _: Self = Self::ZERO;
+        // SAFETY: without padding, every byte is initialised.
+        unsafe { ::core::slice::from_raw_parts(values.as_ptr().cast(), ::core::mem::size_of_val(values)) }
+    }
+}
+
+macro_rules! plain_numbers {
+    ($($number:ty),*) => {$(
+        // SAFETY: it is a number.
+        unsafe impl Plain for $number {}
+    )*};
+}
+plain_numbers!(i8, u8, i16, u16, i32, u32, i64, u64, Half, f32, f64);
+
+// SAFETY: an array adds no padding.
+unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
+
+/// The bits of a 16-bit float.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Half(pub u16);
+
+/// An element of an array whose stride leaves a gap of `GAP` bytes. Make one with `into()`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Padded<T, const GAP: usize> {
+    /// The element.
+    pub value: T,
+    gap: [u8; GAP],
+}
+
+impl<T, const GAP: usize> From<T> for Padded<T, GAP> {
+    fn from(value: T) -> Self {
+        Self { value, gap: [0; GAP] }
+    }
+}
+
+// SAFETY: `ZERO` and the byte views do not compile for a gap that leaves implicit padding.
+unsafe impl<T: Plain, const GAP: usize> Plain for Padded<T, GAP> {
+    const ZERO: Self = {
+        assert!(::core::mem::size_of::<Self>() == ::core::mem::size_of::<T>() + GAP);
+        Self { value: T::ZERO, gap: [0; GAP] }
+    };
+}
+
+/// An array whose last gap holds the next member, as under `-fvk-use-dx-layout`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Tight<Head, Last> {
+    /// All elements but the last.
+    pub head: Head,
+    /// The last element.
+    pub last: Last,
+}
+
+/// The type of a dimension.
+pub trait Choice: Copy {
+    /// How many values it has.
+    const COUNT: u32;
+
+    /// Where this value stands among them.
+    fn index(self) -> u32;
+
+    /// The value at `index` modulo `COUNT`.
+    fn from_index(index: u32) -> Self;
+
+    /// Every value, in the manifest's order.
+    #[must_use]
+    fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT).map(Self::from_index)
+    }
+}
+
+impl Choice for bool {
+    const COUNT: u32 = 2;
+
+    fn index(self) -> u32 {
+        self.into()
+    }
+
+    fn from_index(index: u32) -> Self {
+        index % 2 == 1
+    }
+}
+
+pub(super) const fn position(values: &[i64], value: i64) -> Option<u32> {
+    let mut at = 0;
+    while (at as usize) < values.len() {
+        if values[at as usize] == value {
+            return Some(at);
+        }
+        at += 1;
+    }
+    None
+}
+
+pub(super) const fn words(all: &'static [u32], start: usize, length: usize) -> &'static [u32] {
+    all.split_at(start).1.split_at(length).0
+}
+
+macro_rules! integer_dimension {
+    ($(#[$doc:meta])* $name:ident, $dimension:literal, $count:literal, $values:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        pub struct $name {
+            index: u32,
+        }
+
+        impl $name {
+            const VALUES: &[i64] = &$values;
+
+            /// Checks a number at run time.
+            ///
+            /// # Errors
+            ///
+            /// If the dimension lacks it.
+            pub const fn new(value: i64) -> Result<Self, super::runtime::OutOfRange> {
+                match super::runtime::position(Self::VALUES, value) {
+                    Some(index) => Ok(Self { index }),
+                    None => Err(super::runtime::OutOfRange { dimension: $dimension, value }),
+                }
+            }
+
+            /// Checks a number at compile time.
+            #[must_use]
+            pub const fn of<const VALUE: i64>() -> Self {
+                const {
+                    match Self::new(VALUE) {
+                        Ok(checked) => checked,
+                        Err(_) => panic!(concat!("`", $dimension, "` has no such value")),
+                    }
+                }
+            }
+
+            /// The number.
+            #[must_use]
+            pub const fn get(self) -> i64 {
+                Self::VALUES[self.index as usize]
+            }
+        }
+
+        impl ::core::fmt::Debug for $name {
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                ::core::fmt::Debug::fmt(&self.get(), f)
+            }
+        }
+
+        impl super::runtime::Choice for $name {
+            const COUNT: u32 = $count;
+
+            fn index(self) -> u32 {
+                self.index
+            }
+
+            fn from_index(index: u32) -> Self {
+                Self { index: index % Self::COUNT }
+            }
+        }
+    };
+}
+pub(super) use integer_dimension;
+
+macro_rules! named_dimension {
+    ($(#[$doc:meta])* $name:ident, $count:literal, $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)*) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[allow(clippy::enum_variant_names, clippy::upper_case_acronyms)]
+        pub enum $name {
+            $($(#[$variant_doc])* $variant,)*
+        }
+
+        impl $name {
+            /// The value as the manifest spells it.
+            #[must_use]
+            pub const fn name(self) -> &'static str {
+                [$($text),*][self as usize]
+            }
+        }
+
+        impl super::runtime::Choice for $name {
+            const COUNT: u32 = $count;
+
+            fn index(self) -> u32 {
+                self as u32
+            }
+
+            fn from_index(index: u32) -> Self {
+                [$(Self::$variant),*][(index % Self::COUNT) as usize]
+            }
+        }
+    };
+}
+pub(super) use named_dimension;
+
+macro_rules! permutation {
+    ($shader:literal, $($(#[$doc:meta])* $field:ident: $ty:ty,)*) => {
+        /// A value for each of the shader's dimensions.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub struct Permutation {
+            $($(#[$doc])* pub $field: $ty,)*
+        }
+
+        impl Permutation {
+            /// The id that `hlslkit list` prints.
+            #[must_use]
+            pub fn id(self) -> u32 {
+                let digits: &[(u32, u32)] = &[$((super::runtime::Choice::index(self.$field), <$ty as super::runtime::Choice>::COUNT)),*];
+                digits.iter().rev().fold(0, |id, (index, count)| id * count + index)
+            }
+
+            /// Every permutation that the manifest keeps, by id.
+            #[allow(unused_mut, unused_variables)]
+            pub fn all() -> impl ExactSizeIterator<Item = Self> {
+                TABLE.iter().map(|&(mut rest, _)| {
+                    let mut digit = |count: u32| {
+                        let index = rest % count;
+                        rest /= count;
+                        index
+                    };
+                    Self { $($field: super::runtime::Choice::from_index(digit(<$ty as super::runtime::Choice>::COUNT)),)* }
+                })
+            }
+
+            /// Its compiled module.
+            ///
+            /// # Errors
+            ///
+            /// If the manifest excludes this combination.
+            pub fn module(self) -> Result<&'static super::runtime::Module, super::runtime::Excluded> {
+                self.row().map(|row| &super::MODULES[TABLE[row].1 as usize])
+            }
+
+            fn row(self) -> Result<usize, super::runtime::Excluded> {
+                let id = self.id();
+                TABLE.binary_search_by_key(&id, |&(id, _)| id).map_err(|_| super::runtime::Excluded { shader: $shader, id })
+            }
+        }
+    };
+}
+pub(super) use permutation;

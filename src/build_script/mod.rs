@@ -1,0 +1,159 @@
+//! Builds shaders from `build.rs`, and generates typed bindings for them.
+//!
+//! ```no_run
+//! hlslkit::build_script::Builder::new("permutations.toml").run();
+//! ```
+//!
+//! The crate then takes them in with `include!(concat!(env!("OUT_DIR"), "/shaders.rs"))`.
+
+mod prebuilt;
+mod rerun;
+
+use std::path::{Path, PathBuf};
+
+use crate::bindings::{self, BindingsError};
+use crate::build::{self, BuildError, Dependencies, Event, Opt, Output};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::files::{self, FileError};
+use crate::manifest::ManifestError;
+use crate::pack::PackError;
+use crate::source::Mount;
+use crate::{Limits, Manifest, Pack, environment};
+
+/// Why a build script fails.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error("OUT_DIR is not set: this must run in a build script")]
+    NotABuildScript,
+    #[error(transparent)]
+    Build(#[from] BuildError),
+    /// Shaders did not compile.
+    #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n"))]
+    Shaders(Vec<Diagnostic>),
+    #[error(transparent)]
+    Bindings(#[from] BindingsError),
+    #[error(transparent)]
+    Pack(#[from] PackError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("the prebuilt {} is stale: {reason}; refresh it with HLSLKIT_PREBUILT=update cargo build", files::shown(pack))]
+    Stale { pack: PathBuf, reason: String },
+    #[error("HLSLKIT_PREBUILT is `{0}`; it takes `check` or `update`")]
+    PrebuiltMode(String),
+}
+
+impl From<ManifestError> for Error {
+    fn from(error: ManifestError) -> Self {
+        Self::Build(error.into())
+    }
+}
+
+/// Builds a manifest into `$OUT_DIR/shaders.rs`. Paths are relative to the crate.
+#[derive(Clone, Debug)]
+#[must_use = "nothing is built until `run`"]
+pub struct Builder {
+    manifest: PathBuf,
+    name: String,
+    prebuilt: Option<PathBuf>,
+    options: build::Options,
+}
+
+impl Builder {
+    /// For the manifest at this path.
+    pub fn new(manifest: impl Into<PathBuf>) -> Self {
+        Self { manifest: manifest.into(), name: "shaders".into(), prebuilt: None, options: build::Options::default() }
+    }
+
+    /// Writes `$OUT_DIR/NAME.rs` instead, for a crate with several manifests.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// Searches a folder for a virtual path, before the manifest's folders.
+    pub fn mount(mut self, mount: Mount) -> Self {
+        self.options.mounts.push(mount);
+        self
+    }
+
+    /// How hard to optimise. The default is [`Opt::Release`] under every Cargo profile.
+    pub fn opt(mut self, opt: Opt) -> Self {
+        self.options.opt = opt;
+        self
+    }
+
+    /// The time and memory that one compile may take.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.options.limits = limits;
+        self
+    }
+
+    /// A cache other than the one that the `hlslkit` command uses.
+    pub fn cache_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.options.cache_dir = Some(folder.into());
+        self
+    }
+
+    /// Uses the pack at this path, and no DXC, for as long as it matches the sources.
+    ///
+    /// `HLSLKIT_PREBUILT=update` writes it and `PATH.sources` beside it; ship both.
+    /// `HLSLKIT_PREBUILT=check` fails if it is stale, which is otherwise a warning and a compile.
+    pub fn prebuilt(mut self, pack: impl Into<PathBuf>) -> Self {
+        self.prebuilt = Some(pack.into());
+        self
+    }
+
+    /// Builds. On failure it prints why, and ends the build script.
+    pub fn run(self) {
+        if let Err(error) = self.try_run() {
+            let text = error.to_string();
+            eprintln!("{}{text}", if text.starts_with("error") { "" } else { "error: " });
+            std::process::exit(1);
+        }
+    }
+
+    /// Builds, and prints only lines for Cargo.
+    pub fn try_run(self) -> Result<Pack, Error> {
+        let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or(Error::NotABuildScript)?);
+        let (pack, dependencies) = match &self.prebuilt {
+            Some(path) => self.use_prebuilt(path, &out)?,
+            None => self.compile(&Manifest::load(&self.manifest)?, &out)?,
+        };
+        let spirv_file = format!("{}.bin", self.name);
+        let bindings = bindings::generate(&pack, &spirv_file)?;
+        files::write_if_changed(&out.join(spirv_file), &bindings.spirv)?;
+        files::write_if_changed(&out.join(format!("{}.rs", self.name)), bindings.rust.as_bytes())?;
+        for path in rerun::paths(&dependencies, &out.join(format!("{}.absent", self.name)))? {
+            println!("cargo::rerun-if-changed={path}");
+        }
+        environment::variables_read().iter().for_each(|name| println!("cargo::rerun-if-env-changed={name}"));
+        Ok(pack)
+    }
+
+    fn compile(&self, manifest: &Manifest, out: &Path) -> Result<(Pack, Dependencies), Error> {
+        let jobs = std::env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok());
+        let output = Some(Output::new(out.join(&self.name)));
+        let options = build::Options { jobs, jobserver: crate::dxc::inherited_jobserver(), output, ..self.options.clone() };
+        let observer = |event: Event| {
+            if let Event::CacheUnwritable(error) = event {
+                warn(&format!("going on without saving to the cache: {error}"));
+            }
+        };
+        let build = build::run(manifest, &options, &observer)?;
+        let (errors, warnings): (Vec<_>, Vec<_>) = build.findings.into_iter().map(|finding| finding.diagnostic).partition(|diagnostic| diagnostic.severity == Severity::Error);
+        warnings.iter().for_each(|warning| warn(warning.to_string().trim_start_matches("warning: ")));
+        if !errors.is_empty() {
+            return Err(Error::Shaders(errors));
+        }
+        // Cargo shows this under -vv.
+        eprintln!("hlslkit: {} compiled, {} cached", build.compiled, build.cached);
+        Ok((build.pack, build.dependencies))
+    }
+}
+
+/// Every line gets the prefix, so none can pass for another instruction.
+fn warn(text: &str) {
+    text.lines().for_each(|line| println!("cargo::warning={line}"));
+}
