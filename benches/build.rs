@@ -43,9 +43,9 @@ fn main() {
 
     println!("{} cores; medians of {ROUNDS} rounds; a factor is the baseline's time over ours\n", cores());
     println!(
-        "| Corpus | Permutations | Compiled | Baseline | Cold | Cold, `--opt fast` | Nothing changed | Parallel efficiency |"
+        "| Corpus | Permutations | Compiled | Baseline | Cold | Cold, `--opt fast` | Nothing changed | Parallel efficiency | Ceiling |"
     );
-    println!("|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|");
     corpora.iter().for_each(Corpus::measure);
     println!(
         "\n| Permutations | `list --json` | Cold | Nothing changed | Peak memory, `list` and no change |\n|---|---|---|---|---|"
@@ -114,7 +114,13 @@ impl Corpus {
             })
         };
 
-        let built = json(&mut self.command(&["build", "--emit", "spv"], scratch));
+        let built = json(&mut self.command(&["build", "--emit", "spv", "--timings"], scratch));
+        let optimising: f64 = built["timings"]["shaders"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|shader| shader["milliseconds"].as_f64().unwrap() / 1e3)
+            .sum();
         // Interleaved, so that a machine which slows down does so for all alike.
         let rounds: Vec<[f64; 4]> = (0..ROUNDS)
             .map(|_| {
@@ -138,7 +144,7 @@ impl Corpus {
             );
         }
         println!(
-            "| {} | {} | {} | {base:.2} s | {cold:.2} s, {:.1}× | {fast:.2} s, {:.1}× | {:.1} ms, 1/{:.0} of cold | {:.0}% |",
+            "| {} | {} | {} | {base:.2} s | {cold:.2} s, {:.1}× | {fast:.2} s, {:.1}× | {:.1} ms, 1/{:.0} of cold | {:.0}% | {:.1}× |",
             self.name,
             built["permutations"],
             built["compiled"],
@@ -147,28 +153,13 @@ impl Corpus {
             unchanged * 1e3,
             cold / unchanged,
             100.0 * one_core / cold / cores() as f64,
+            base / (optimising / cores() as f64),
         );
     }
 }
 
-/// A thousand distinct modules, each repeated along a dimension that the shader never reads.
 fn measure_scale(thousands: usize) {
-    let scratch = tempfile::tempdir().unwrap();
-    let dimensions = format!(
-        "A = {{ min = 1, max = 40 }}\nB = {{ min = 1, max = 50 }}\nC = {{ min = 1, max = {thousands} }}"
-    );
-    fs::write(
-        scratch.path().join("permutations.toml"),
-        format!(
-            "[shader.S]\nsource = 's.hlsl'\nwhere = '(A + B) % 2 == 0'\n[shader.S.dimensions]\n{dimensions}"
-        ),
-    )
-    .unwrap();
-    fs::write(
-        scratch.path().join("s.hlsl"),
-        "RWBuffer<uint> Out; [numthreads(1, 1, 1)] void main() { Out[A] = B; }",
-    )
-    .unwrap();
+    let scratch = support::large_project(thousands);
     let corpus = Corpus::at(scratch.path().into());
     let time = |arguments: &[&str]| seconds(|| drop(output(&mut corpus.command(arguments, scratch.path()))));
     let cold = time(&["build"]);

@@ -1,5 +1,8 @@
 //! Running and timing the command.
 
+// Each benchmark uses a part of it.
+#![allow(dead_code)]
+
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -54,4 +57,20 @@ pub fn on_every_core<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
 
 pub fn text(path: &Path) -> &str {
     path.to_str().unwrap()
+}
+
+/// So many thousand permutations, with holes between their ids: a thousand distinct modules,
+/// each repeated along a dimension that the shader never reads.
+pub fn large_project(thousands: usize) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let manifest = format!(
+        "[shader.S]
+        source = 's.hlsl'
+        where = '(A + B) % 2 == 0'
+        dimensions = {{ A = {{ min = 1, max = 40 }}, B = {{ min = 1, max = 50 }}, C = {{ min = 1, max = {thousands} }} }}"
+    );
+    std::fs::write(folder.path().join("permutations.toml"), manifest).unwrap();
+    let shader = "RWBuffer<uint> Out; [numthreads(1, 1, 1)] void main() { Out[A] = B; }";
+    std::fs::write(folder.path().join("s.hlsl"), shader).unwrap();
+    folder
 }

@@ -100,6 +100,7 @@ pub(crate) fn shown(path: &Path) -> String {
 }
 
 /// Joins words into a line that a POSIX shell splits back into the same words.
+#[cfg(feature = "validate")]
 pub(crate) fn command_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     let plain = |word: &str| {
         !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./,:+@".contains(c))

@@ -79,6 +79,15 @@ pub struct Dimension {
     pub values: Vec<Value>,
 }
 
+impl Dimension {
+    fn position(&self, value: &Value) -> Option<usize> {
+        // In a range or a switch, a value's distance from the first is its place.
+        let distance = || usize::try_from(value.as_int()?.checked_sub(self.values.first()?.as_int()?)?).ok();
+        let guess = distance().filter(|at| self.values.get(*at).is_some_and(|own| own.matches(value)));
+        guess.or_else(|| self.values.iter().position(|own| own.matches(value)))
+    }
+}
+
 /// Every combination of some dimensions. The first dimension varies fastest in the id.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<Dimension>", into = "Vec<Dimension>")]
@@ -169,25 +178,41 @@ impl Space {
 
     /// The id of a combination, given a value for every dimension in any order.
     pub fn id(&self, values: &[(&str, Value)]) -> Result<u32, KeyError> {
-        let id = self.vary(0, values)?;
-        match self.dimensions.iter().find(|d| values.iter().all(|(name, _)| *name != d.name)) {
-            Some(missing) => Err(KeyError::Missing(missing.name.clone())),
-            None => Ok(id),
-        }
+        let mut id = 0;
+        self.each_choice(values, |dimension, choice| id += choice as u32 * self.strides[dimension])?;
+        let is_missing = |dimension: &&Dimension| {
+            values.len() < self.dimensions.len() && values.iter().all(|(name, _)| *name != dimension.name)
+        };
+        self.dimensions
+            .iter()
+            .find(is_missing)
+            .map_or(Ok(id), |missing| Err(KeyError::Missing(missing.name.clone())))
     }
 
     /// The id that takes these values and is otherwise like `id`.
     pub fn vary(&self, mut id: u32, values: &[(&str, Value)]) -> Result<u32, KeyError> {
+        self.each_choice(values, |dimension, choice| id = self.with_choice(id, dimension, choice))
+            .map(|()| id)
+    }
+
+    fn each_choice(
+        &self,
+        values: &[(&str, Value)],
+        mut take: impl FnMut(usize, usize),
+    ) -> Result<(), KeyError> {
         for (given, &(name, ref value)) in values.iter().enumerate() {
             let dimension = self.position(name).ok_or_else(|| KeyError::UnknownDimension(name.into()))?;
             if values[..given].iter().any(|(earlier, _)| *earlier == name) {
                 return Err(KeyError::Repeated(name.into()));
             }
-            let choice = self.dimensions[dimension].values.iter().position(|own| own.matches(value));
-            let choice = choice.ok_or_else(|| KeyError::UnknownValue(name.into(), value.clone()))?;
-            id = self.with_choice(id, dimension, choice);
+            take(
+                dimension,
+                self.dimensions[dimension]
+                    .position(value)
+                    .ok_or_else(|| KeyError::UnknownValue(name.into(), value.clone()))?,
+            );
         }
-        Ok(id)
+        Ok(())
     }
 }
 

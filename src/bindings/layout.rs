@@ -36,38 +36,67 @@ impl Types {
             Type::Struct(layout) => self.structure(layout, stride, stride)?,
             _ => self.within(ty, stride)?,
         };
-        match stride.checked_sub(inner.size).filter(|_| stride.is_multiple_of(inner.align)).ok_or(Unrepresentable)? {
+        match stride
+            .checked_sub(inner.size)
+            .filter(|_| stride.is_multiple_of(inner.align))
+            .ok_or(Unrepresentable)?
+        {
             0 => Ok(inner),
-            gap => Ok(RustType { name: format!("{RUNTIME}::Padded<{}, {gap}>", inner.name), size: stride, ..inner }),
+            gap => Ok(RustType {
+                name: format!("{RUNTIME}::Padded<{}, {gap}>", inner.name),
+                size: stride,
+                ..inner
+            }),
         }
     }
 
     /// A type that ends before the next member begins, `room` bytes on.
     fn within(&mut self, ty: &Type, room: u32) -> Result<RustType, Unrepresentable> {
         match *ty {
-            Type::Scalar { scalar } => Ok(RustType { name: scalar_name(scalar), size: scalar.size(), align: scalar.size() }),
-            Type::Vector { scalar, length } => self.array(&Type::Scalar { scalar }, length, scalar.size(), room),
+            Type::Scalar { scalar } => {
+                Ok(RustType { name: scalar_name(scalar), size: scalar.size(), align: scalar.size() })
+            }
+            Type::Vector { scalar, length } => {
+                self.array(&Type::Scalar { scalar }, length, scalar.size(), room)
+            }
             Type::Matrix { scalar, rows, columns, row_major, stride } => {
                 let (lines, length) = if row_major { (rows, columns) } else { (columns, rows) };
                 self.array(&Type::Vector { scalar, length }, lines, stride, room)
             }
-            Type::Array { ref element, length, stride } => self.array(element, length.unwrap_or(0), stride, room),
+            Type::Array { ref element, length, stride } => {
+                self.array(element, length.unwrap_or(0), stride, room)
+            }
             Type::Struct(ref layout) => self.structure(layout, 0, room),
         }
     }
 
-    fn array(&mut self, element: &Type, length: u32, stride: u32, room: u32) -> Result<RustType, Unrepresentable> {
+    fn array(
+        &mut self,
+        element: &Type,
+        length: u32,
+        stride: u32,
+        room: u32,
+    ) -> Result<RustType, Unrepresentable> {
         let padded = self.filling(element, stride)?;
         let size = length.checked_mul(stride).ok_or(Unrepresentable)?;
         if size <= room {
             return Ok(RustType { name: format!("[{}; {length}]", padded.name), size, ..padded });
         }
         let last = self.within(element, room.checked_sub(size - stride).ok_or(Unrepresentable)?)?;
-        Ok(RustType { name: format!("{RUNTIME}::Tight<[{}; {}], {}>", padded.name, length - 1, last.name), size: size - stride + last.size, ..last })
+        Ok(RustType {
+            name: format!("{RUNTIME}::Tight<[{}; {}], {}>", padded.name, length - 1, last.name),
+            size: size - stride + last.size,
+            ..last
+        })
     }
 
     /// Padded to at least `least` bytes.
-    pub(super) fn structure(&mut self, layout: &Struct, least: u32, room: u32) -> Result<RustType, Unrepresentable> {
+    pub(super) fn structure(
+        &mut self,
+        layout: &Struct,
+        least: u32,
+        room: u32,
+    ) -> Result<RustType, Unrepresentable> {
         let mut members: Vec<&Member> = layout.members.iter().collect();
         members.sort_by_key(|member| member.offset);
         let mut field_names = Names::avoiding("");
@@ -75,7 +104,11 @@ impl Types {
         let (mut fields, mut end, mut align) = (String::new(), 0, 1);
         let mut pad = |fields: &mut String, from: u32, to: u32| {
             if to > from {
-                *fields += &format!("        /// Not read.\n        pub {}: [u8; {}],\n", field_names.snake("padding"), to - from);
+                *fields += &format!(
+                    "        /// Not read.\n        pub {}: [u8; {}],\n",
+                    field_names.snake("padding"),
+                    to - from
+                );
             }
         };
         for (at, (member, name)) in members.iter().zip(&names).enumerate() {
@@ -85,7 +118,13 @@ impl Types {
                 return Err(Unrepresentable);
             }
             pad(&mut fields, end, member.offset);
-            fields += &format!("        /// {}, at byte {}{}.\n        pub {name}: {},\n", code(&member.name), member.offset, matrix_order(&member.ty), ty.name);
+            fields += &format!(
+                "        /// {}, at byte {}{}.\n        pub {name}: {},\n",
+                code(&member.name),
+                member.offset,
+                matrix_order(&member.ty),
+                ty.name
+            );
             (end, align) = (member.offset.checked_add(ty.size).ok_or(Unrepresentable)?, align.max(ty.align));
         }
         let size = end.max(least).checked_next_multiple_of(align).ok_or(Unrepresentable)?;
@@ -96,7 +135,9 @@ impl Types {
             return Ok(RustType { name: name.clone(), size, align });
         }
         let name = self.names.camel(&layout.name);
-        let offset = |(member, field): (&&Member, &String)| format!("        assert!(::core::mem::offset_of!({name}, {field}) == {});\n", member.offset);
+        let offset = |(member, field): (&&Member, &String)| {
+            format!("        assert!(::core::mem::offset_of!({name}, {field}) == {});\n", member.offset)
+        };
         self.definitions += &format!(
             "
     /// The layout of {hlsl}.

@@ -8,7 +8,9 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
 /// Splits at anything but ASCII letters and digits, and where the letter case says that a word begins.
 fn words(text: &str) -> Vec<String> {
     let mut words = Vec::new();
-    for run in text.split(|c: char| !c.is_ascii_alphanumeric()).map(str::as_bytes).filter(|run| !run.is_empty()) {
+    for run in
+        text.split(|c: char| !c.is_ascii_alphanumeric()).map(str::as_bytes).filter(|run| !run.is_empty())
+    {
         for (at, letter) in run.iter().enumerate() {
             let ends_acronym = run.get(at + 1).is_some_and(u8::is_ascii_lowercase);
             if at == 0 || letter.is_ascii_uppercase() && (run[at - 1].is_ascii_lowercase() || ends_acronym) {
@@ -41,15 +43,23 @@ impl Names {
         if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
             name.insert_str(0, lead);
         }
-        let first = if KEYWORDS.split_whitespace().any(|keyword| keyword == name) { format!("{name}_") } else { name.clone() };
-        let mut candidates = std::iter::once(first).chain((2..).map(|number| format!("{name}{joint}{number}")));
+        let first = if KEYWORDS.split_whitespace().any(|keyword| keyword == name) {
+            format!("{name}_")
+        } else {
+            name.clone()
+        };
+        let mut candidates =
+            std::iter::once(first).chain((2..).map(|number| format!("{name}{joint}{number}")));
         candidates.find(|candidate| self.0.insert(candidate.clone())).unwrap_or_default()
     }
 }
 
 /// Text as a Markdown code span, within which nothing is a link, a tag or a test.
 pub(super) fn code(text: &str) -> String {
-    let shown: String = text.chars().flat_map(|c| if "\"'\\".contains(c) { vec![c] } else { c.escape_debug().collect() }).collect();
+    let shown: String = text
+        .chars()
+        .flat_map(|c| if "\"'\\".contains(c) { vec![c] } else { c.escape_debug().collect() })
+        .collect();
     format!("`{}`", if shown.trim().is_empty() { format!("\"{shown}\"") } else { shown.replace('`', "'") })
 }
 
@@ -60,8 +70,15 @@ mod tests {
     #[test]
     fn any_text_becomes_a_distinct_identifier() {
         let mut names = Names::avoiding("runtime");
-        let fields = ["HAS_64BIT_INDICES", "InputHDRColor", "$Globals", "type", "Type", "3D", "é", "runtime"].map(|text| names.snake(text));
-        assert_eq!(fields, ["has_64bit_indices", "input_hdr_color", "globals", "type_", "type_2", "v3d", "v", "runtime_2"]);
-        assert_eq!(["IsNan", "IS_NAN", "self", "8", "a\"b"].map(|text| names.camel(text)), ["IsNan", "IsNan2", "Self_", "V8", "AB"]);
+        let fields = ["HAS_64BIT_INDICES", "InputHDRColor", "$Globals", "type", "Type", "3D", "é", "runtime"]
+            .map(|text| names.snake(text));
+        assert_eq!(
+            fields,
+            ["has_64bit_indices", "input_hdr_color", "globals", "type_", "type_2", "v3d", "v", "runtime_2"]
+        );
+        assert_eq!(
+            ["IsNan", "IS_NAN", "self", "8", "a\"b"].map(|text| names.camel(text)),
+            ["IsNan", "IsNan2", "Self_", "V8", "AB"]
+        );
     }
 }

@@ -1,5 +1,5 @@
-/// A compiled shader. Permutations that come to the same code share one.
-#[derive(Debug)]
+/// A compiled shader. Permutations that come to the same code share its words.
+#[derive(Clone, Copy, Debug)]
 pub struct Module {
     /// The code, ready for `vkCreateShaderModule`.
     pub spirv: &'static [u32],
@@ -185,23 +185,54 @@ impl Choice for bool {
     }
 }
 
-pub(super) const fn position(values: &[i64], value: i64) -> Option<u32> {
-    let mut at = 0;
-    while (at as usize) < values.len() {
-        if values[at as usize] == value {
-            return Some(at);
+/// The values of an integer dimension, as runs of consecutive numbers: the first of each, and the last.
+pub(super) struct Runs(pub(super) &'static [(i64, i64)]);
+
+impl Runs {
+    pub(super) const fn index(&self, value: i64) -> Option<u32> {
+        let (mut runs, mut before) = (self.0, 0);
+        while let &[(first, last), ref rest @ ..] = runs {
+            if first <= value && value <= last {
+                return Some((before + (value - first)) as u32);
+            }
+            (runs, before) = (rest, before + (last - first) + 1);
         }
-        at += 1;
+        None
     }
-    None
+
+    pub(super) const fn value(&self, index: u32) -> i64 {
+        let (mut run, mut index) = (0, index as i64);
+        while index > self.0[run].1 - self.0[run].0 {
+            (run, index) = (run + 1, index - (self.0[run].1 - self.0[run].0) - 1);
+        }
+        self.0[run].0 + index
+    }
 }
 
-pub(super) const fn words(all: &'static [u32], start: usize, length: usize) -> &'static [u32] {
-    all.split_at(start).1.split_at(length).0
+/// Where one shader's permutations are listed in the embedded words: their ids, then for each
+/// the start and the length of its code and the number of its interface.
+pub(super) struct Table {
+    pub(super) shader: &'static str,
+    pub(super) start: usize,
+    pub(super) count: usize,
+}
+
+impl Table {
+    pub(super) fn ids(&self, words: &'static [u32]) -> &'static [u32] {
+        &words[self.start..][..self.count]
+    }
+
+    pub(super) fn find(&self, words: &'static [u32], id: u32) -> Result<(&'static [u32], usize), Excluded> {
+        let ids = self.ids(words);
+        let row = if ids.get(id as usize) == Some(&id) { Ok(id as usize) } else { ids.binary_search(&id) };
+        let row =
+            &words[self.start + self.count + 3 * row.map_err(|_| Excluded { shader: self.shader, id })?..];
+        Ok((&words[row[0] as usize..][..row[1] as usize], row[2] as usize))
+    }
 }
 
 macro_rules! integer_dimension {
-    ($(#[$doc:meta])* $name:ident, $dimension:literal, $count:literal, $values:expr) => {
+    ($(#[$doc:meta])* $name:ident, $dimension:literal, $count:literal, $runs:expr) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, Hash)]
         pub struct $name {
@@ -209,7 +240,7 @@ macro_rules! integer_dimension {
         }
 
         impl $name {
-            const VALUES: &[i64] = &$values;
+            const VALUES: super::runtime::Runs = super::runtime::Runs(&$runs);
 
             /// Checks a number at run time.
             ///
@@ -217,7 +248,7 @@ macro_rules! integer_dimension {
             ///
             /// If the dimension lacks it.
             pub const fn new(value: i64) -> Result<Self, super::runtime::OutOfRange> {
-                match super::runtime::position(Self::VALUES, value) {
+                match Self::VALUES.index(value) {
                     Some(index) => Ok(Self { index }),
                     None => Err(super::runtime::OutOfRange { dimension: $dimension, value }),
                 }
@@ -237,7 +268,7 @@ macro_rules! integer_dimension {
             /// The number.
             #[must_use]
             pub const fn get(self) -> i64 {
-                Self::VALUES[self.index as usize]
+                Self::VALUES.value(self.index)
             }
         }
 
@@ -295,7 +326,7 @@ macro_rules! named_dimension {
 pub(super) use named_dimension;
 
 macro_rules! permutation {
-    ($shader:literal, $($(#[$doc:meta])* $field:ident: $ty:ty,)*) => {
+    ($($(#[$doc:meta])* $field:ident: $ty:ty,)*) => {
         /// A value for each of the shader's dimensions.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub struct Permutation {
@@ -313,7 +344,7 @@ macro_rules! permutation {
             /// Every permutation that the manifest keeps, by id.
             #[allow(unused_mut, unused_variables)]
             pub fn all() -> impl ExactSizeIterator<Item = Self> {
-                TABLE.iter().map(|&(mut rest, _)| {
+                TABLE.ids(&super::WORDS).iter().copied().map(|mut rest| {
                     let mut digit = |count: u32| {
                         let index = rest % count;
                         rest /= count;
@@ -328,13 +359,9 @@ macro_rules! permutation {
             /// # Errors
             ///
             /// If the manifest excludes this combination.
-            pub fn module(self) -> Result<&'static super::runtime::Module, super::runtime::Excluded> {
-                self.row().map(|row| &super::MODULES[TABLE[row].1 as usize])
-            }
-
-            fn row(self) -> Result<usize, super::runtime::Excluded> {
-                let id = self.id();
-                TABLE.binary_search_by_key(&id, |&(id, _)| id).map_err(|_| super::runtime::Excluded { shader: $shader, id })
+            pub fn module(self) -> Result<super::runtime::Module, super::runtime::Excluded> {
+                let (spirv, interface) = TABLE.find(&super::WORDS, self.id())?;
+                Ok(super::runtime::Module { spirv, ..super::INTERFACES[interface] })
             }
         }
     };

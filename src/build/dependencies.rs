@@ -19,12 +19,19 @@ pub struct Dependencies {
 }
 
 impl Dependencies {
-    pub(crate) fn of<'a>(manifest: &Manifest, sources: &Sources, names: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(crate) fn of<'a>(
+        manifest: &Manifest,
+        sources: &Sources,
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
         let names = names.into_iter().map(String::from).collect();
-        let mut dependencies = Self { files: [absolute(manifest.path())].into(), absent: BTreeSet::new(), names };
+        let mut dependencies =
+            Self { files: [absolute(manifest.path())].into(), absent: BTreeSet::new(), names };
         for lookup in dependencies.names.iter().map(|name| sources.lookup(name)) {
-            dependencies.files.extend(lookup.source().and_then(|source| source.path.as_deref()).map(absolute));
+            dependencies
+                .files
+                .extend(lookup.source().and_then(|source| source.path.as_deref()).map(absolute));
             dependencies.absent.extend(lookup.missed.iter().map(|path| absolute(path)));
         }
         dependencies

@@ -38,7 +38,10 @@ pub enum Error {
     Pack(#[from] PackError),
     #[error(transparent)]
     File(#[from] FileError),
-    #[error("the prebuilt {} is stale: {reason}; refresh it with HLSLKIT_PREBUILT=update cargo build", files::shown(pack))]
+    #[error(
+        "the prebuilt {} is stale: {reason}; refresh it with HLSLKIT_PREBUILT=update cargo build",
+        files::shown(pack)
+    )]
     Stale { pack: PathBuf, reason: String },
     #[error("HLSLKIT_PREBUILT is `{0}`; it takes `check` or `update`")]
     PrebuiltMode(String),
@@ -63,7 +66,12 @@ pub struct Builder {
 impl Builder {
     /// For the manifest at this path.
     pub fn new(manifest: impl Into<PathBuf>) -> Self {
-        Self { manifest: manifest.into(), name: "shaders".into(), prebuilt: None, options: build::Options::default() }
+        Self {
+            manifest: manifest.into(),
+            name: "shaders".into(),
+            prebuilt: None,
+            options: build::Options::default(),
+        }
     }
 
     /// Writes `$OUT_DIR/NAME.rs` instead, for a crate with several manifests.
@@ -121,9 +129,9 @@ impl Builder {
             Some(path) => self.use_prebuilt(path, &out)?,
             None => self.compile(&Manifest::load(&self.manifest)?, &out)?,
         };
-        let spirv_file = format!("{}.bin", self.name);
-        let bindings = bindings::generate(&pack, &spirv_file)?;
-        files::write_if_changed(&out.join(spirv_file), &bindings.spirv)?;
+        let data_file = format!("{}.bin", self.name);
+        let bindings = bindings::generate(&pack, &data_file)?;
+        files::write_if_changed(&out.join(data_file), &bindings.data)?;
         files::write_if_changed(&out.join(format!("{}.rs", self.name)), bindings.rust.as_bytes())?;
         for path in rerun::paths(&dependencies, &out.join(format!("{}.absent", self.name)))? {
             println!("cargo::rerun-if-changed={path}");
@@ -135,14 +143,23 @@ impl Builder {
     fn compile(&self, manifest: &Manifest, out: &Path) -> Result<(Pack, Dependencies), Error> {
         let jobs = std::env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok());
         let output = Some(Output::new(out.join(&self.name)));
-        let options = build::Options { jobs, jobserver: crate::dxc::inherited_jobserver(), output, ..self.options.clone() };
+        let options = build::Options {
+            jobs,
+            jobserver: crate::dxc::inherited_jobserver(),
+            output,
+            ..self.options.clone()
+        };
         let observer = |event: Event| {
             if let Event::CacheUnwritable(error) = event {
                 warn(&format!("going on without saving to the cache: {error}"));
             }
         };
         let build = build::run(manifest, &options, &observer)?;
-        let (errors, warnings): (Vec<_>, Vec<_>) = build.findings.into_iter().map(|finding| finding.diagnostic).partition(|diagnostic| diagnostic.severity == Severity::Error);
+        let (errors, warnings): (Vec<_>, Vec<_>) = build
+            .findings
+            .into_iter()
+            .map(|finding| finding.diagnostic)
+            .partition(|diagnostic| diagnostic.severity == Severity::Error);
         warnings.iter().for_each(|warning| warn(warning.to_string().trim_start_matches("warning: ")));
         if !errors.is_empty() {
             return Err(Error::Shaders(errors));

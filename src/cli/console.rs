@@ -77,6 +77,7 @@ impl Progress {
     pub(super) fn observe(&self, event: Event) {
         let mut current = locked(&self.0);
         let (verb, total, place) = match (event, &mut *current) {
+            (Event::Validating(0, _), _) => return,
             (Event::Compiling(total), _) => ("Compiling", total, String::new()),
             (Event::Validating(total, device), _) => ("Validating", total, format!(" on {device}")),
             (Event::Advanced(count), Some(phase)) => return phase.advance(count),

@@ -14,6 +14,7 @@ use crate::diagnostic::counted;
 const QUIET: Duration = Duration::from_millis(30);
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub(super) struct Args {
     #[command(flatten)]
     build: build::Args,

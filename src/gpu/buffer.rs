@@ -25,10 +25,9 @@ impl<'a> Buffer<'a> {
         let allocated = if size.is_power_of_two() || size == 0 { size + 20 } else { size };
         // SAFETY: the memory meets the buffer's requirements, and is dropped after it.
         unsafe {
-            let raw = device.raw.create_buffer(
-                &vk::BufferCreateInfo::default().size(allocated as u64).usage(usage),
-                None,
-            )?;
+            let raw = device
+                .raw
+                .create_buffer(&vk::BufferCreateInfo::default().size(allocated as u64).usage(usage), None)?;
             let raw = device.own(raw, ash::Device::destroy_buffer);
             let memory =
                 device.allocate(device.raw.get_buffer_memory_requirements(raw.handle), location, true)?;

@@ -33,7 +33,9 @@ impl Format {
 
 pub(super) fn descriptor_type(kind: DescriptorKind) -> Result<DescriptorType, Refusal> {
     match kind {
-        DescriptorKind::InputAttachment | DescriptorKind::AccelerationStructure => Err(Refusal::Unsupported(format!("hlslkit cannot bind a descriptor of type {kind:?}"))),
+        DescriptorKind::InputAttachment | DescriptorKind::AccelerationStructure => {
+            Err(Refusal::Unsupported(format!("hlslkit cannot bind a descriptor of type {kind:?}")))
+        }
         _ => Ok(DescriptorType::from_raw(kind as i32)),
     }
 }

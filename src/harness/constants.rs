@@ -40,6 +40,15 @@ impl<'a> Filler<'a> {
         self.blocks.iter().flat_map(|(_, block)| &block.members).map(|member| member.name.as_str())
     }
 
+    /// How many blocks use a member of this name. DXC also puts dead copies of push constants into `$Globals`.
+    fn claims(&self, name: &str) -> usize {
+        self.blocks
+            .iter()
+            .flat_map(|(_, block)| &block.members)
+            .filter(|member| member.used && member.name == name)
+            .count()
+    }
+
     fn take(&mut self, name: &str) -> Option<&'a Param> {
         let (key, param) = self.params.get_key_value(name)?;
         self.used.insert(key);
@@ -49,7 +58,7 @@ impl<'a> Filler<'a> {
     /// A member comes from the table named after its block, or else from the parameter of its own name.
     pub(super) fn block(&mut self, name: &str, block: &Struct) -> Result<Vec<u8>, Problem> {
         let mut bytes = vec![0; block.size.next_multiple_of(16) as usize];
-        let is_member = self.known().any(|member| member == name);
+        let is_member = self.claims(name) > 0;
         let table = match self.params.get(name) {
             Some(Param::Table(table)) if !is_member => self.take(name).map(|_| table),
             _ => None,
@@ -58,14 +67,13 @@ impl<'a> Filler<'a> {
         for member in &block.members {
             let param = match table.and_then(|table| table.get(&member.name)) {
                 Some(param) => Some(param),
-                None if self.params.contains_key(&member.name)
-                    && self.known().filter(|other| *other == member.name).count() > 1 =>
-                {
+                None if self.params.contains_key(&member.name) && self.claims(&member.name) > 1 => {
                     return Err(Problem::case(format!(
                         "several blocks have a member `{0}`: write `{name} = {{ {0} = … }}`",
                         member.name
                     )));
                 }
+                None if !member.used && self.claims(&member.name) > 0 => None,
                 None => self.take(&member.name),
             };
             match param {

@@ -179,13 +179,23 @@ impl Pack {
 
     /// The module for a value of every dimension, in any order.
     pub fn get(&self, shader: &str, values: &[(&str, Value)]) -> Result<&Module, PackError> {
-        self.get_by_id(shader, self.shader(shader)?.dimensions.id(values)?)
+        let shader = self.shader(shader)?;
+        self.find(shader, shader.dimensions.id(values)?)
     }
 
     /// The module for a permutation id.
     pub fn get_by_id(&self, shader: &str, id: u32) -> Result<&Module, PackError> {
-        let shader = self.shader(shader)?;
-        let Ok(at) = shader.ids.binary_search(&id) else {
+        self.find(self.shader(shader)?, id)
+    }
+
+    fn find(&self, shader: &Shader, id: u32) -> Result<&Module, PackError> {
+        // Until the first hole, an id is its own place.
+        let at = if shader.ids.get(id as usize) == Some(&id) {
+            Ok(id as usize)
+        } else {
+            shader.ids.binary_search(&id)
+        };
+        let Ok(at) = at else {
             let space = &shader.dimensions;
             let values = if id < space.size() { space.values(id).to_string() } else { format!("id {id}") };
             return Err(PackError::Excluded { shader: shader.name.clone(), values });

@@ -1,7 +1,7 @@
 //! Corrects the source text in debug information.
 //!
 //! DXC does not embed what it compiled. It reads each name from disk, and for a virtual path it
-//! embeds the main file in its place.
+//! embeds the main file or nothing.
 
 use std::collections::{HashMap, HashSet};
 
@@ -48,6 +48,8 @@ pub(crate) fn embed_sources(
         _ => None,
     };
 
+    let has_texts = all.iter().any(|one| matches!((one.op, one.operands()), (Op::ExtInst, [_, _, set, DEBUG_SOURCE, _, _]) if debug_sets.contains(set)));
+
     let mut next_id = module[BOUND];
     let mut fresh_id = || {
         next_id += 1;
@@ -72,13 +74,15 @@ pub(crate) fn embed_sources(
                 push(&mut body, Op::Source, &[*language, *version, *file], Some(pieces[0]));
                 pieces[1..].iter().for_each(|piece| push(&mut body, Op::SourceContinued, &[], Some(piece)));
             }
-            (Op::ExtInst, &[void, id, set, DEBUG_SOURCE, file, text])
-                if let Some(right) = debug_sets
-                    .contains(&set)
-                    .then(|| correction(&file, strings.get(&text).cloned()))
-                    .flatten() =>
+            (Op::ExtInst, &[void, id, set, DEBUG_SOURCE, file, ref text @ ..])
+                if has_texts
+                    && debug_sets.contains(&set)
+                    && let Some(right) = correction(
+                        &file,
+                        Some(text.iter().filter_map(|text| strings.get(text).cloned()).collect()),
+                    ) =>
             {
-                replaced.extend(group.iter().filter_map(|one| one.words.last()));
+                replaced.extend(text.iter().chain(group[1..].iter().filter_map(|one| one.words.last())));
                 for (at, piece) in pieces(&right).into_iter().enumerate() {
                     let text = fresh_id();
                     push(&mut new_strings, Op::String, &[text], Some(piece));

@@ -48,7 +48,7 @@ impl Gpu {
     }
 
     /// Runs at least `threads` threads in one row, and copies every buffer back.
-    pub fn dispatch(&self, module: &Module, globals: &[u8], buffers: &mut [(&str, &mut [f32])], threads: u32) -> Result<(), Box<dyn Error>> {
+    pub fn dispatch(&self, module: Module, globals: &[u8], buffers: &mut [(&str, &mut [f32])], threads: u32) -> Result<(), Box<dyn Error>> {
         let (device, stage) = (&self.device, vk::ShaderStageFlags::from_raw(module.stage));
         let slot = |name: &str| {
             let binding = module.binding(name).ok_or_else(|| format!("the module has no `{name}`"))?;

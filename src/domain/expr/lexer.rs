@@ -5,8 +5,8 @@ use std::ops::Range;
 use crate::diagnostic::Mistake;
 use crate::permutation::Value;
 
-/// Also bounds how deep evaluation recurses on a long chain of operators.
-const MAX_TOKENS: usize = 2000;
+/// Bounds the time that each of millions of combinations can take.
+const MAX_TOKENS: usize = 4000;
 const SYMBOLS: [&str; 21] = [
     "||", "&&", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "!", "?", ":", "(", ")", "[", "]",
     ",",

@@ -18,6 +18,7 @@ pub struct Expr {
 #[derive(Clone, Debug)]
 struct Node {
     span: Range<usize>,
+    height: usize,
     kind: Kind,
 }
 
@@ -217,13 +218,13 @@ mod tests {
     #[test]
     fn depth_and_length_are_limited() {
         assert!(
-            evaluate(&format!("{}1{}", "(".repeat(100), ")".repeat(100)))
+            evaluate(&format!("{}1{}", "(".repeat(999), ")".repeat(999)))
                 .unwrap_err()
                 .message
-                .contains("64 levels")
+                .contains("limit of 100 ")
         );
-        assert!(evaluate(&"1+".repeat(100_000)).unwrap_err().message.contains("2000"));
-        assert_eq!(evaluate(&format!("{}1", "1+".repeat(999))), Ok(1000));
+        assert!(evaluate(&format!("{}1", "1+".repeat(101))).unwrap_err().message.contains("limit of 100 "));
+        assert_eq!(evaluate(&format!("{}1", "1+".repeat(100))), Ok(101));
     }
 
     #[test]

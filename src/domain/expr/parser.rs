@@ -6,7 +6,8 @@ use super::lexer::{Token, tokens};
 use super::{Expr, Kind, Node, Operator};
 use crate::diagnostic::{Mistake, suggest};
 
-const MAX_DEPTH: usize = 64;
+/// Bounds the recursion of parsing and of evaluating. Each operator of a chain is a level.
+const MAX_DEPTH: usize = 100;
 const ORDERING: u8 = 4;
 const FUNCTIONS: [(&str, Operator); 3] =
     [("div_ceil", Operator::DivideUp), ("min", Operator::Min), ("max", Operator::Max)];
@@ -42,6 +43,14 @@ pub(super) fn parse(text: &str) -> Result<Expr, Mistake> {
     Ok(Expr { root, names: parser.names })
 }
 
+fn too_deep(span: Range<usize>) -> Mistake {
+    Mistake::new(
+        span,
+        format!("the expression is deeper than the limit of {MAX_DEPTH} operators or brackets"),
+    )
+    .help("for many alternatives, use `in [...]`".to_owned())
+}
+
 struct Parser<'a> {
     tokens: Vec<Token<'a>>,
     next: usize,
@@ -70,16 +79,18 @@ impl<'a> Parser<'a> {
         Mistake::new(span.clone(), format!("expected {what}, found {found}"))
     }
 
-    fn apply(&self, start: usize, operator: Operator, operands: Vec<Node>) -> Node {
-        Node { span: start..self.tokens[self.next - 1].span.end, kind: Kind::Apply(operator, operands) }
+    fn apply(&self, start: usize, operator: Operator, operands: Vec<Node>) -> Result<Node, Mistake> {
+        let span = start..self.tokens[self.next - 1].span.end;
+        let height = operands.iter().map(|operand| operand.height + 1).max().unwrap_or(0);
+        if height > MAX_DEPTH {
+            return Err(too_deep(span));
+        }
+        Ok(Node { span, height, kind: Kind::Apply(operator, operands) })
     }
 
     fn nested(&mut self, parse: fn(&mut Self) -> Result<Node, Mistake>) -> Result<Node, Mistake> {
         if self.depth == MAX_DEPTH {
-            return Err(Mistake::new(
-                self.peek().span.clone(),
-                format!("the expression nests deeper than the limit of {MAX_DEPTH} levels"),
-            ));
+            return Err(too_deep(self.peek().span.clone()));
         }
         self.depth += 1;
         let node = parse(self);
@@ -95,7 +106,7 @@ impl<'a> Parser<'a> {
         let then = self.nested(Self::expression)?;
         self.require(":")?;
         let otherwise = self.nested(Self::expression)?;
-        Ok(self.apply(condition.span.start, Operator::Choose, vec![condition, then, otherwise]))
+        self.apply(condition.span.start, Operator::Choose, vec![condition, then, otherwise])
     }
 
     fn binary(&mut self, weakest: u8) -> Result<Node, Mistake> {
@@ -119,7 +130,7 @@ impl<'a> Parser<'a> {
             } else {
                 operands.push(self.binary(strength + 1)?);
             }
-            left = self.apply(start, operator, operands);
+            left = self.apply(start, operator, operands)?;
         }
         Ok(left)
     }
@@ -140,17 +151,19 @@ impl<'a> Parser<'a> {
         let Token { text, span, literal } = self.peek().clone();
         if let Some(value) = literal {
             self.next += 1;
-            Ok(Node { span, kind: Kind::Literal(value) })
+            Ok(Node { span, height: 0, kind: Kind::Literal(value) })
         } else if self.accept("(") {
             let inner = self.nested(Self::expression)?;
             self.require(")").map(|()| inner)
         } else if self.accept("!") {
             let inner = self.nested(Self::operand)?;
-            Ok(self.apply(span.start, Operator::Not, vec![inner]))
+            self.apply(span.start, Operator::Not, vec![inner])
         } else if self.accept("-") {
-            let operands =
-                vec![Node { span: span.clone(), kind: Kind::Literal(0.into()) }, self.nested(Self::operand)?];
-            Ok(self.apply(span.start, Operator::Subtract, operands))
+            let operands = vec![
+                Node { span: span.clone(), height: 0, kind: Kind::Literal(0.into()) },
+                self.nested(Self::operand)?,
+            ];
+            self.apply(span.start, Operator::Subtract, operands)
         } else if text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
             self.next += 1;
             if self.accept("(") { self.call(text, span) } else { Ok(self.name(text, span)) }
@@ -168,7 +181,7 @@ impl<'a> Parser<'a> {
         if operands.len() != 2 {
             return Err(Mistake::new(span, format!("`{name}` takes two arguments")));
         }
-        Ok(self.apply(span.start, operator, operands))
+        self.apply(span.start, operator, operands)
     }
 
     fn name(&mut self, name: &str, span: Range<usize>) -> Node {
@@ -176,6 +189,6 @@ impl<'a> Parser<'a> {
             self.names.push((name.into(), span.clone()));
             self.names.len() - 1
         });
-        Node { span, kind: Kind::Name(index) }
+        Node { span, height: 0, kind: Kind::Name(index) }
     }
 }

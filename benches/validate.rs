@@ -1,0 +1,65 @@
+//! Times `validate` beside one process for each case, on the same cores, with the driver's shader cache off.
+//!
+//! `cargo bench --bench validate`
+
+mod support;
+
+use support::{ROOT, cores, hlslkit, json, median, on_every_core, output, seconds};
+
+/// The baseline runs a case of every so many permutations. Its time grows linearly.
+const SAMPLE_STEP: usize = 3;
+
+fn main() {
+    let scratch = tempfile::tempdir().unwrap();
+    let command = |arguments: &[&str]| {
+        let mut command = hlslkit(arguments);
+        command
+            .current_dir(ROOT)
+            .arg("--cache-dir")
+            .arg(scratch.path().join("cache"))
+            .arg("--out")
+            .arg(scratch.path().join("out"));
+        command.env("MESA_SHADER_CACHE_DISABLE", "true").env("__GL_SHADER_DISK_CACHE", "0");
+        command
+    };
+    let listed = json(&mut command(&["list"]));
+    let sample: Vec<_> = listed.as_array().unwrap().iter().step_by(SAMPLE_STEP).collect();
+
+    println!(
+        "| Validation layer | Cases | One process a case | `validate` | Factor |\n|---|---|---|---|---|"
+    );
+    for (layer, option) in [("on", None), ("off", Some("--no-layer"))] {
+        let report = json(command(&["validate"]).args(option));
+        let cases = report["cases_passed"].as_f64().unwrap();
+        let together =
+            median((0..3).map(|_| seconds(|| drop(output(command(&["validate"]).args(option))))).collect())
+                / cases;
+        let one_case = |one: &&serde_json::Value| {
+            let terms =
+                one["values"].as_object().unwrap().iter().map(|(name, value)| format!("{name} == {value}"));
+            let condition = terms.collect::<Vec<_>>().join(" && ");
+            // With no choices a generator makes its smallest case, which favours the baseline.
+            output(
+                command(&[
+                    "validate",
+                    one["shader"].as_str().unwrap(),
+                    "--where",
+                    &condition,
+                    "--case",
+                    "generated:",
+                    "-j1",
+                ])
+                .args(option),
+            );
+        };
+        let apart = seconds(|| on_every_core(&sample, one_case)) / sample.len() as f64;
+        println!(
+            "| {layer} | {cases} | {:.1} ms a case | {:.2} ms a case | {:.0}× |",
+            apart * 1e3,
+            together * 1e3,
+            apart / together
+        );
+        assert_eq!(report["layer"], option.is_none(), "the validation layer must be installed");
+    }
+    println!("\n{} cores", cores());
+}
