@@ -69,7 +69,7 @@ pub(super) fn module(
     Ok(format!(
         "
 /// The shader {doc}.
-#[allow(dead_code, unsafe_code, clippy::module_inception, clippy::type_complexity, clippy::upper_case_acronyms, clippy::enum_variant_names)]
+#[allow(dead_code, unsafe_code, clippy::module_inception, clippy::modulo_one, clippy::type_complexity, clippy::upper_case_acronyms, clippy::enum_variant_names)]
 pub mod {name} {{
     super::runtime::permutation! {{
 {fields}    }}

@@ -26,11 +26,14 @@ pub struct Finding {
 /// The permutations that have one diagnostic, by the shader's place in the build.
 type Spread = IndexMap<usize, Vec<u32>>;
 
+/// One text from DXC: its diagnostics, its errors as plain lines, and who got it.
+type Said = (Vec<Diagnostic>, Arc<str>, Spread);
+
 impl Session<'_> {
     pub(super) fn summarise(&self, resolved: &Resolved, whole: bool) -> Build {
         let mut writer = PackWriter::default();
         let (mut failures, mut compile_times) = (Vec::new(), Vec::new());
-        let mut spreads: IndexMap<(&str, bool), (Vec<Diagnostic>, Arc<str>, Spread)> = IndexMap::new();
+        let mut spreads: IndexMap<(&str, bool), Said> = IndexMap::new();
         for (part, (shader, outcomes)) in resolved.shaders.iter().enumerate() {
             let mut built = Vec::with_capacity(outcomes.len());
             for (id, outcome) in outcomes {
