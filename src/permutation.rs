@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+/// The most combinations that one shader may have before `where` excludes any.
+pub const MAX_COMBINATIONS: u32 = 1 << 24;
+
 /// One value of a dimension.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -200,11 +203,18 @@ impl Space {
         values: &[(&str, Value)],
         mut take: impl FnMut(usize, usize),
     ) -> Result<(), KeyError> {
+        let mut highest = None;
         for (given, &(name, ref value)) in values.iter().enumerate() {
-            let dimension = self.position(name).ok_or_else(|| KeyError::UnknownDimension(name.into()))?;
-            if values[..given].iter().any(|(earlier, _)| *earlier == name) {
+            // Values mostly come in the manifest's order, and then need no search and cannot repeat.
+            let in_order =
+                self.dimensions.get(given).filter(|dimension| dimension.name == name).map(|_| given);
+            let dimension = in_order
+                .or_else(|| self.position(name))
+                .ok_or_else(|| KeyError::UnknownDimension(name.into()))?;
+            if Some(dimension) <= highest && values[..given].iter().any(|(earlier, _)| *earlier == name) {
                 return Err(KeyError::Repeated(name.into()));
             }
+            highest = highest.max(Some(dimension));
             take(
                 dimension,
                 self.dimensions[dimension]

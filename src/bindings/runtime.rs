@@ -209,25 +209,30 @@ impl Runs {
     }
 }
 
-/// Where one shader's permutations are listed in the embedded words: their ids, then for each
-/// the start and the length of its code and the number of its interface.
+/// Where one shader's permutations are listed in the embedded words. First come `count` rows, each with
+/// an id, the start and the length of its code, and its interface. Then, for every 32 ids up to the last,
+/// a bit for each that has a row, and the number of rows before them.
 pub(super) struct Table {
     pub(super) shader: &'static str,
     pub(super) start: usize,
     pub(super) count: usize,
+    pub(super) end: usize,
 }
 
 impl Table {
-    pub(super) fn ids(&self, words: &'static [u32]) -> &'static [u32] {
-        &words[self.start..][..self.count]
+    pub(super) fn ids(&self, words: &'static [u32]) -> impl ExactSizeIterator<Item = u32> + 'static {
+        words[self.start..][..4 * self.count].chunks(4).map(|row| row[0])
     }
 
     pub(super) fn find(&self, words: &'static [u32], id: u32) -> Result<(&'static [u32], usize), Excluded> {
-        let ids = self.ids(words);
-        let row = if ids.get(id as usize) == Some(&id) { Ok(id as usize) } else { ids.binary_search(&id) };
-        let row =
-            &words[self.start + self.count + 3 * row.map_err(|_| Excluded { shader: self.shader, id })?..];
-        Ok((&words[row[0] as usize..][..row[1] as usize], row[2] as usize))
+        let bit = 1 << (id % 32);
+        match words[..self.end].get(self.start + 4 * self.count + id as usize / 32 * 2..) {
+            Some(&[bits, before, ..]) if bits & bit != 0 => {
+                let row = &words[self.start + 4 * (before + (bits & (bit - 1)).count_ones()) as usize..];
+                Ok((&words[row[1] as usize..][..row[2] as usize], row[3] as usize))
+            }
+            _ => Err(Excluded { shader: self.shader, id }),
+        }
     }
 }
 
@@ -344,7 +349,7 @@ macro_rules! permutation {
             /// Every permutation that the manifest keeps, by id.
             #[allow(unused_mut, unused_variables)]
             pub fn all() -> impl ExactSizeIterator<Item = Self> {
-                TABLE.ids(&super::WORDS).iter().copied().map(|mut rest| {
+                TABLE.ids(&super::WORDS).map(|mut rest| {
                     let mut digit = |count: u32| {
                         let index = rest % count;
                         rest /= count;

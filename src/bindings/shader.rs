@@ -42,17 +42,17 @@ pub(super) fn module(
     }
 
     let start = words.len();
-    words.extend(shader.ids());
     let mut by_interface: IndexMap<usize, (&Reflection, Vec<u32>)> = IndexMap::new();
     for &id in shader.ids() {
         let module = pack.get_by_id(shader.name(), id)?;
         let (code, interface) = places[&module.digest()];
-        words.extend([code, module.spirv().len(), interface].map(|number| number as u32));
+        words.extend([id as usize, code, module.spirv().len(), interface].map(|number| number as u32));
         match by_interface.entry(interface) {
             Entry::Occupied(known) => known.into_mut().1.push(id),
             Entry::Vacant(new) => _ = new.insert((module.reflection()?, vec![id])),
         }
     }
+    words.extend(shader.rows.as_flattened());
     let mut layouts: IndexMap<String, IndexMap<String, Users>> = IndexMap::new();
     for (interface, (reflection, ids)) in by_interface {
         for (buffer, ty) in buffer_types(shader, reflection, &mut types)? {
@@ -74,12 +74,13 @@ pub mod {name} {{
     super::runtime::permutation! {{
 {fields}    }}
 
-    const TABLE: super::runtime::Table = super::runtime::Table {{ shader: {literal:?}, start: {start}, count: {count} }};
+    const TABLE: super::runtime::Table = super::runtime::Table {{ shader: {literal:?}, start: {start}, count: {count}, end: {end} }};
 {definitions}{choices}}}
 ",
         doc = code(shader.name()),
         literal = shader.name(),
         count = shader.ids().len(),
+        end = words.len(),
         definitions = types.definitions,
     ))
 }

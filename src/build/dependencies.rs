@@ -26,8 +26,17 @@ impl Dependencies {
     ) -> Self {
         let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
         let names = names.into_iter().map(String::from).collect();
-        let mut dependencies =
-            Self { files: [absolute(manifest.path())].into(), absent: BTreeSet::new(), names };
+        let mut dependencies = Self {
+            files: manifest
+                .tuning_file
+                .as_deref()
+                .into_iter()
+                .chain([manifest.path()])
+                .map(absolute)
+                .collect(),
+            absent: BTreeSet::new(),
+            names,
+        };
         for lookup in dependencies.names.iter().map(|name| sources.lookup(name)) {
             dependencies
                 .files

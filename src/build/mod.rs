@@ -79,6 +79,8 @@ pub enum Event<'a> {
     Compiling(usize),
     /// This many permutations are about to run on the device of this name.
     Validating(usize, &'a str),
+    /// This many permutations are about to be timed.
+    Timing(usize),
     /// This many more are done.
     Advanced(usize),
     /// The cache cannot be written. The build goes on, and says this once.

@@ -15,7 +15,7 @@ use crate::bindings::{self, BindingsError};
 use crate::build::{self, BuildError, Dependencies, Event, Opt, Output};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::files::{self, FileError};
-use crate::manifest::ManifestError;
+use crate::manifest::{ManifestError, Tuning, TuningError};
 use crate::pack::PackError;
 use crate::source::Mount;
 use crate::{Limits, Manifest, Pack, environment};
@@ -32,6 +32,8 @@ pub enum Error {
     /// Shaders did not compile.
     #[error("{}", .0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n"))]
     Shaders(Vec<Diagnostic>),
+    #[error(transparent)]
+    Tuning(#[from] TuningError),
     #[error(transparent)]
     Bindings(#[from] BindingsError),
     #[error(transparent)]
@@ -60,6 +62,7 @@ pub struct Builder {
     manifest: PathBuf,
     name: String,
     prebuilt: Option<PathBuf>,
+    tuning: Option<PathBuf>,
     options: build::Options,
 }
 
@@ -70,6 +73,7 @@ impl Builder {
             manifest: manifest.into(),
             name: "shaders".into(),
             prebuilt: None,
+            tuning: None,
             options: build::Options::default(),
         }
     }
@@ -83,6 +87,12 @@ impl Builder {
     /// Searches a folder for a virtual path, before the manifest's folders.
     pub fn mount(mut self, mount: Mount) -> Self {
         self.options.mounts.push(mount);
+        self
+    }
+
+    /// Builds with the winners that `hlslkit bench --tune` wrote to this file.
+    pub fn tuning(mut self, file: impl Into<PathBuf>) -> Self {
+        self.tuning = Some(file.into());
         self
     }
 
@@ -127,7 +137,7 @@ impl Builder {
         let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or(Error::NotABuildScript)?);
         let (pack, dependencies) = match &self.prebuilt {
             Some(path) => self.use_prebuilt(path, &out)?,
-            None => self.compile(&Manifest::load(&self.manifest)?, &out)?,
+            None => self.compile(&self.load()?, &out)?,
         };
         let data_file = format!("{}.bin", self.name);
         let bindings = bindings::generate(&pack, &data_file)?;
@@ -138,6 +148,14 @@ impl Builder {
         }
         environment::variables_read().iter().for_each(|name| println!("cargo::rerun-if-env-changed={name}"));
         Ok(pack)
+    }
+
+    fn load(&self) -> Result<Manifest, Error> {
+        let manifest = Manifest::load(&self.manifest)?;
+        Ok(match &self.tuning {
+            Some(file) => manifest.tuned(&Tuning::load(file)?)?,
+            None => manifest,
+        })
     }
 
     fn compile(&self, manifest: &Manifest, out: &Path) -> Result<(Pack, Dependencies), Error> {

@@ -35,7 +35,7 @@ impl Builder {
                 Dependencies { files: [path.into()].into(), ..Dependencies::default() },
             ));
         }
-        let manifest = Manifest::load(&self.manifest)?;
+        let manifest = self.load()?;
         let sources = manifest.sources(&self.options.mounts);
         let stale = |reason| Error::Stale { pack: path.into(), reason };
         let (pack, mut dependencies) =
@@ -109,7 +109,9 @@ impl Builder {
             None if now.pack != then.pack => {
                 Err(format!("it is not the pack that {} describes", files::shown(record_path)))
             }
-            None if now != then => Err("the manifest or the optimisation level has changed".into()),
+            None if now != then => {
+                Err("the manifest, the tuning or the optimisation level has changed".into())
+            }
             None => Ok(then.sources.into_keys().collect()),
         }
     }

@@ -39,7 +39,7 @@ impl Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
-    let build = build_and_print(args, &args.common.selection.load()?)?;
+    let build = build_and_print(args, &args.common.load()?)?;
     Ok(Verdict::failed_if(!build.failures.is_empty()))
 }
 

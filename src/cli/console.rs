@@ -80,6 +80,7 @@ impl Progress {
             (Event::Validating(0, _), _) => return,
             (Event::Compiling(total), _) => ("Compiling", total, String::new()),
             (Event::Validating(total, device), _) => ("Validating", total, format!(" on {device}")),
+            (Event::Timing(total), _) => ("Timing", total, String::new()),
             (Event::Advanced(count), Some(phase)) => return phase.advance(count),
             (Event::Advanced(_), None) => return,
             (Event::CacheUnwritable(error), phase) => {

@@ -12,7 +12,7 @@ use crate::report::json::Permutation;
 
 #[derive(clap::Args)]
 // A script may hand every command the same options. Those about compiling change nothing here.
-#[command(mut_args = |arg| { let unused = !["shaders", "condition", "manifest", "json", "commands", "opt"].contains(&arg.get_id().as_str()); arg.hide(unused) })]
+#[command(mut_args = |arg| { let unused = !["shaders", "condition", "manifest", "json", "commands", "opt", "tuning", "all_tunings"].contains(&arg.get_id().as_str()); arg.hide(unused) })]
 pub(super) struct Args {
     #[command(flatten)]
     common: Common,
@@ -25,7 +25,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
-    let manifest = args.common.selection.load()?;
+    let manifest = args.common.load()?;
     let selection = manifest.select(&args.common.selection.filter())?;
     let mut permutations = selection.iter().flat_map(|part| part.ids.iter().map(|&id| (part.shader, id)));
     let opt = args.common.options().opt;

@@ -1,5 +1,6 @@
 //! The command line: a file for each command.
 
+mod bench;
 mod build;
 mod cache;
 mod console;
@@ -27,7 +28,7 @@ struct Cli {
     command: Command,
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 all well; 1 a shader or case failed; 2 bad usage or manifest; 3 the machine lacks something.";
+const EXIT_CODES: &str = "Exit codes: 0 all well; 1 a shader, case or baseline failed; 2 bad usage or manifest; 3 the machine lacks something.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -39,6 +40,8 @@ enum Command {
     Build(build::Args),
     /// Build, then run every permutation on a Vulkan device and check it
     Validate(validate::Args),
+    /// Validate, then time every permutation
+    Bench(bench::Args),
     /// Rebuild whenever a source or the manifest changes
     Watch(watch::Args),
     /// Show one permutation: its defines, command line, reflection, text and code
@@ -65,6 +68,7 @@ pub fn main() -> ExitCode {
         Command::List(args) => list::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Validate(args) => validate::run(&args),
+        Command::Bench(args) => bench::run(&args),
         Command::Watch(args) => watch::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Doctor(args) => doctor::run(&args),

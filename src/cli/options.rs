@@ -11,7 +11,7 @@ use crate::Limits;
 use crate::build::{Opt, Options};
 use crate::files::command_line;
 use crate::harness::DeviceChoice;
-use crate::manifest::{FILE_NAME, Filter, Manifest, Shader};
+use crate::manifest::{FILE_NAME, Filter, Manifest, Shader, Tuning};
 use crate::source::Mount;
 
 #[derive(Clone, clap::Args)]
@@ -32,10 +32,6 @@ impl Selection {
         if self.manifest.is_dir() { self.manifest.join(FILE_NAME) } else { self.manifest.clone() }
     }
 
-    pub(super) fn load(&self) -> Result<Manifest, CliError> {
-        Ok(Manifest::load(self.manifest_path())?)
-    }
-
     pub(super) fn filter(&self) -> Filter {
         Filter { shaders: self.shaders.clone(), condition: self.condition.clone() }
     }
@@ -54,6 +50,12 @@ pub(super) struct Common {
     /// How hard to optimise
     #[arg(long, value_enum, default_value_t)]
     opt: Opt,
+    /// Give tuning dimensions the winners in this file from `bench --tune`
+    #[arg(long, value_name = "FILE")]
+    tuning: Option<PathBuf>,
+    /// Treat tuning dimensions as ordinary ones
+    #[arg(long, conflicts_with = "tuning")]
+    pub(super) all_tunings: bool,
     /// How many workers to run [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZero<usize>>,
@@ -111,6 +113,16 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Common {
+    pub(super) fn load(&self) -> Result<Manifest, CliError> {
+        let manifest = Manifest::load(self.selection.manifest_path())?;
+        let tuned = match &self.tuning {
+            Some(file) => Tuning::load(file).and_then(|tuning| manifest.tuned(&tuning)),
+            None if self.all_tunings => manifest.with_tuning_searched(),
+            None => Ok(manifest),
+        };
+        tuned.map_err(CliError::usage)
+    }
+
     pub(super) fn options(&self) -> Options {
         Options {
             filter: self.selection.filter(),
@@ -148,6 +160,8 @@ impl Common {
         );
         option("--timeout", self.timeout.to_string(), &limits.time.as_secs_f64().to_string());
         option("--memory-limit", self.memory_limit.to_string(), &limits.memory_mib.to_string());
+        self.tuning.iter().for_each(|file| option("--tuning", file.display().to_string(), ""));
+        words.extend(self.all_tunings.then(|| "--all-tunings".into()));
         words.extend_from_slice(more);
         match shader.name().starts_with('-') {
             true => words.extend(["--".into(), shader.name().into()]),

@@ -38,7 +38,7 @@ enum Part {
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
-    let manifest = args.common.selection.load()?;
+    let manifest = args.common.load()?;
     let (shader, id) = choose(args, &manifest)?;
     let inspection = build::inspect(&manifest, &args.common.options(), shader, id)?;
     let Inspection { build, invocation, preprocessed, files, reason, .. } = &inspection;

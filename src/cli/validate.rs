@@ -49,8 +49,55 @@ pub(super) struct Checks {
     junit: Option<PathBuf>,
 }
 
+impl Checks {
+    pub(super) fn options<'a>(&self) -> harness::Options<'a> {
+        let mut options = harness::Options::default();
+        (options.device, options.case, options.dump) =
+            (self.device.choice(), self.case.clone(), self.dump.clone());
+        (options.is_thorough, options.requires_cases, options.seed) =
+            (self.thorough, self.require_cases, self.seed);
+        options
+    }
+
+    pub(super) fn replay(
+        &self,
+        common: &Common,
+        command: &str,
+    ) -> impl Fn(&Shader, u32, Option<&str>) -> String {
+        move |shader, id, case| {
+            let (seed, device) = (
+                Some(self.seed).filter(|seed| *seed != 0).map(|seed| seed.to_string()),
+                self.device.choice().name,
+            );
+            let valued = [("--case", case), ("--seed", seed.as_deref()), ("--device", device.as_deref())];
+            let valued = valued.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?)));
+            let flags =
+                [("--thorough", self.thorough), ("--require-cases", self.require_cases && case.is_none())];
+            let flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.into());
+            common.replay(command, shader, id, &valued.chain(flags).collect::<Vec<_>>())
+        }
+    }
+
+    /// Prints the diagnostics, and writes the JUnit file.
+    pub(super) fn tell(
+        &self,
+        common: &Common,
+        manifest: &Manifest,
+        report: &Report,
+        replay: validation::Replay,
+    ) -> Result<(), CliError> {
+        super::build::diagnose(common, manifest, &report.build);
+        console::diagnose_all(validation::diagnostics(manifest, report, replay));
+        let Some(path) = &self.junit else { return Ok(()) };
+        Ok(crate::files::write_if_changed(
+            path,
+            junit::junit(manifest, report, replay).map_err(CliError::machine)?.as_bytes(),
+        )?)
+    }
+}
+
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
-    let manifest = args.common.selection.load()?;
+    let manifest = args.common.load()?;
     let output = Output::new(args.common.out(&manifest));
     validate_and_print(&args.common, &args.checks, &manifest, output, args.json, None)
         .map(|(_, verdict)| verdict)
@@ -65,11 +112,7 @@ pub(super) fn validate_and_print(
     memory: Option<&harness::Memory>,
 ) -> Result<(Build, Verdict), CliError> {
     let start = Instant::now();
-    let mut options = harness::Options::default();
-    (options.device, options.case, options.dump) =
-        (checks.device.choice(), checks.case.clone(), checks.dump.clone());
-    (options.is_thorough, options.requires_cases, options.seed) =
-        (checks.thorough, checks.require_cases, checks.seed);
+    let mut options = checks.options();
     options.memory = memory;
     let progress = Progress::default();
     let report = harness::validate(
@@ -80,31 +123,8 @@ pub(super) fn validate_and_print(
     );
     drop(progress);
     let report = report?;
-
-    let replay = |shader: &Shader, id: u32, case: Option<&str>| {
-        let seed = Some(checks.seed).filter(|seed| *seed != 0).map(|seed| seed.to_string());
-        let valued =
-            [("--case", case), ("--seed", seed.as_deref()), ("--device", options.device.name.as_deref())];
-        let flags =
-            [("--thorough", checks.thorough), ("--require-cases", checks.require_cases && case.is_none())];
-        let valued = valued.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?)));
-        common.replay(
-            "validate",
-            shader,
-            id,
-            &valued
-                .chain(flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.into()))
-                .collect::<Vec<_>>(),
-        )
-    };
-    super::build::diagnose(common, manifest, &report.build);
-    console::diagnose_all(validation::diagnostics(manifest, &report, &replay));
-    if let Some(path) = &checks.junit {
-        crate::files::write_if_changed(
-            path,
-            junit::junit(manifest, &report, &replay).map_err(CliError::machine)?.as_bytes(),
-        )?;
-    }
+    let replay = checks.replay(common, "validate");
+    checks.tell(common, manifest, &report, &replay)?;
     match as_json {
         true => console::print_json(&json::validation(manifest, &report, &replay))?,
         false => console::print(|out| writeln!(out, "{}", summary(&report, start)))?,

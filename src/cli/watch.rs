@@ -26,10 +26,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
-    let selection = &args.build.common.selection;
-    let manifest_path = std::path::absolute(selection.manifest_path()).map_err(CliError::usage)?;
+    let common = &args.build.common;
+    let manifest_path = std::path::absolute(common.selection.manifest_path()).map_err(CliError::usage)?;
     if !manifest_path.exists() {
-        selection.load()?;
+        common.load()?;
     }
     let mut watch =
         Watch::new().map_err(|error| CliError::machine(format!("cannot watch files: {error}")))?;
@@ -39,8 +39,8 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         let before = watch.cover(&paths)?;
         let started = SystemTime::now();
         let mut paths_of_cases = Vec::new();
-        let result = selection.load().and_then(|manifest| {
-            let sources = manifest.sources(&args.build.common.options().mounts);
+        let result = common.load().and_then(|manifest| {
+            let sources = manifest.sources(&common.options().mounts);
             // A source that is missing stops the build before it can name any dependency.
             paths.extend(
                 manifest
@@ -55,7 +55,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
             paths_of_cases = manifest.case_files().flat_map(std::path::absolute).collect();
             let output = args.build.output(&manifest);
             validate::validate_and_print(
-                &args.build.common,
+                common,
                 &args.checks,
                 &manifest,
                 output,

@@ -8,8 +8,6 @@ use crate::permutation::{Space, Value};
 pub use describe::describe;
 pub use expr::Expr;
 
-/// The most combinations that one shader may have before `where` excludes any.
-pub const MAX_COMBINATIONS: u32 = 1 << 24;
 /// The most permutations in one manifest.
 pub const MAX_PERMUTATIONS: usize = 1_000_000;
 

@@ -18,6 +18,8 @@ pub(super) struct Device {
     pub(super) limits: vk::PhysicalDeviceLimits,
     /// SPIR-V capabilities and extensions.
     pub(super) allowed: HashSet<String>,
+    pub(super) timestamp_bits: u32,
+    pub(super) statistics: Option<ash::khr::pipeline_executable_properties::Device>,
     instance: ash::Instance,
     physical: vk::PhysicalDevice,
     queue: vk::Queue,
@@ -64,7 +66,7 @@ impl Device {
         };
         let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
         let family = family.ok_or_else(|| unavailable(format!("{} has no compute queue", info.name)))? as u32;
-        let (raw, allowed) =
+        let (raw, allowed, has_statistics) =
             features::create_device(&instance, physical, properties.api_version.min(NEWEST), family)
                 .map_err(unavailable)?;
         // SAFETY: the device was created with one queue of this family.
@@ -88,6 +90,9 @@ impl Device {
             allocation_sizes: gpu_allocator::AllocationSizes::new(16 << 20, 16 << 20),
         });
         Ok(Self {
+            timestamp_bits: families[family as usize].timestamp_valid_bits,
+            statistics: has_statistics
+                .then(|| ash::khr::pipeline_executable_properties::Device::new(&instance, &raw)),
             allocator: allocator.map_err(unavailable)?.into(),
             raw,
             info,
@@ -129,6 +134,23 @@ impl Device {
     pub(super) fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
         // SAFETY: `physical` belongs to `instance`.
         unsafe { self.instance.get_physical_device_format_properties(self.physical, format) }
+    }
+
+    /// Registers for each thread, under the names that NVIDIA's and AMD's drivers give them.
+    pub(super) fn registers(&self, pipeline: vk::Pipeline) -> Option<u64> {
+        let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
+        // SAFETY: the pipeline was created to capture statistics, and the union is read as its format says.
+        unsafe {
+            let all = self.statistics.as_ref()?.get_pipeline_executable_statistics(&info).ok()?;
+            let is_count = |one: &&vk::PipelineExecutableStatisticKHR| {
+                one.name_as_c_str()
+                    .is_ok_and(|name| [c"Register Count", c"VGPRs", c"numUsedVgprs"].contains(&name))
+            };
+            all.iter()
+                .find(is_count)
+                .filter(|one| one.format == vk::PipelineExecutableStatisticFormatKHR::UINT64)
+                .map(|one| one.value.u64)
+        }
     }
 
     /// Records, runs and waits. The worker's watchdog bounds the wait.

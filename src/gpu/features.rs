@@ -8,7 +8,8 @@ use std::ffi::{CStr, CString};
 use ash::{ext, google, khr, nv, vk};
 
 /// Each with the SPIR-V extension that it allows, if modules declare one.
-const EXTENSIONS: [(&CStr, &str); 10] = [
+const EXTENSIONS: [(&CStr, &str); 11] = [
+    (khr::pipeline_executable_properties::NAME, ""),
     (khr::portability_subset::NAME, ""),
     (khr::shader_non_semantic_info::NAME, "SPV_KHR_non_semantic_info"),
     (google::decorate_string::NAME, "SPV_GOOGLE_decorate_string"),
@@ -34,6 +35,7 @@ struct Features {
     v11: vk::PhysicalDeviceVulkan11Features<'static>,
     v12: vk::PhysicalDeviceVulkan12Features<'static>,
     v13: vk::PhysicalDeviceVulkan13Features<'static>,
+    statistics: vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'static>,
     clock: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
     reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
     atomic_float: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
@@ -41,13 +43,13 @@ struct Features {
     derivatives: vk::PhysicalDeviceComputeShaderDerivativesFeaturesNV<'static>,
 }
 
-/// Creates the device, and names the capabilities and extensions that its modules may declare.
+/// The device, the capabilities and extensions that its modules may declare, and whether it gives statistics.
 pub(super) fn create_device(
     instance: &ash::Instance,
     physical: vk::PhysicalDevice,
     version: u32,
     queue_family: u32,
-) -> Result<(ash::Device, HashSet<String>), vk::Result> {
+) -> Result<(ash::Device, HashSet<String>, bool), vk::Result> {
     // SAFETY: `physical` belongs to `instance`.
     let offered = unsafe { instance.enumerate_device_extension_properties(physical) }?;
     let offered: HashSet<CString> = offered
@@ -69,6 +71,7 @@ pub(super) fn create_device(
         v11 if version >= vk::API_VERSION_1_2,
         v12 if version >= vk::API_VERSION_1_2,
         v13 if version >= vk::API_VERSION_1_3,
+        statistics if offered.contains(khr::pipeline_executable_properties::NAME),
         clock if offered.contains(khr::shader_clock::NAME),
         reconvergence if offered.contains(khr::shader_maximal_reconvergence::NAME),
         atomic_float if offered.contains(ext::shader_atomic_float::NAME),
@@ -107,7 +110,11 @@ pub(super) fn create_device(
         .capabilities(version, subgroups.supported_operations)
         .chain(core)
         .chain(extensions().map(|(_, allows)| *allows));
-    Ok((device, allowed.map(String::from).collect()))
+    Ok((
+        device,
+        allowed.map(String::from).collect(),
+        features.statistics.pipeline_executable_info != vk::FALSE,
+    ))
 }
 
 impl Features {

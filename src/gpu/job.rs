@@ -48,6 +48,12 @@ pub(crate) struct Resource {
     pub(crate) is_read_back: bool,
 }
 
+impl Resource {
+    pub(super) fn is_texture(&self) -> bool {
+        matches!(self.shape, Shape::Texture(_))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Shape {
     SamplerOnly,

@@ -3,6 +3,7 @@
 //! It knows descriptors and bytes. What they mean is the harness's business.
 #![allow(unsafe_code)]
 
+mod bound;
 mod buffer;
 mod device;
 mod features;
@@ -13,13 +14,16 @@ mod job;
 mod limits;
 mod pipeline;
 mod run;
+mod timing;
 mod worker;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use job::{Dispatch, Format, Outcome, Program, Resource, Shape, Slot, Texture, poison};
-pub(crate) use worker::Gpu;
+pub use timing::Estimate;
+pub(crate) use timing::Timed;
 pub use worker::probe;
+pub(crate) use worker::{Answer, Gpu};
 
 /// Which device to use, and how.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,23 +1,29 @@
-//! A compute pipeline with its layouts and its descriptor sets.
+//! A compute pipeline with its layouts.
 
 use std::ffi::CString;
+use std::time::{Duration, Instant};
 
 use ash::vk;
 
 use super::device::{Device, Owned};
 use super::format::descriptor_type;
 use super::instance::take_layer_messages;
-use super::{Program, Refusal};
+use super::{Dispatch, Program, Refusal};
 
 const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 
 pub(super) struct Pipeline<'a> {
     pub(super) raw: Owned<'a, vk::Pipeline>,
-    pub(super) layout: Owned<'a, vk::PipelineLayout>,
-    /// Each dispatch writes them anew.
-    pub(super) sets: Vec<vk::DescriptorSet>,
+    layout: Owned<'a, vk::PipelineLayout>,
+    pub(super) creation: Duration,
+    set_layouts: Vec<Owned<'a, vk::DescriptorSetLayout>>,
+    pool_sizes: Vec<vk::DescriptorPoolSize>,
+}
+
+pub(super) struct Sets<'a> {
+    /// Each has a set for every set of the layout.
+    pub(super) copies: Vec<Vec<vk::DescriptorSet>>,
     _pool: Owned<'a, vk::DescriptorPool>,
-    _set_layouts: Vec<Owned<'a, vk::DescriptorSetLayout>>,
 }
 
 /// Stops at the layer's first complaint, before the driver meets what it complains of.
@@ -92,19 +98,6 @@ impl<'a> Pipeline<'a> {
                 None,
             )?;
             let layout = device.own(layout, ash::Device::destroy_pipeline_layout);
-            let pool = raw.create_descriptor_pool(
-                &vk::DescriptorPoolCreateInfo::default().max_sets(set_count.max(1)).pool_sizes(&pool_sizes),
-                None,
-            )?;
-            let pool = device.own(pool, ash::Device::destroy_descriptor_pool);
-            let sets = match set_count {
-                0 => Vec::new(),
-                _ => raw.allocate_descriptor_sets(
-                    &vk::DescriptorSetAllocateInfo::default()
-                        .descriptor_pool(pool.handle)
-                        .set_layouts(&handles),
-                )?,
-            };
 
             let module = raw.create_shader_module(
                 &vk::ShaderModuleCreateInfo::default().code(program.spirv.words()),
@@ -118,14 +111,72 @@ impl<'a> Pipeline<'a> {
                 .module(module.handle)
                 .name(&entry)
                 .specialization_info(&constants);
+            let flags = if device.statistics.is_some() {
+                vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR
+            } else {
+                Default::default()
+            };
+            let start = Instant::now();
             let created = raw.create_compute_pipelines(
                 vk::PipelineCache::null(),
-                &[vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.handle)],
+                &[vk::ComputePipelineCreateInfo::default().flags(flags).stage(stage).layout(layout.handle)],
                 None,
             );
+            let creation = start.elapsed();
             let pipeline = device.own(created.map_err(|(_, error)| error)?[0], ash::Device::destroy_pipeline);
             heed_layer()?;
-            Ok(Self { raw: pipeline, layout, sets, _pool: pool, _set_layouts: set_layouts })
+            Ok(Self { raw: pipeline, layout, creation, set_layouts, pool_sizes })
+        }
+    }
+
+    pub(super) fn descriptor_sets(&self, device: &'a Device, copies: usize) -> Result<Sets<'a>, Refusal> {
+        let layouts: Vec<_> = self.set_layouts.iter().map(|layout| layout.handle).collect();
+        let sizes: Vec<_> = self
+            .pool_sizes
+            .iter()
+            .map(|size| size.descriptor_count(size.descriptor_count * copies as u32))
+            .collect();
+        let info = vk::DescriptorPoolCreateInfo::default()
+            .max_sets((layouts.len() * copies).max(1) as u32)
+            .pool_sizes(&sizes);
+        // SAFETY: the pool has room for every copy.
+        unsafe {
+            let pool = device
+                .own(device.raw.create_descriptor_pool(&info, None)?, ash::Device::destroy_descriptor_pool);
+            let info =
+                vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool.handle).set_layouts(&layouts);
+            let allocate = |_| {
+                if layouts.is_empty() { Ok(Vec::new()) } else { device.raw.allocate_descriptor_sets(&info) }
+            };
+            Ok(Sets { copies: (0..copies).map(allocate).collect::<Result<_, _>>()?, _pool: pool })
+        }
+    }
+
+    pub(super) fn record(
+        &self,
+        device: &ash::Device,
+        commands: vk::CommandBuffer,
+        sets: &[vk::DescriptorSet],
+        dispatch: &Dispatch,
+    ) {
+        let [x, y, z] = dispatch.groups;
+        // SAFETY: the command buffer is recording, the sets are written, and the counts are within the limits.
+        unsafe {
+            device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, self.raw.handle);
+            if !sets.is_empty() {
+                device.cmd_bind_descriptor_sets(
+                    commands,
+                    vk::PipelineBindPoint::COMPUTE,
+                    self.layout.handle,
+                    0,
+                    sets,
+                    &[],
+                );
+            }
+            if !dispatch.push_constants.is_empty() {
+                device.cmd_push_constants(commands, self.layout.handle, STAGE, 0, &dispatch.push_constants);
+            }
+            device.cmd_dispatch(commands, x, y, z);
         }
     }
 }

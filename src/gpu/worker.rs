@@ -5,10 +5,13 @@ use std::collections::hash_map::Entry;
 use std::io;
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::device::Device;
 use super::instance::{take_layer_messages, unavailable};
 use super::pipeline::{Pipeline, heed_layer};
-use super::{DeviceChoice, DeviceError, DeviceInfo, Dispatch, Outcome, Program, Refusal};
+use super::{DeviceChoice, DeviceError, DeviceInfo, Dispatch, Outcome, Program, Refusal, Timed};
 use crate::Digest;
 use crate::process::{Child, Death, Limits, Parent};
 
@@ -31,29 +34,38 @@ fn serve(parent: &mut Parent) -> io::Result<()> {
     take_layer_messages();
     let mut pipelines = HashMap::new();
     loop {
-        let (program, dispatch): (Program, Option<Dispatch>) = parent.receive()?;
+        let (program, dispatch, is_timed): (Program, Option<Dispatch>, bool) = parent.receive()?;
         if pipelines.len() > MOST_PIPELINES {
             pipelines.clear();
         }
-        let result = parent.timed(|_| {
-            let pipeline = match pipelines.entry(Digest::of_value(&(
+        let pipeline = parent.timed(|_| {
+            match pipelines.entry(Digest::of_value(&(
                 program.spirv.digest,
                 &program.slots,
                 &program.constants,
             ))) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(Pipeline::new(&device, &program)?),
-            };
-            dispatch.map_or_else(
-                || Ok(Outcome::default()),
-                |dispatch| super::run::run(&device, pipeline, &dispatch),
-            )
+                Entry::Occupied(known) => Ok(&*known.into_mut()),
+                Entry::Vacant(new) => Pipeline::new(&device, &program).map(|pipeline| &*new.insert(pipeline)),
+            }
         });
-        // The layer also has things to say about a lost device, but the loss is the news.
-        let result = if matches!(result, Err(Refusal::Lost)) { result } else { heed_layer().and(result) };
-        parent.send(&result)?;
+        match dispatch {
+            Some(dispatch) if is_timed => {
+                answer(parent, || super::timing::time(&device, pipeline?, &dispatch))
+            }
+            Some(dispatch) => answer(parent, || super::run::run(&device, pipeline?, &dispatch)),
+            None => answer(parent, || pipeline.map(|_| Outcome::default())),
+        }?;
     }
 }
+
+fn answer<T: Serialize>(parent: &mut Parent, job: impl FnOnce() -> Result<T, Refusal>) -> io::Result<()> {
+    let result = parent.timed(|_| job());
+    // The layer also has things to say about a lost device, but the loss is the news.
+    parent.send(&if matches!(result, Err(Refusal::Lost)) { result } else { heed_layer().and(result) })
+}
+
+/// What a worker said, unless it died.
+pub(crate) type Answer<T> = Result<Result<T, Refusal>, Death>;
 
 pub(crate) struct Gpu<'a> {
     pub(crate) choice: &'a DeviceChoice,
@@ -77,15 +89,32 @@ impl Gpu<'_> {
         Ok((child, opened?))
     }
 
-    /// Creates the pipeline, and runs the dispatch if there is one. The outermost error ends the whole run.
+    /// Creates the pipeline, and runs the dispatch if there is one.
     pub(crate) fn run(
         &self,
         worker: &mut Option<Child>,
         program: &Program,
         dispatch: Option<&Dispatch>,
-    ) -> Result<Result<Result<Outcome, Refusal>, Death>, DeviceError> {
+    ) -> Result<Answer<Outcome>, DeviceError> {
+        self.ask(worker, (program, dispatch, false))
+    }
+
+    pub(crate) fn time(
+        &self,
+        worker: &mut Option<Child>,
+        program: &Program,
+        dispatch: &Dispatch,
+    ) -> Result<Answer<Timed>, DeviceError> {
+        self.ask(worker, (program, Some(dispatch), true))
+    }
+
+    fn ask<T: DeserializeOwned>(
+        &self,
+        worker: &mut Option<Child>,
+        request: (&Program, Option<&Dispatch>, bool),
+    ) -> Result<Answer<T>, DeviceError> {
         let mut child = worker.take().map_or_else(|| self.start().map(|(child, _)| child), Ok)?;
-        let result = child.send(&(program, dispatch)).and_then(|()| child.receive());
+        let result = child.send(&request).and_then(|()| child.receive());
         // After an error the driver's state is not to be trusted.
         if matches!(result, Ok(Ok(_) | Err(Refusal::Unsupported(_)))) {
             *worker = Some(child);

@@ -15,6 +15,15 @@ use crate::spirv::{rebind, words};
 /// DXC's name for the hidden counter of the buffer whose name follows.
 pub(super) const COUNTER: &str = "counter.var.";
 
+/// For timing, random and constant contents are made this long, and the device repeats them.
+const TILE_ELEMENTS: usize = 100_003;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Checking,
+    Timing,
+}
+
 pub(super) struct Bound {
     pub(super) program: Program,
     pub(super) dispatch: Dispatch,
@@ -71,13 +80,14 @@ pub(super) fn bare_program(module: &Module) -> Result<Program, Problem> {
 
 struct Binder<'a> {
     case: &'a Case,
+    purpose: Purpose,
     filler: Filler<'a>,
     resources: Vec<Resource>,
     layouts: Vec<Option<Layout>>,
     overridden: Vec<(u32, u32)>,
 }
 
-pub(super) fn bind(module: &Module, case: &Case) -> Result<Bound, Problem> {
+pub(super) fn bind(module: &Module, case: &Case, purpose: Purpose) -> Result<Bound, Problem> {
     let reflection = runnable(module)?;
     let invalid = |error: crate::spirv::SpirvError| Problem::new(FailureKind::Skipped, error.to_string());
     let compares_depth = |op| format!("{op:?}").contains("Dref");
@@ -98,6 +108,7 @@ pub(super) fn bind(module: &Module, case: &Case) -> Result<Bound, Problem> {
 
     let mut binder = Binder {
         case,
+        purpose,
         filler: Filler::new(&case.params, reflection),
         resources: Vec::new(),
         layouts: Vec::new(),
@@ -205,11 +216,16 @@ impl Binder<'_> {
                 "is read-only in the module, so it needs `values`, `npy`, `random` or `fill`",
             )));
         }
-        let start = resource::start_bytes(&fitted.layout, &buffer.contents).map_err(about)?;
+        let is_tiled = self.purpose == Purpose::Timing
+            && !matches!(fitted.shape, Shape::Texture(_))
+            && !matches!(buffer.contents, super::Contents::Numbers(_));
+        let len = if is_tiled { fitted.layout.len.min(TILE_ELEMENTS) } else { fitted.layout.len };
+        let start = resource::start_bytes(&Layout { len, ..fitted.layout.clone() }, &buffer.contents)
+            .map_err(about)?;
         self.overridden.extend(fitted.overrides_format.then_some((binding.set, binding.binding)));
         let sampler = (binding.kind == DescriptorKind::CombinedImageSampler)
             .then(|| samplers.get(name).copied().unwrap_or_default());
-        let is_read_back = binding.writable || expect.contains_key(name);
+        let is_read_back = binding.writable || self.purpose == Purpose::Checking && expect.contains_key(name);
         Ok((
             Resource { shape: fitted.shape, sampler, start, size: fitted.size, is_read_back, ..blank },
             Some(fitted.layout),

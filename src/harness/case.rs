@@ -25,6 +25,8 @@ pub struct Case {
     pub expect: IndexMap<String, Expect>,
     /// Parameters, buffers and samplers that some permutations may lack.
     pub optional: Vec<String>,
+    /// The bytes that it reads and writes, from which a benchmark gives GB/s.
+    pub bytes: Option<u64>,
     /// Whether results may differ between runs.
     pub nondeterministic: bool,
 }
@@ -100,6 +102,11 @@ pub enum Contents {
     /// Uniform random numbers. The range defaults to -1..1 for floats and 0..100 for integers.
     #[allow(missing_docs)]
     Random { min: Option<f64>, max: Option<f64>, seed: u64 },
+}
+
+impl Contents {
+    /// Random numbers in the default range.
+    pub const RANDOM: Self = Self::Random { min: None, max: None, seed: 0 };
 }
 
 /// A buffer or a texture.

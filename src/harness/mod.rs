@@ -1,4 +1,4 @@
-//! Runs permutations on a Vulkan device and checks what they compute.
+//! Runs permutations on a Vulkan device, checks what they compute, and times them.
 //!
 //! ```
 //! use hlslkit::harness::{self, Buffer, Case, Draw, Expect, Permutation, Reference, ReferenceError};
@@ -30,6 +30,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod baseline;
 mod bind;
 mod case;
 mod check;
@@ -47,12 +48,17 @@ mod report;
 mod resource;
 mod runner;
 mod schedule;
+mod timing;
+mod tune;
 mod written;
 
 use std::path::PathBuf;
 
-pub use crate::gpu::{DeviceChoice, DeviceError, DeviceInfo, probe as probe_device};
+pub use crate::gpu::{DeviceChoice, DeviceError, DeviceInfo, Estimate, probe as probe_device};
 pub use crate::manifest::case::{Address, Filter, Sampler, Storage};
+#[cfg(feature = "cli")]
+pub(crate) use baseline::VERSION as BASELINE_VERSION;
+pub use baseline::{Baseline, BaselineError};
 pub use case::{Buffer, Case, Contents, Expect, Param, Params, Truth};
 pub use constants::block_bytes;
 pub use draw::Draw;
@@ -63,6 +69,8 @@ pub use reference::{Permutation, Reference, ReferenceError};
 pub use report::{Failure, FailureKind, Problem, Report, Status, Verdict};
 pub use resource::MAX_BUFFER_BYTES;
 pub use schedule::validate;
+pub use timing::{Measurement, Timings, bench};
+pub use tune::winners;
 
 /// How to validate.
 #[derive(Clone, Default)]
@@ -104,6 +112,8 @@ pub enum ValidateError {
     Device(#[from] DeviceError),
     #[error(transparent)]
     Dump(#[from] crate::FileError),
+    #[error(transparent)]
+    Baseline(#[from] BaselineError),
     #[error("cannot start the reference program `{command}`: {cause}")]
     Program { command: String, cause: std::io::Error },
     #[error("a reference was given for `{0}`, but the manifest has no such shader")]

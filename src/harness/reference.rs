@@ -1,14 +1,16 @@
 //! The trait through which Rust code says what is right.
 
-use super::{Case, Draw};
+use super::{Case, Draw, Options};
 use crate::Value;
+use crate::manifest::case::CaseSyntax;
 use crate::manifest::{Settings, Shader};
+use crate::pack::Module;
 use crate::permutation::Values;
 
 /// Why a reference has no case to give. It fails the permutation.
 pub type ReferenceError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Supplies cases for the permutations of a shader. Implement either method, or both.
+/// Supplies cases for the permutations of a shader. Implement any of the methods.
 pub trait Reference: Sync {
     /// Fixed cases.
     fn cases(&self, _permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
@@ -18,6 +20,11 @@ pub trait Reference: Sync {
     /// One random case, made of nothing but what `draw` gives, so that it can be replayed and shrunk.
     fn generate(&self, _permutation: &Permutation, _draw: &mut Draw) -> Result<Option<Case>, ReferenceError> {
         Ok(None)
+    }
+
+    /// Cases to time and not to check, so they may be large and need no `expect`. Give each its `bytes`.
+    fn workloads(&self, _permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
+        Ok(Vec::new())
     }
 }
 
@@ -30,9 +37,50 @@ pub struct Permutation<'a> {
     pub(super) group_size: [u32; 3],
     pub(super) seed: u64,
     pub(super) is_thorough: bool,
+    pub(super) is_on_software: bool,
 }
 
 impl<'a> Permutation<'a> {
+    pub(super) fn new(
+        shader: &'a Shader,
+        id: u32,
+        module: &Module,
+        options: &Options,
+        is_on_software: bool,
+    ) -> Self {
+        let group_size = module
+            .reflection()
+            .ok()
+            .and_then(|reflection| reflection.entry_points.first()?.group_size)
+            .unwrap_or([1; 3]);
+        Self {
+            shader,
+            id,
+            settings: shader.settings(id),
+            group_size,
+            seed: options.seed,
+            is_thorough: options.is_thorough,
+            is_on_software,
+        }
+    }
+
+    /// The manifest's cases that apply to it.
+    pub(super) fn written_cases(&self) -> impl Iterator<Item = &'a CaseSyntax> + use<'a> {
+        let id = self.id;
+        self.shader
+            .cases
+            .iter()
+            .filter(move |(condition, _)| {
+                condition.as_ref().is_none_or(|condition| condition.holds(id) == Ok(true))
+            })
+            .map(|(_, case)| &case.value)
+    }
+
+    /// Whether the device is a CPU, which wants smaller workloads.
+    pub fn is_on_software(&self) -> bool {
+        self.is_on_software
+    }
+
     /// The shader's name.
     pub fn shader(&self) -> &'a str {
         self.shader.name()

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use super::bind::{bare_program, bind};
+use super::bind::{Purpose, bare_program, bind};
 use super::check::Ran;
 use super::draw::{Flavour, shrink};
 use super::{
     Case, Draw, FailureKind, Numbers, Options, Permutation, Problem, Reference, Status, Storage,
     ValidateError, Verdict, dump, written,
 };
-use crate::gpu::{Dispatch, Gpu, Outcome, Program, Refusal};
+use crate::gpu::{Answer, Dispatch, Gpu, Outcome, Program, Refusal};
 use crate::manifest::{Manifest, Shader};
 use crate::pack::{Module, Pack};
 use crate::process::{Child, Death};
@@ -26,6 +26,7 @@ pub(super) struct Runner<'a> {
     pub(super) options: &'a Options<'a>,
     pub(super) pack: &'a Pack,
     pub(super) gpu: Gpu<'a>,
+    pub(super) is_software: bool,
     /// Modules to compare with that the filter left out of the build.
     pub(super) others: Mutex<HashMap<(String, u32), Option<Module>>>,
     /// Held during a huge case, each of which takes gigabytes.
@@ -70,19 +71,7 @@ impl Runner<'_> {
         references: &[&dyn Reference],
     ) -> Result<Verdict, ValidateError> {
         let start = Instant::now();
-        let group_size = module
-            .reflection()
-            .ok()
-            .and_then(|reflection| reflection.entry_points.first()?.group_size)
-            .unwrap_or([1; 3]);
-        let permutation = Permutation {
-            shader,
-            id,
-            settings: shader.settings(id),
-            group_size,
-            seed: self.options.seed,
-            is_thorough: self.options.is_thorough,
-        };
+        let permutation = Permutation::new(shader, id, module, self.options, self.is_software);
         let mut trial =
             Trial { runner: self, worker, permutation, module, verdict: Verdict::new(shader.name(), id) };
         match bare_program(module) {
@@ -114,17 +103,12 @@ impl Runner<'_> {
 
 impl Trial<'_> {
     fn run(&mut self, bare: &Program, references: &[&dyn Reference]) -> Result<(), ValidateError> {
-        let Permutation { shader, id, .. } = self.permutation;
         let Runner { options, manifest, .. } = self.runner;
         let is_wanted = |name: &str| options.case.as_ref().is_none_or(|wanted| wanted == name);
-        for (condition, syntax) in &shader.cases {
-            if is_wanted(&syntax.name)
-                && condition.as_ref().is_none_or(|condition| condition.holds(id) == Ok(true))
-            {
-                match written::case(syntax, &self.permutation, manifest.root()) {
-                    Ok(case) => self.fixed(&case)?,
-                    Err(problem) => self.verdict.add(Some(&syntax.name), problem),
-                }
+        for syntax in self.permutation.written_cases().filter(|syntax| is_wanted(&syntax.name)) {
+            match written::case(syntax, &self.permutation, manifest.root()) {
+                Ok(case) => self.fixed(&case)?,
+                Err(problem) => self.verdict.add(Some(&syntax.name), problem),
             }
         }
         for reference in references {
@@ -329,30 +313,30 @@ impl Trial<'_> {
     }
 
     fn execute(&mut self, module: &Module, case: &Case) -> Result<Ran, Stop> {
-        let bound = bind(module, case)?;
+        let bound = bind(module, case, Purpose::Checking)?;
         Ok(Ran { outcome: self.submit(&bound.program, Some(&bound.dispatch))?, bound })
     }
 
     fn submit(&mut self, program: &Program, dispatch: Option<&Dispatch>) -> Result<Outcome, Stop> {
-        let (kind, message) = match self
-            .runner
-            .gpu
-            .run(self.worker, program, dispatch)
-            .map_err(|error| Stop::Run(error.into()))?
-        {
-            Ok(Ok(outcome)) => return Ok(outcome),
-            Ok(Err(Refusal::Unsupported(reason))) => (FailureKind::Skipped, reason),
-            Ok(Err(Refusal::Layer(messages))) => {
-                (FailureKind::Layer, format!("the validation layer complains\n{}", messages.join("\n")))
-            }
-            Ok(Err(Refusal::Lost)) => (
-                FailureKind::Crash,
-                "the device was lost, as after a stray access or an endless kernel".into(),
-            ),
-            Ok(Err(Refusal::Failed(cause))) => (FailureKind::Device, cause),
-            Err(death @ Death::Timeout(_)) => (FailureKind::Timeout, format!("the kernel {death}")),
-            Err(death) => (FailureKind::Crash, format!("the driver {death}")),
-        };
-        Err(Problem::new(kind, message).into())
+        Ok(problem_of(
+            self.runner.gpu.run(self.worker, program, dispatch).map_err(|error| Stop::Run(error.into()))?,
+        )?)
     }
+}
+
+pub(super) fn problem_of<T>(answer: Answer<T>) -> Result<T, Problem> {
+    let (kind, message) = match answer {
+        Ok(Ok(outcome)) => return Ok(outcome),
+        Ok(Err(Refusal::Unsupported(reason))) => (FailureKind::Skipped, reason),
+        Ok(Err(Refusal::Layer(messages))) => {
+            (FailureKind::Layer, format!("the validation layer complains\n{}", messages.join("\n")))
+        }
+        Ok(Err(Refusal::Lost)) => {
+            (FailureKind::Crash, "the device was lost, as after a stray access or an endless kernel".into())
+        }
+        Ok(Err(Refusal::Failed(cause))) => (FailureKind::Device, cause),
+        Err(death @ Death::Timeout(_)) => (FailureKind::Timeout, format!("the kernel {death}")),
+        Err(death) => (FailureKind::Crash, format!("the driver {death}")),
+    };
+    Err(Problem::new(kind, message))
 }

@@ -76,6 +76,7 @@ pub fn validate(
         options,
         pack: &build.pack,
         gpu,
+        is_software: device.is_software,
         others: Mutex::default(),
         huge: Mutex::default(),
     };
@@ -126,7 +127,7 @@ pub fn validate(
 }
 
 /// One process for each distinct command.
-fn start_programs<'a>(
+pub(super) fn start_programs<'a>(
     manifest: &Manifest,
     shaders: &[&'a Shader],
     options: &build::Options,
@@ -146,7 +147,7 @@ fn start_programs<'a>(
     Ok(programs)
 }
 
-fn references_of<'a>(
+pub(super) fn references_of<'a>(
     shader: &Shader,
     manifest: &Manifest,
     programs: &'a HashMap<&[String], Program>,

@@ -25,6 +25,12 @@ pub(super) fn case(syntax: &CaseSyntax, permutation: &Permutation, folder: &Path
         for (count, amount) in case.groups.iter_mut().zip(&syntax.groups) {
             *count = reader.amount(amount).map_err(within("groups", ""))?;
         }
+        case.bytes = syntax
+            .bytes
+            .as_ref()
+            .map(|bytes| reader.amount(bytes))
+            .transpose()
+            .map_err(within("bytes", ""))?;
         for (name, nested) in &syntax.params {
             case.params.insert(name.clone(), reader.param(nested).map_err(within("params.", name))?);
         }

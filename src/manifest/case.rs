@@ -44,6 +44,8 @@ tables! {
         /// Groups to dispatch in x, y and z. Those left out are 1.
         #[serde(default)]
         pub(crate) groups: Vec<Amount>,
+        /// The bytes that the dispatch reads and writes. `bench` times the cases that state them, and gives GB/s.
+        pub(crate) bytes: Option<Amount>,
         /// Loose globals, members of constant buffers, push and specialisation constants, by name.
         #[serde(default)]
         pub(crate) params: IndexMap<String, Nested>,
@@ -167,7 +169,7 @@ impl CaseSyntax {
     pub(crate) fn amounts(&self) -> impl Iterator<Item = &Expr> {
         let sizes =
             self.buffers.values().flat_map(|buffer| buffer.len.iter().chain(buffer.size.iter().flatten()));
-        self.groups.iter().chain(sizes).map(|amount| &amount.0)
+        self.groups.iter().chain(&self.bytes).chain(sizes).map(|amount| &amount.0)
     }
 }
 

@@ -10,6 +10,7 @@ pub(crate) mod shape;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod tuning;
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,7 @@ pub use settings::{Settings, Vulkan};
 pub(crate) use shader::ReferenceName;
 pub use shader::Shader;
 use shape::OneOf;
+pub use tuning::{Choices, Tuning, TuningError, Winner};
 
 /// The manifest's usual file name.
 pub const FILE_NAME: &str = "permutations.toml";
@@ -43,6 +45,9 @@ pub enum ManifestError {
 pub struct Manifest {
     path: PathBuf,
     text: String,
+    /// Stands for everything that decides how its permutations compile.
+    digest: crate::Digest,
+    pub(crate) tuning_file: Option<PathBuf>,
     mounts: Vec<Mount>,
     shaders: Vec<Shader>,
 }
@@ -55,8 +60,14 @@ impl Manifest {
 
     /// Checks `text` as if it were the file at `path`, to which its paths are relative.
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Self, ManifestError> {
-        let mut manifest =
-            Self { path: path.as_ref().into(), text: text.into(), mounts: Vec::new(), shaders: Vec::new() };
+        let mut manifest = Self {
+            path: path.as_ref().into(),
+            text: text.into(),
+            digest: crate::Digest::of(text.as_bytes()),
+            tuning_file: None,
+            mounts: Vec::new(),
+            shaders: Vec::new(),
+        };
         match manifest.resolve() {
             Ok(()) => Ok(manifest),
             Err(mistake) => Err(manifest.blame(mistake)),
@@ -93,7 +104,7 @@ impl Manifest {
     }
 
     pub(crate) fn digest(&self) -> crate::Digest {
-        crate::Digest::of(self.text.as_bytes())
+        self.digest
     }
 
     /// The `.npy` files of its cases, and the words of its reference programs that are files.

@@ -6,11 +6,12 @@ use super::case::CaseSyntax;
 use super::dimension::choices;
 use super::settings::{Layer, macro_name, path};
 use super::shader::{ReferenceName, Shader};
-use super::shape::{At, OneOf};
-use super::syntax::{Document, ShaderSyntax, When};
+use super::shape::{At, OneOf, Plain};
+use super::syntax::{DimensionSyntax, Document, ShaderSyntax, When};
+use super::tuning::Knobs;
 use crate::diagnostic::{Mistake, suggest};
-use crate::domain::{Condition, Expr, MAX_COMBINATIONS, MAX_PERMUTATIONS, Scope};
-use crate::permutation::{Dimension, Value};
+use crate::domain::{Condition, Expr, MAX_PERMUTATIONS, Scope};
+use crate::permutation::{Dimension, MAX_COMBINATIONS, Space, Value};
 
 struct Resolver<'a> {
     text: &'a str,
@@ -69,8 +70,12 @@ pub(super) fn shaders(document: &Document, text: &str) -> Result<Vec<Shader>, Mi
 impl Resolver<'_> {
     fn shader(&self, name: &At<String>, syntax: &ShaderSyntax) -> Result<Shader, Mistake> {
         let fixed = [self.everywhere.clone(), Layer::new(&syntax.settings())?];
-        let (dimensions, chosen) = self.dimensions(name, syntax, &fixed[1])?;
-        let space = dimensions.try_into().map_err(|error| name.mistake(format!("{error}")))?;
+        let (mut dimensions, mut chosen) = self.dimensions(name, syntax, &fixed[1])?;
+        let space_of = |dimensions: Vec<Dimension>| {
+            Space::try_from(dimensions).map_err(|error| name.mistake(error.to_string()))
+        };
+        let tuning_space = space_of(dimensions.split_off(syntax.dimensions.len()))?;
+        let space = space_of(dimensions)?;
         // The shader's own come first, because the first match wins.
         let constants = fixed.iter().rev().flat_map(|layer| &layer.defines);
         let varies = |define: &str| chosen.iter().flatten().any(|layer| sets(layer, define));
@@ -79,6 +84,13 @@ impl Resolver<'_> {
             .map(|(name, text)| (name.clone(), Value::of_define(text)))
             .collect();
         let scope = Scope { space, constants };
+        let layers = chosen.split_off(syntax.dimensions.len());
+        let knobs = Knobs {
+            default: default_tuning(&tuning_space, syntax)?,
+            space: tuning_space,
+            layers,
+            winners: Default::default(),
+        };
 
         let all = 0..scope.space.size();
         let ids = match &syntax.condition {
@@ -117,6 +129,7 @@ impl Resolver<'_> {
             ids,
             fixed,
             chosen,
+            knobs,
             conditional,
             cases: Vec::new(),
             reference: reference.transpose()?,
@@ -137,7 +150,10 @@ impl Resolver<'_> {
         let mut dimensions: Vec<Dimension> = Vec::new();
         let mut chosen: Vec<Vec<Layer>> = Vec::new();
         let mut combinations = 1;
-        for (name, dimension) in &syntax.dimensions {
+        for (name, dimension) in syntax.dimensions.iter().chain(&syntax.tuning) {
+            if dimensions.iter().any(|earlier| earlier.name == name.value) {
+                return Err(name.mistake("the shader has a dimension of this name already"));
+            }
             let (values, layers): (Vec<_>, Vec<_>) =
                 choices(name, dimension, Some(&self.document.dimensions))?.into_iter().unzip();
             combinations *= values.len() as u64;
@@ -181,7 +197,12 @@ impl Resolver<'_> {
         if shader.cases.iter().any(|(_, earlier)| earlier.name == case.name) {
             return Err(case.mistake(format!("`{}` has two cases named `{}`", shader.name, case.name)));
         }
-        let dimensions = shader.space().dimensions().iter().map(|dimension| &dimension.name);
+        let dimensions = shader
+            .space()
+            .dimensions()
+            .iter()
+            .chain(shader.knobs.space.dimensions())
+            .map(|dimension| &dimension.name);
         let known = dimensions.chain(shader.all_defines().map(|(name, _)| name)).chain(case.params.keys());
         let known: indexmap::IndexSet<&str> = known.map(String::as_str).collect();
         if let Some((name, _)) =
@@ -223,6 +244,22 @@ impl Resolver<'_> {
             start.map_or(string.span.clone(), |start| start + mistake.span.start..start + mistake.span.end);
         Mistake { span, ..mistake }
     }
+}
+
+fn default_tuning(space: &Space, syntax: &ShaderSyntax) -> Result<u32, Mistake> {
+    fn default_of(dimension: &At<DimensionSyntax>) -> Option<&At<Plain>> {
+        if let OneOf::Table(table) = &dimension.value { table.default.as_ref() } else { None }
+    }
+    if let Some(default) = syntax.dimensions.values().find_map(default_of) {
+        return Err(default.mistake("only a dimension under `tuning` has a default"));
+    }
+    syntax.tuning.iter().filter_map(|(name, dimension)| Some((name, default_of(dimension)?))).try_fold(
+        0,
+        |id, (name, default)| {
+            let chosen = default.to_value().and_then(|value| space.vary(id, &[(name, value)]).ok());
+            chosen.ok_or_else(|| default.mistake(format!("this is not among the values of `{}`", name.value)))
+        },
+    )
 }
 
 fn sets(layer: &Layer, define: &str) -> bool {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::case::CaseSyntax;
 use super::settings::{Layer, Settings};
 use super::shape::At;
+use super::tuning::Knobs;
 use crate::domain::{Condition, Scope};
 use crate::permutation::{Space, Values};
 
@@ -20,6 +21,7 @@ pub struct Shader {
     pub(super) fixed: [Layer; 2],
     /// By dimension, then by value.
     pub(super) chosen: Vec<Vec<Layer>>,
+    pub(super) knobs: Knobs,
     pub(super) conditional: Vec<(Condition, Layer)>,
     #[cfg_attr(not(feature = "validate"), allow(dead_code))]
     pub(crate) cases: Vec<(Option<Condition>, At<CaseSyntax>)>,
@@ -79,6 +81,7 @@ impl Shader {
         self.fixed
             .iter()
             .chain(chosen)
+            .chain(self.knobs.layers_for(id))
             .chain(met.map(|(_, layer)| layer))
             .for_each(|layer| settings.apply(layer));
         settings
@@ -93,7 +96,7 @@ impl Shader {
     fn layers(&self) -> impl Iterator<Item = &Layer> {
         self.fixed
             .iter()
-            .chain(self.chosen.iter().flatten())
+            .chain(self.chosen.iter().chain(&self.knobs.layers).flatten())
             .chain(self.conditional.iter().map(|(_, layer)| layer))
     }
 

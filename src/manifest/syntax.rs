@@ -104,6 +104,9 @@ table_with_settings! {
         /// Settings for the permutations that meet a condition.
         #[serde(default)]
         pub(super) when: Vec<When>,
+        /// Dimensions that a normal build holds at their default, and that `bench --tune` searches.
+        #[serde(default)]
+        pub(super) tuning: Dimensions,
         /// What `validate` runs and expects.
         #[serde(default)]
         pub(super) case: Vec<At<CaseSyntax>>,
@@ -152,6 +155,8 @@ tables! {
         pub(super) values: Option<Vec<At<Plain>>>,
         /// Named choices, each the macro's text or a table of defines; {} defines nothing. An array of names counts from 0.
         pub(super) variants: Option<Variants>,
+        /// For a tuning dimension, the value of a normal build. Without it, the first.
+        pub(super) default: Option<At<Plain>>,
         /// Entry points to choose among.
         pub(super) entry: Option<Vec<At<String>>>,
     }

@@ -126,6 +126,8 @@ fn mistakes_point_at_line_and_column() {
         ),
         ("dimensions = { A = 'bool', B = { define = 'A', values = [1] } }", 28, "sets `A`"),
         ("where = 'true && NOPE'", 18, "no dimension `NOPE`"),
+        ("tuning.A = { values = [1], default = 2 }", 38, "not among the values"),
+        ("dimensions.A = { values = [1], default = 1 }", 42, "under `tuning`"),
         ("where = 'false'", 9, "excludes every permutation"),
         ("when = [{ where = '1 / 0' }]", 20, "divides by zero"),
         ("defines = { 'V 64' = 1 }", 13, "cannot name a macro"),

@@ -1,7 +1,7 @@
 //! ONNX Gather.
 
 use super::{
-    Launch, MAX_RANK, Operator, ShapeError, axis_of, from_either_end, in_half, movable_floats,
+    Launch, MAX_RANK, Operator, ShapeError, Tiling, axis_of, from_either_end, in_half, movable_floats,
     require_length, strides, volume,
 };
 use crate::harness::{Buffer, Case, Draw, Expect, Permutation, Reference, ReferenceError};
@@ -53,24 +53,30 @@ impl Gather {
         Ok(output)
     }
 
-    /// A case with these inputs.
-    pub fn case(&self, group_size: u32, data: Vec<f32>, indices: &[i64]) -> Result<Case, ShapeError> {
-        let expected = self.reference(&data, indices)?;
+    /// A 64-bit index is two words, the low one first.
+    pub(super) fn index_buffer(&self, indices: &[i64]) -> Buffer {
         let words = if self.has_64_bit_indices { 2 } else { 1 };
-        let indices: Vec<i32> = indices
-            .iter()
-            .flat_map(|&index| [index as i32, (index >> 32) as i32].into_iter().take(words))
-            .collect();
+        Buffer::values(
+            indices
+                .iter()
+                .flat_map(|&index| [index as i32, (index >> 32) as i32].into_iter().take(words))
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// A case with these inputs.
+    pub fn case(&self, tiling: Tiling, data: Vec<f32>, indices: &[i64]) -> Result<Case, ShapeError> {
+        let expected = self.reference(&data, indices)?;
         let case = self
-            .launch(group_size)
+            .launch(tiling)
             .into_case(format!("data {:?}, indices {:?}, axis {}", self.data, self.indices, self.axis));
-        let case = case.buffer("Data", Buffer::values(data)).buffer("Indices", Buffer::values(indices));
+        let case = case.buffer("Data", Buffer::values(data)).buffer("Indices", self.index_buffer(indices));
         Ok(case.buffer("Output", Buffer::output(expected.len())).expect("Output", Expect::values(expected)))
     }
 }
 
 impl Operator for Gather {
-    fn launch(&self, group_size: u32) -> Launch {
+    fn launch(&self, tiling: Tiling) -> Launch {
         let columns = [strides(&self.data), strides(&self.indices), strides(&self.output), self.data.clone()];
         let rows: Vec<[u32; 4]> = (0..MAX_RANK)
             .map(|at| columns.each_ref().map(|column| column.get(at).map_or(0, |number| *number as u32)))
@@ -86,7 +92,7 @@ impl Operator for Gather {
             ("NUM_OUTPUT_DIMENSIONS", (self.output.len().max(1) as u32).into()),
             ("HAS_64BIT_INDICES", self.has_64_bit_indices.into()),
         ];
-        Launch::covering(elements, group_size, values)
+        Launch::covering(elements, tiling, values)
             .with("Axis", self.axis as u32)
             .with("OutputSize", elements as u32)
             .with("NumDataDimensions", self.data.len() as u32)
@@ -99,6 +105,10 @@ impl Operator for Gather {
 pub(super) struct Cases;
 
 impl Reference for Cases {
+    fn workloads(&self, permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
+        super::workloads::gather(permutation)
+    }
+
     fn generate(&self, permutation: &Permutation, draw: &mut Draw) -> Result<Option<Case>, ReferenceError> {
         let rank = permutation.int("NUM_OUTPUT_DIMENSIONS")?.clamp(1, MAX_RANK as i64) as usize;
         let output = draw.shape(rank);
@@ -113,9 +123,9 @@ impl Reference for Cases {
         let shape = [before, &[axis_size], after].concat();
 
         let gather = Gather::new(&shape, indices, axis as i64, permutation.int("HAS_64BIT_INDICES")? != 0)?;
-        let is_half = draw.flag_if_thorough();
+        let is_half = super::draws_half(permutation, draw);
         let data = movable_floats(draw, others * axis_size, is_half);
         let picks = draw.ints(indices.iter().product(), -(axis_size as i64)..=axis_size as i64 - 1);
-        Ok(Some(in_half(gather.case(permutation.group_size()[0], data, &picks)?, is_half)))
+        Ok(Some(in_half(gather.case(Tiling::of(permutation), data, &picks)?, is_half)))
     }
 }

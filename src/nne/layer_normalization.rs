@@ -2,7 +2,8 @@
 
 use super::precision::{self, ULP};
 use super::{
-    Launch, MAX_RANK, Operator, ShapeError, axis_of, in_half, require_length, strides, tensor_info, to_half,
+    Launch, MAX_RANK, Operator, ShapeError, Tiling, axis_of, in_half, require_length, strides, tensor_info,
+    to_half,
 };
 use crate::harness::{Buffer, Case, Draw, Expect, Permutation, Reference, ReferenceError};
 
@@ -109,11 +110,11 @@ impl LayerNormalization {
     }
 
     /// A case with these inputs.
-    pub fn case(&self, group_size: u32, tensors: LayerInputs) -> Result<Case, ShapeError> {
+    pub fn case(&self, tiling: Tiling, tensors: LayerInputs) -> Result<Case, ShapeError> {
         let (expected, bounds) = self.reference(&tensors)?;
         let bias = self.bias.as_ref().map_or_else(String::new, |bias| format!(", bias {bias:?}"));
         let mut case = self
-            .launch(group_size)
+            .launch(tiling)
             .into_case(format!("input {:?}, axis {}, scale {:?}{bias}", self.shape, self.axis, self.scale));
         let inputs = [
             ("Input", tensors.input),
@@ -133,7 +134,7 @@ impl LayerNormalization {
 }
 
 impl Operator for LayerNormalization {
-    fn launch(&self, group_size: u32) -> Launch {
+    fn launch(&self, tiling: Tiling) -> Launch {
         let broadcast_info = |shape: &[usize]| {
             tensor_info(
                 &strides(shape)
@@ -146,7 +147,7 @@ impl Operator for LayerNormalization {
         };
         let values =
             vec![("NUM_DIMENSIONS", (self.shape.len() as u32).into()), ("HAS_B", self.bias.is_some().into())];
-        Launch::counting(self.shape.iter().product(), group_size, values)
+        Launch::counting(self.shape.iter().product(), tiling, values)
             .with("Axis", self.axis as u32)
             .with("Epsilon", self.epsilon)
             .with("LayerSize", self.layer_size() as u32)
@@ -159,10 +160,18 @@ impl Operator for LayerNormalization {
 pub(super) struct Cases;
 
 impl Reference for Cases {
+    fn workloads(&self, permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
+        super::workloads::layer_normalization(permutation)
+    }
+
     fn generate(&self, permutation: &Permutation, draw: &mut Draw) -> Result<Option<Case>, ReferenceError> {
         let shape = draw.shape(permutation.int("NUM_DIMENSIONS")?.clamp(1, MAX_RANK as i64) as usize);
         let axis = draw.up_to(shape.len() - 1);
+        let is_usual = draw.flag();
         let mut broadcast = || -> Vec<usize> {
+            if is_usual {
+                return shape[axis..].into();
+            }
             shape[draw.up_to(shape.len())..]
                 .iter()
                 .map(|side| if draw.up_to(2) == 0 { 1 } else { *side })
@@ -171,7 +180,7 @@ impl Reference for Cases {
         let (scale, bias) = (broadcast(), (permutation.int("HAS_B")? != 0).then(broadcast));
         let operator = LayerNormalization::new(&shape, axis as i64, 1e-5, &scale, bias.as_deref())?;
 
-        let is_half = draw.flag_if_thorough();
+        let is_half = super::draws_half(permutation, draw);
         let mut floats = |shape: &[usize], range| draw.floats(shape.iter().product(), range);
         let (input, scale, bias) = (
             floats(&shape, -3.0..5.0),
@@ -183,7 +192,7 @@ impl Reference for Cases {
         tensors.iter_mut().filter(|_| is_half).for_each(|tensor| to_half(tensor));
         let [input, scale, bias, mean, inverse_deviation] = tensors;
         let case = operator
-            .case(permutation.group_size()[0], LayerInputs { input, scale, bias, mean, inverse_deviation })?;
+            .case(Tiling::of(permutation), LayerInputs { input, scale, bias, mean, inverse_deviation })?;
         Ok(Some(precision::allow_half_rounding(in_half(case, is_half))))
     }
 }

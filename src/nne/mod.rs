@@ -3,10 +3,10 @@
 //! It drives Unreal's kernels of the same names as well as ours.
 //!
 //! ```
-//! use hlslkit::nne::{Operator, Split};
+//! use hlslkit::nne::{Operator, Split, Tiling};
 //!
 //! let split = Split::new(&[2, 5], -1, &[3, 2])?;
-//! let launch = split.launch(256);
+//! let launch = split.launch(Tiling::plain(256));
 //! assert_eq!(launch.groups, [1, 1, 1]);
 //! assert_eq!(launch.values, [("RANK", 2.into()), ("AXIS", 1.into()), ("NUM_SPLITS", 2.into())]);
 //! let input: Vec<f32> = (0..10).map(|n| n as f32).collect();
@@ -19,9 +19,10 @@ mod layer_normalization;
 mod precision;
 mod split;
 mod unary;
+mod workloads;
 
 use crate::Value;
-use crate::harness::{Case, Contents, Param, Params, Reference, Storage};
+use crate::harness::{Case, Contents, Param, Params, Permutation, Reference, Storage};
 pub use gather::Gather;
 pub use layer_normalization::{LayerInputs, LayerNormalization};
 pub use split::Split;
@@ -75,14 +76,38 @@ pub struct Launch {
 
 /// An operator with its shapes and attributes.
 pub trait Operator {
-    /// How to run it with a kernel whose groups have this many threads.
-    fn launch(&self, group_size: u32) -> Launch;
+    /// How to run it with a kernel of this tiling.
+    fn launch(&self, tiling: Tiling) -> Launch;
+}
+
+/// How a kernel spreads elements over threads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tiling {
+    /// Threads in a group.
+    pub group_size: u32,
+    /// The kernel's `ELEMENTS_PER_THREAD`.
+    pub elements_per_thread: u32,
+}
+
+impl Tiling {
+    /// Unreal's dispatch: one element for each thread.
+    pub fn plain(group_size: u32) -> Self {
+        Self { group_size, elements_per_thread: 1 }
+    }
+
+    fn of(permutation: &Permutation) -> Self {
+        Self {
+            group_size: permutation.group_size()[0],
+            elements_per_thread: permutation.int("ELEMENTS_PER_THREAD").map_or(1, |count| count as u32),
+        }
+    }
 }
 
 impl Launch {
-    /// One thread for each element, wrapping into a second dimension.
-    fn covering(elements: usize, group_size: u32, values: Vec<(&'static str, Value)>) -> Self {
-        let groups = (elements as u32).div_ceil(group_size.max(1));
+    /// Enough groups for the elements, wrapping into a second dimension.
+    fn covering(elements: usize, tiling: Tiling, values: Vec<(&'static str, Value)>) -> Self {
+        let groups =
+            (elements as u32).div_ceil(tiling.group_size.saturating_mul(tiling.elements_per_thread).max(1));
         Self {
             values,
             params: Params::new(),
@@ -90,11 +115,14 @@ impl Launch {
         }
     }
 
-    /// The same, with the two parameters from which a kernel finds its element.
-    fn counting(elements: usize, group_size: u32, values: Vec<(&'static str, Value)>) -> Self {
-        let launch = Self::covering(elements, group_size, values);
-        let row = launch.groups[0] * group_size;
-        launch.with("Num", elements as u32).with("ThreadCountX", row)
+    /// The same, with the two parameters from which a kernel finds its elements. They allow rows of
+    /// any width, so the rows are evened out: idle groups cost time too.
+    fn counting(elements: usize, tiling: Tiling, values: Vec<(&'static str, Value)>) -> Self {
+        let mut launch = Self::covering(elements, tiling, values);
+        let per_row = (elements as u32).div_ceil(launch.groups[1]);
+        launch.groups[0] = Self::covering(per_row as usize, tiling, Vec::new()).groups[0];
+        let threads_per_row = launch.groups[0] * tiling.group_size;
+        launch.with("Num", elements as u32).with("ThreadCountX", threads_per_row)
     }
 
     fn with(mut self, name: &str, value: impl Into<Param>) -> Self {
@@ -150,6 +178,11 @@ fn tensor_info(strides: &[usize], sizes: &[usize]) -> Vec<[u32; 4]> {
                 .map(|number| number.map_or(0, |number| *number as u32))
         })
         .collect()
+}
+
+/// Half data needs typed buffers.
+fn draws_half(permutation: &Permutation, draw: &mut crate::harness::Draw) -> bool {
+    draw.flag_if_thorough() && permutation.int("STRUCTURED_BUFFERS").unwrap_or(0) == 0
 }
 
 /// Rounds data so that half storage holds it exactly.

@@ -1,8 +1,8 @@
 //! ONNX Split.
 
 use super::{
-    Launch, MAX_RANK, Operator, ShapeError, axis_of, in_half, movable_floats, require_length, strides,
-    tensor_info,
+    Launch, MAX_RANK, Operator, ShapeError, Tiling, axis_of, in_half, movable_floats, require_length,
+    strides, tensor_info,
 };
 use crate::harness::{Buffer, Case, Draw, Expect, Permutation, Reference, ReferenceError};
 
@@ -63,9 +63,9 @@ impl Split {
     }
 
     /// A case with this input.
-    pub fn case(&self, group_size: u32, input: Vec<f32>) -> Result<Case, ShapeError> {
+    pub fn case(&self, tiling: Tiling, input: Vec<f32>) -> Result<Case, ShapeError> {
         let mut case = self
-            .launch(group_size)
+            .launch(tiling)
             .into_case(format!("input {:?}, axis {}, sizes {:?}", self.shape, self.axis, self.sizes));
         for (at, expected) in self.reference(&input)?.into_iter().enumerate() {
             case = case
@@ -77,11 +77,11 @@ impl Split {
 }
 
 impl Operator for Split {
-    fn launch(&self, group_size: u32) -> Launch {
+    fn launch(&self, tiling: Tiling) -> Launch {
         let info = |shape: &Vec<usize>| tensor_info(&strides(shape), shape);
         let values = [("RANK", self.shape.len()), ("AXIS", self.axis), ("NUM_SPLITS", self.sizes.len())]
             .map(|(name, number)| (name, (number as u32).into()));
-        Launch::counting(self.shape.iter().product(), group_size, values.into())
+        Launch::counting(self.shape.iter().product(), tiling, values.into())
             .with("InputTensorInfo", info(&self.shape))
             .with("OutputTensorInfo", self.output_shapes().iter().flat_map(info).collect::<Vec<_>>())
     }
@@ -90,6 +90,10 @@ impl Operator for Split {
 pub(super) struct Cases;
 
 impl Reference for Cases {
+    fn workloads(&self, permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
+        super::workloads::split(permutation)
+    }
+
     fn generate(&self, permutation: &Permutation, draw: &mut Draw) -> Result<Option<Case>, ReferenceError> {
         let shape = draw.shape(permutation.int("RANK")?.clamp(1, MAX_RANK as i64) as usize);
         let axis = permutation.int("AXIS")?;
@@ -99,9 +103,9 @@ impl Reference for Cases {
         cuts.sort_unstable();
         let split =
             Split::new(&shape, axis, &cuts.windows(2).map(|cut| cut[1] - cut[0]).collect::<Vec<_>>())?;
-        let is_half = draw.flag_if_thorough();
+        let is_half = super::draws_half(permutation, draw);
         Ok(Some(in_half(
-            split.case(permutation.group_size()[0], movable_floats(draw, shape.iter().product(), is_half))?,
+            split.case(Tiling::of(permutation), movable_floats(draw, shape.iter().product(), is_half))?,
             is_half,
         )))
     }

@@ -1,6 +1,6 @@
 //! ONNX's element-wise unary operators.
 
-use super::{Launch, Operator, ShapeError, in_half, precision, to_half, volume};
+use super::{Launch, Operator, ShapeError, Tiling, in_half, precision, to_half, volume};
 use crate::harness::{Buffer, Case, Draw, Expect, Permutation, Reference, ReferenceError};
 
 macro_rules! operators {
@@ -120,8 +120,17 @@ impl Unary {
         }
     }
 
+    pub(super) fn bound_tensors(&self) -> impl Iterator<Item = (String, Buffer)> {
+        let bounds =
+            [("AlphaTensor", self.alpha, self.alpha_on_gpu), ("BetaTensor", self.beta, self.beta_on_gpu)];
+        bounds
+            .into_iter()
+            .filter(|(.., is_tensor)| *is_tensor)
+            .map(|(name, value, _)| (name.into(), Buffer::values(vec![value])))
+    }
+
     /// A case with this input.
-    pub fn case(&self, group_size: u32, input: Vec<f32>) -> Result<Case, ShapeError> {
+    pub fn case(&self, tiling: Tiling, input: Vec<f32>) -> Result<Case, ShapeError> {
         super::require_length(&input, &[self.len])?;
         let (expected, bounds): (Vec<f64>, _) =
             input.iter().map(|&x| (self.reference(x), self.bound(x))).unzip();
@@ -130,15 +139,11 @@ impl Unary {
         } else {
             format!("{} elements", self.len)
         };
-        let mut case = self.launch(group_size).into_case(format!(
+        let mut case = self.launch(tiling).into_case(format!(
             "{shown}, alpha {:?}, beta {:?}, gamma {:?}",
             self.alpha, self.beta, self.gamma
         ));
-        for (name, value, is_tensor) in
-            [("AlphaTensor", self.alpha, self.alpha_on_gpu), ("BetaTensor", self.beta, self.beta_on_gpu)]
-        {
-            case.buffers.extend(is_tensor.then(|| (name.into(), Buffer::values(vec![value]))));
-        }
+        case.buffers.extend(self.bound_tensors());
         Ok(case
             .buffer("Input", Buffer::values(input))
             .buffer("Output", Buffer::output(self.len))
@@ -147,7 +152,7 @@ impl Unary {
 }
 
 impl Operator for Unary {
-    fn launch(&self, group_size: u32) -> Launch {
+    fn launch(&self, tiling: Tiling) -> Launch {
         let values = vec![
             ("OP", self.op.name().into()),
             ("ALPHA_ON_GPU", self.alpha_on_gpu.into()),
@@ -155,24 +160,34 @@ impl Operator for Unary {
         ];
         // The host does not know a bound that is on the GPU, and a kernel must not get by with the constant.
         let unless = |is_on_gpu: bool, value: f32| if is_on_gpu { 0.0 } else { value };
-        let launch = Launch::counting(self.len, group_size, values)
-            .with("Alpha", unless(self.alpha_on_gpu, self.alpha));
+        let launch =
+            Launch::counting(self.len, tiling, values).with("Alpha", unless(self.alpha_on_gpu, self.alpha));
         launch.with("Beta", unless(self.beta_on_gpu, self.beta)).with("Gamma", self.gamma)
     }
+}
+
+fn operator(permutation: &Permutation, len: usize) -> Result<Unary, ReferenceError> {
+    let op = permutation
+        .value("OP")
+        .and_then(|op| UnaryOp::named(op.as_text()?))
+        .ok_or("the dimension `OP` must name an operator")?;
+    Ok(Unary {
+        alpha_on_gpu: permutation.int("ALPHA_ON_GPU")? != 0,
+        beta_on_gpu: permutation.int("BETA_ON_GPU")? != 0,
+        ..Unary::new(op, len)?
+    })
 }
 
 pub(super) struct Cases;
 
 impl Reference for Cases {
+    fn workloads(&self, permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
+        super::workloads::unary(permutation, |len| operator(permutation, len))
+    }
+
     fn generate(&self, permutation: &Permutation, draw: &mut Draw) -> Result<Option<Case>, ReferenceError> {
-        let op = permutation
-            .value("OP")
-            .and_then(|op| UnaryOp::named(op.as_text()?))
-            .ok_or("the dimension `OP` must name an operator")?;
-        let mut unary = Unary::new(op, draw.shape(1)[0])?;
-        (unary.alpha_on_gpu, unary.beta_on_gpu) =
-            (permutation.int("ALPHA_ON_GPU")? != 0, permutation.int("BETA_ON_GPU")? != 0);
-        let is_half = draw.flag_if_thorough();
+        let mut unary = operator(permutation, draw.shape(1)[0])?;
+        let is_half = super::draws_half(permutation, draw);
         if draw.flag() || is_half {
             let mut attributes = draw.floats(3, -2.0..2.0);
             to_half(&mut attributes);
@@ -181,7 +196,7 @@ impl Reference for Cases {
         let input =
             if is_half { super::movable_floats(draw, unary.len, true) } else { draw.any_floats(unary.len) };
         Ok(Some(precision::allow_half_rounding(in_half(
-            unary.case(permutation.group_size()[0], input)?,
+            unary.case(Tiling::of(permutation), input)?,
             is_half,
         ))))
     }

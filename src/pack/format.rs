@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Blob, Module, Pack, PackError, Shader};
 use crate::Digest;
+use crate::permutation::{MAX_COMBINATIONS, Space};
 
 /// The format that this release writes, and the newest that it reads.
 pub const VERSION: u32 = 1;
@@ -17,9 +18,17 @@ const MAGIC: &[u8; 8] = b"HLSLPACK";
 #[derive(Serialize, Deserialize)]
 struct Index {
     complete: bool,
-    shaders: Vec<Shader>,
+    shaders: Vec<ShaderEntry>,
     modules: Vec<ModuleEntry>,
     blobs: Vec<BlobEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ShaderEntry {
+    name: String,
+    dimensions: Space,
+    ids: usize,
+    modules: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -122,16 +131,16 @@ impl Pack {
         let module = |entry: &ModuleEntry| {
             Some(Module::new(blobs.get(entry.spirv)?.clone(), blobs.get(entry.reflection)?.clone()))
         };
-        let consistent = |shader: &Shader| {
-            shader.ids.len() == shader.modules.len()
-                && shader.ids.is_sorted_by(|a, b| a < b)
-                && shader.ids.last().is_none_or(|&id| id < shader.dimensions.size())
-                && shader.modules.iter().all(|&module| (module as usize) < index.modules.len())
+        let shader = |entry: ShaderEntry| {
+            let (ids, modules) = (blobs.get(entry.ids)?, blobs.get(entry.modules)?);
+            let is_consistent = ids.size == modules.size
+                && ids.words().is_sorted_by(|a, b| a < b)
+                && ids.words().last().is_none_or(|&id| id < entry.dimensions.size().min(MAX_COMBINATIONS))
+                && modules.words().iter().max().is_none_or(|&module| (module as usize) < index.modules.len());
+            is_consistent.then(|| Shader::new(entry.name, entry.dimensions, ids.clone(), modules.clone()))
         };
-        match index.modules.iter().map(module).collect() {
-            Some(modules) if index.shaders.iter().all(consistent) => {
-                Ok(Self { complete: index.complete, shaders: index.shaders, modules })
-            }
+        match (index.shaders.into_iter().map(shader).collect(), index.modules.iter().map(module).collect()) {
+            (Some(shaders), Some(modules)) => Ok(Self { complete: index.complete, shaders, modules }),
             _ => Err(damaged("the index contradicts itself")),
         }
     }
@@ -146,6 +155,13 @@ impl Pack {
                 blobs.len() - 1
             })
         };
+        let shader = |shader: &Shader| ShaderEntry {
+            name: shader.name.clone(),
+            dimensions: shader.dimensions.clone(),
+            ids: place(&shader.ids),
+            modules: place(&shader.modules),
+        };
+        let shaders = self.shaders.iter().map(shader).collect();
         let modules = self
             .modules
             .iter()
@@ -155,7 +171,7 @@ impl Pack {
         let entry = |blob: &Blob| Ok(BlobEntry { size: size(blob.size)?, blake3: blob.digest });
         let entries = blobs.iter().map(entry).collect::<io::Result<_>>()?;
 
-        let index = Index { complete: self.complete, shaders: self.shaders.clone(), modules, blobs: entries };
+        let index = Index { complete: self.complete, shaders, modules, blobs: entries };
         let mut index = serde_json::to_vec(&index)?;
         index.resize(index.len().next_multiple_of(4), b' ');
         writer.write_all(MAGIC)?;
@@ -169,9 +185,12 @@ impl Pack {
 
 impl PartialEq for Pack {
     fn eq(&self, other: &Self) -> bool {
+        let tables = |shader: &Shader| {
+            (shader.name.clone(), shader.dimensions.clone(), shader.ids.digest, shader.modules.digest)
+        };
         let digests = |module: &Module| (module.spirv.digest, module.reflection.digest);
         self.complete == other.complete
-            && self.shaders == other.shaders
+            && self.shaders.iter().map(tables).eq(other.shaders.iter().map(tables))
             && self.modules.iter().map(digests).eq(other.modules.iter().map(digests))
     }
 }

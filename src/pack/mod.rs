@@ -15,8 +15,6 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Serialize};
-
 use crate::Digest;
 use crate::permutation::{KeyError, Space, Value};
 use crate::reflection::Reflection;
@@ -122,15 +120,33 @@ impl Module {
 }
 
 /// A shader's part of a pack.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Shader {
     name: String,
     dimensions: Space,
-    ids: Vec<u32>,
-    modules: Vec<u32>,
+    ids: Blob,
+    /// For each id, its module's place in the pack.
+    modules: Blob,
+    /// For every 32 ids: a bit for each that is present, and how many come before them.
+    pub(crate) rows: Vec<[u32; 2]>,
 }
 
 impl Shader {
+    /// `ids` ascend.
+    fn new(name: String, dimensions: Space, ids: Blob, modules: Blob) -> Self {
+        let mut rows = vec![[0; 2]; ids.words().last().map_or(0, |last| *last as usize / 32 + 1)];
+        for (row, id) in ids.words().iter().enumerate().rev() {
+            let [bits, before] = &mut rows[*id as usize / 32];
+            (*bits, *before) = (*bits | 1 << (id % 32), row as u32);
+        }
+        Self { name, dimensions, ids, modules, rows }
+    }
+
+    fn row(&self, id: u32) -> Option<usize> {
+        let ([bits, before], bit) = (self.rows.get(id as usize / 32)?, 1 << (id % 32));
+        (bits & bit != 0).then(|| (before + (bits & (bit - 1)).count_ones()) as usize)
+    }
+
     /// The name in the manifest.
     pub fn name(&self) -> &str {
         &self.name
@@ -143,7 +159,7 @@ impl Shader {
 
     /// The permutations that the pack holds, ascending.
     pub fn ids(&self) -> &[u32] {
-        &self.ids
+        self.ids.words()
     }
 }
 
@@ -189,24 +205,18 @@ impl Pack {
     }
 
     fn find(&self, shader: &Shader, id: u32) -> Result<&Module, PackError> {
-        // Until the first hole, an id is its own place.
-        let at = if shader.ids.get(id as usize) == Some(&id) {
-            Ok(id as usize)
-        } else {
-            shader.ids.binary_search(&id)
-        };
-        let Ok(at) = at else {
+        let Some(at) = shader.row(id) else {
             let space = &shader.dimensions;
             let values = if id < space.size() { space.values(id).to_string() } else { format!("id {id}") };
             return Err(PackError::Excluded { shader: shader.name.clone(), values });
         };
-        Ok(&self.modules[shader.modules[at] as usize])
+        Ok(&self.modules[shader.modules.words()[at] as usize])
     }
 
     /// Every permutation with its module.
     pub fn permutations(&self) -> impl Iterator<Item = (&Shader, u32, &Module)> {
         self.shaders.iter().flat_map(move |shader| {
-            let entries = shader.ids.iter().zip(&shader.modules);
+            let entries = shader.ids().iter().zip(shader.modules.words());
             entries.map(move |(&id, &module)| (shader, id, &self.modules[module as usize]))
         })
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Module, Pack, Shader};
+use super::{Blob, Module, Pack, Shader};
 use crate::Digest;
 use crate::permutation::Space;
 
@@ -27,8 +27,14 @@ impl PackWriter {
                 self.modules.len() as u32 - 1
             })
         };
-        let (ids, modules) = permutations.map(|(id, module)| (id, place(module))).unzip();
-        self.shaders.push(Shader { name: name.into(), dimensions: space.clone(), ids, modules });
+        let (ids, modules): (Vec<u32>, Vec<u32>) =
+            permutations.map(|(id, module)| (id, place(module))).unzip();
+        self.shaders.push(Shader::new(
+            name.into(),
+            space.clone(),
+            Blob::new(bytemuck::cast_slice(&ids)),
+            Blob::new(bytemuck::cast_slice(&modules)),
+        ));
     }
 
     pub(crate) fn finish(self, complete: bool) -> Pack {

@@ -1,5 +1,6 @@
 //! Results as scripts and people read them. Nothing here prints.
 
+pub(crate) mod bench;
 pub(crate) mod github;
 pub(crate) mod json;
 pub(crate) mod junit;

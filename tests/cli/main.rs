@@ -1,5 +1,6 @@
 //! End-to-end tests. They drive the real executable, with real DXC and a real Vulkan device.
 
+mod bench;
 mod build;
 mod build_script;
 mod cache;

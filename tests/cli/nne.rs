@@ -3,7 +3,9 @@ use std::path::Path;
 use hlslkit::harness::{
     self, Array, Case, Expect, Permutation, Reference, ReferenceError, Storage, read_npy,
 };
-use hlslkit::nne::{Gather, Launch, LayerInputs, LayerNormalization, Operator, Split, Unary, UnaryOp};
+use hlslkit::nne::{
+    Gather, Launch, LayerInputs, LayerNormalization, Operator, Split, Tiling, Unary, UnaryOp,
+};
 use hlslkit::{Manifest, build};
 use serde_json::Value;
 
@@ -37,8 +39,8 @@ fn the_tolerances_catch_an_error_of_two_thousandths_in_every_operator() {
     let project = Project::nne();
     project.edit(
         "hlsl/nne/NNEHlslShadersElementWiseUnary.usf",
-        "ELEMENTWISE_OP(Input[Element])",
-        "1.002 * (ELEMENTWISE_OP(Input[Element]))",
+        "ELEMENTWISE_OP(Value)",
+        "1.002 * (ELEMENTWISE_OP(Value))",
     );
     project.edit("hlsl/nne/NNEHlslShadersLayerNormalization.usf", "= Value;", "= 1.00001 * Value;");
     assert_eq!(
@@ -62,7 +64,10 @@ fn bad_shapes_are_errors() {
     );
     assert!(Gather::new(&[3], &[1], 0, false).unwrap().reference(&[0; 3], &[-4]).is_err());
     assert!(LayerNormalization::new(&[2, 3], -1, 0.0, &[2], None).is_err());
-    assert_eq!(Unary::new(UnaryOp::Abs, 65_535 * 256 + 1).unwrap().launch(256).groups, [65_535, 2, 1]);
+    assert_eq!(
+        Unary::new(UnaryOp::Abs, 65_535 * 256 + 1).unwrap().launch(Tiling::plain(256)).groups,
+        [32_768, 2, 1]
+    );
 }
 
 #[test]
@@ -115,7 +120,7 @@ fn onnx_case(folder: &Path) -> Result<(Launch, Case), ReferenceError> {
             let indices = input(1).unwrap();
             let gather = Gather::new(&first.shape, &indices.shape, axis(0), indices.storage == Storage::I64)?;
             (
-                gather.launch(256),
+                gather.launch(Tiling::plain(256)),
                 gather.case(
                     256,
                     floats(first),
@@ -130,7 +135,7 @@ fn onnx_case(folder: &Path) -> Result<(Launch, Case), ReferenceError> {
                 || Split::evenly(&first.shape, axis(0), outputs.len()),
                 |sizes| Split::new(&first.shape, axis(0), &sizes),
             )?;
-            (split.launch(256), split.case(256, floats(first))?)
+            (split.launch(Tiling::plain(256)), split.case(Tiling::plain(256), floats(first))?)
         }
         "LayerNormalization" => {
             let (scale, bias) = (input(1).unwrap(), input(2));
@@ -148,7 +153,7 @@ fn onnx_case(folder: &Path) -> Result<(Launch, Case), ReferenceError> {
                 mean: floats(&outputs[1]),
                 inverse_deviation: floats(&outputs[2]),
             };
-            (norm.launch(768), norm.case(768, tensors)?)
+            (norm.launch(Tiling::plain(768)), norm.case(Tiling::plain(768), tensors)?)
         }
         name => {
             let mut unary = Unary::new(UnaryOp::named(name).unwrap(), first.numbers.len())?;
@@ -157,9 +162,9 @@ fn onnx_case(folder: &Path) -> Result<(Launch, Case), ReferenceError> {
             unary.alpha = bound(1).or(attribute("alpha")).unwrap_or(unary.alpha);
             unary.beta = bound(2).or(attribute("beta")).unwrap_or(unary.beta);
             unary.gamma = attribute("gamma").unwrap_or(unary.gamma);
-            let mut case = unary.case(256, floats(first))?;
+            let mut case = unary.case(Tiling::plain(256), floats(first))?;
             case.buffers["Input"].storage = Some(first.storage);
-            (unary.launch(256), case)
+            (unary.launch(Tiling::plain(256)), case)
         }
     };
     case.name = folder.file_name().unwrap().to_string_lossy().into();
