@@ -142,7 +142,7 @@ fn the_page_draws_in_a_browser_and_names_stay_text() {
         .exits(0)
         .stdout;
     assert_eq!(
-        (page.matches("<td style=\"background").count(), page.matches("<div class=\"bar\"").count()),
+        (page.matches("style=\"background").count(), page.matches("<div class=\"bar\"").count()),
         (4, 4)
     );
     assert!(

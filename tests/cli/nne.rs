@@ -122,7 +122,7 @@ fn onnx_case(folder: &Path) -> Result<(Launch, Case), ReferenceError> {
             (
                 gather.launch(Tiling::plain(256)),
                 gather.case(
-                    256,
+                    Tiling::plain(256),
                     floats(first),
                     &floats(indices).iter().map(|index| *index as i64).collect::<Vec<_>>(),
                 )?,
