@@ -96,7 +96,7 @@ fn tuning_adds_nothing_to_a_build_until_its_winners_are_used() {
 fn every_tuning_of_our_kernels_is_right() {
     let project = Project::nne();
     for condition in [
-        "RANK == 3 && AXIS == 1 && NUM_SPLITS == 3",
+        "RANK == 8 && AXIS == 7 && NUM_SPLITS == 3",
         "NUM_OUTPUT_DIMENSIONS == 3 && HAS_64BIT_INDICES",
         "NUM_DIMENSIONS == 3 && HAS_B",
         "OP == 'Elu'",
