@@ -26,7 +26,11 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// Cuts a 2 × 5 tensor into 2 × 3 and 2 × 2.
 fn split_columns(gpu: &Gpu, input: &[f32]) -> Result<[Vec<f32>; 2], Box<dyn Error>> {
-    let permutation = split::Permutation { rank: split::Rank::of::<2>(), axis: split::Axis::of::<1>(), num_splits: split::NumSplits::new(2)? };
+    let permutation = split::Permutation {
+        rank: split::Rank::of::<2>(),
+        axis: split::Axis::of::<1>(),
+        num_splits: split::NumSplits::new(2)?,
+    };
     let mut globals = split::Globals { num: 10, ..Default::default() };
     // For each dimension: its stride, then its size.
     let info = |columns: u32| [[columns, 2, 0, 0], [1, columns, 0, 0]];
@@ -35,7 +39,8 @@ fn split_columns(gpu: &Gpu, input: &[f32]) -> Result<[Vec<f32>; 2], Box<dyn Erro
     globals.output_tensor_info[8..10].copy_from_slice(&info(2));
 
     let (mut left, mut right) = (vec![0.0; 6], vec![0.0; 4]);
-    let buffers = &mut [("Input", &mut input.to_vec()[..]), ("Output_0", &mut left), ("Output_1", &mut right)];
+    let buffers =
+        &mut [("Input", &mut input.to_vec()[..]), ("Output_0", &mut left), ("Output_1", &mut right)];
     gpu.dispatch(permutation.module()?, globals.as_bytes(), buffers, globals.num)?;
     Ok([left, right])
 }
@@ -45,6 +50,11 @@ fn leaky_relu(gpu: &Gpu, input: &[f32]) -> Result<Vec<f32>, Box<dyn Error>> {
     let permutation = Permutation { op: Op::LeakyRelu, alpha_on_gpu: false, beta_on_gpu: false };
     let globals = Globals { num: input.len().try_into()?, alpha: 0.5, ..Default::default() };
     let mut output = vec![0.0; input.len()];
-    gpu.dispatch(permutation.module()?, globals.as_bytes(), &mut [("Input", &mut input.to_vec()), ("Output", &mut output)], globals.num)?;
+    gpu.dispatch(
+        permutation.module()?,
+        globals.as_bytes(),
+        &mut [("Input", &mut input.to_vec()), ("Output", &mut output)],
+        globals.num,
+    )?;
     Ok(output)
 }
