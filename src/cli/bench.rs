@@ -62,7 +62,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let timings = harness::bench(
         manifest,
         &Options { output, ..args.common.options() },
-        &args.checks.options(),
+        &args.checks.options(&common),
         baseline.as_ref(),
         &|event| progress.observe(event),
     );

@@ -18,7 +18,7 @@ use crate::report::timings::Timings;
 pub(super) struct Args {
     #[command(flatten)]
     pub(super) common: Common,
-    /// Also write OUT/<shader>/<id>.<kind>
+    /// Also write `OUT/<shader>/<id>.<kind>`
     #[arg(long, value_enum, value_delimiter = ',', value_name = "KIND,…")]
     emit: Vec<Emit>,
     /// Write the pack's dependencies for Make, Ninja or CMake

@@ -67,6 +67,8 @@ pub(super) struct Common {
     memory_limit: u64,
     #[command(flatten)]
     cache: CacheDir,
+    #[command(flatten)]
+    pub(super) device: Device,
 }
 
 #[derive(Clone, clap::Args)]
@@ -76,22 +78,16 @@ pub(super) struct CacheDir {
     pub(super) folder: Option<PathBuf>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct Device {
-    /// A number from `hlslkit doctor`, or a part of a name [default: the first discrete GPU, else the best there is]
+    /// Where to validate: a number from `hlslkit doctor`, or a part of a name [default: the first discrete GPU, else the best there is]
     #[arg(long, env = "HLSLKIT_DEVICE")]
     device: Option<String>,
-    /// Leave out the Khronos validation layer
-    #[arg(long)]
-    no_layer: bool,
 }
 
 impl Device {
     pub(super) fn choice(&self) -> DeviceChoice {
-        DeviceChoice {
-            name: self.device.clone().filter(|name| !name.is_empty()),
-            without_layer: self.no_layer,
-        }
+        DeviceChoice { name: self.device.clone().filter(|name| !name.is_empty()), without_layer: false }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::console::{self, Progress};
-use super::options::{Common, Device};
+use super::options::Common;
 use super::{CliError, Verdict};
 use crate::build::{Build, Options, Output};
 use crate::diagnostic::counted;
@@ -27,8 +27,9 @@ pub(super) struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Validation")]
 pub(super) struct Checks {
-    #[command(flatten)]
-    device: Device,
+    /// Leave out the Khronos validation layer
+    #[arg(long)]
+    no_layer: bool,
     /// Generate many more cases, and sizes past 2^24 elements and 65,535 groups
     #[arg(long)]
     thorough: bool,
@@ -41,7 +42,7 @@ pub(super) struct Checks {
     /// Draw other random numbers
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Save buffers as DIR/<shader>/<id>/<case>/*.npy. Generated cases are saved only if they fail
+    /// Save buffers as `DIR/<shader>/<id>/<case>/*.npy`. Generated cases are saved only if they fail
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
     /// Write the results as JUnit XML
@@ -50,12 +51,13 @@ pub(super) struct Checks {
 }
 
 impl Checks {
-    pub(super) fn options<'a>(&self) -> harness::Options<'a> {
+    pub(super) fn options<'a>(&self, common: &Common) -> harness::Options<'a> {
         let mut options = harness::Options::default();
         (options.device, options.case, options.dump) =
-            (self.device.choice(), self.case.clone(), self.dump.clone());
+            (common.device.choice(), self.case.clone(), self.dump.clone());
         (options.is_thorough, options.requires_cases, options.seed) =
             (self.thorough, self.require_cases, self.seed);
+        options.device.without_layer = self.no_layer;
         options
     }
 
@@ -67,7 +69,7 @@ impl Checks {
         move |shader, id, case| {
             let (seed, device) = (
                 Some(self.seed).filter(|seed| *seed != 0).map(|seed| seed.to_string()),
-                self.device.choice().name,
+                common.device.choice().name,
             );
             let valued = [("--case", case), ("--seed", seed.as_deref()), ("--device", device.as_deref())];
             let valued = valued.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?)));
@@ -112,7 +114,7 @@ pub(super) fn validate_and_print(
     memory: Option<&harness::Memory>,
 ) -> Result<(Build, Verdict), CliError> {
     let start = Instant::now();
-    let mut options = checks.options();
+    let mut options = checks.options(common);
     options.memory = memory;
     let progress = Progress::default();
     let report = harness::validate(

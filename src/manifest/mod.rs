@@ -188,7 +188,8 @@ fn syntax_mistake(error: &toml::de::Error) -> Mistake {
             message
                 .replace("missing field", "missing key")
                 .replace("a sequence", "an array")
-                .replace("a map", "a table"),
+                .replace("a map", "a table")
+                .replace("enum DimensionWord", r#""bool", "flag", "shared", an array or a table"#),
         ),
     }
 }

@@ -115,6 +115,7 @@ fn mistakes_point_at_line_and_column() {
         ("dimensions.A = { min = 2, max = 1 }", 16, "above `max`"),
         ("dimensions.A = { min = 1 }", 16, "exactly one of"),
         ("dimensions.A = [1, 1]", 16, "twice"),
+        ("dimensions.A = true", 16, "expected \"bool\""),
         ("dimensions.A = []", 16, "no values"),
         ("dimensions.A = [1, 0.5]", 20, "in quotes"),
         ("dimensions.A = 'shared'", 12, "has no `A`"),
