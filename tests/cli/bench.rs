@@ -146,7 +146,7 @@ fn the_page_draws_in_a_browser_and_names_stay_text() {
         (4, 4)
     );
     assert!(
-        page.contains("<th>&lt;/script&gt;&lt;img")
+        page.contains("&lt;/script&gt;&lt;img src=x onerror=document.title=1&gt;</th>")
             && !page.contains("<img")
             && page.contains("4 passed, 0 failed")
     );
