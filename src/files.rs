@@ -86,6 +86,15 @@ pub(crate) fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<(), FileErro
     }
 }
 
+/// Modification time and size, if the file exists.
+#[cfg(feature = "validate")]
+pub(crate) type Stamp = Option<(std::time::SystemTime, u64)>;
+
+#[cfg(feature = "validate")]
+pub(crate) fn stamp(path: &Path) -> Stamp {
+    path.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))).ok()
+}
+
 /// The folder that holds a file, `.` for a bare name.
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))

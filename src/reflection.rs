@@ -4,6 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// DXC's name for the hidden counter of the buffer whose name follows.
+#[cfg(feature = "build")]
+pub(crate) const COUNTER: &str = "counter.var.";
+
 /// The interface of one module.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

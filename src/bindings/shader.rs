@@ -9,7 +9,7 @@ use super::{BindingsError, Places};
 use crate::domain::describe;
 use crate::pack::{Pack, Shader};
 use crate::permutation::{Dimension, Value};
-use crate::reflection::{DescriptorKind, Reflection, Struct, Type};
+use crate::reflection::{COUNTER, DescriptorKind, Reflection, Struct, Type};
 
 /// What the generated code and its macros use without a path.
 const RESERVED_TYPES: &str = "Permutation Option Some None Result Ok Err Iterator ExactSizeIterator";
@@ -126,7 +126,7 @@ fn buffer_types(
     reflection: &Reflection,
     types: &mut Types,
 ) -> Result<Vec<(String, String)>, BindingsError> {
-    let buffers = reflection.bindings.iter().filter(|binding| !binding.name.starts_with("counter.var."));
+    let buffers = reflection.bindings.iter().filter(|binding| !binding.name.starts_with(COUNTER));
     let buffers = buffers.filter_map(|binding| {
         Some((
             &binding.name,

@@ -75,7 +75,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
 
     let winners = if args.tune.is_some() { harness::winners(&written, &timings) } else { Vec::new() };
     let summary = Summary::new(manifest, &timings, &winners, &replay);
-    let regressions = timings.measurements.iter().filter(|measurement| measurement.regressed).count();
+    let regressions = timings.regressions();
     type Render = fn(&Summary) -> String;
     let files: [(_, Render); 3] = [
         (&args.save, |summary| format!("{:#}\n", serde_json::json!(summary))),

@@ -1,7 +1,7 @@
 //! `hlslkit watch`
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, SystemTime};
 
@@ -9,6 +9,7 @@ use notify::{EventKind, RecursiveMode, Watcher};
 
 use super::{CliError, Verdict, build, console, validate};
 use crate::diagnostic::counted;
+use crate::files::{Stamp, stamp};
 
 /// Editors save in several steps.
 const QUIET: Duration = Duration::from_millis(30);
@@ -89,9 +90,6 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     }
 }
 
-/// Modification time and size, if the file exists.
-type Stamp = Option<(SystemTime, u64)>;
-
 struct Watch {
     watcher: notify::RecommendedWatcher,
     events: Receiver<notify::Result<notify::Event>>,
@@ -120,9 +118,7 @@ impl Watch {
                 _ => {}
             }
         }
-        let stamp = |path: &Path| {
-            path.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))).ok()
-        };
+
         Ok(paths.iter().map(|path| (path.clone(), stamp(path))).collect())
     }
 

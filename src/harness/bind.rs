@@ -9,11 +9,8 @@ use super::{Case, FailureKind, Problem, Storage, Truth};
 use crate::diagnostic::suggest;
 use crate::gpu::{Dispatch, Program, Resource, Shape, Slot};
 use crate::pack::{Blob, Module};
-use crate::reflection::{Binding, DescriptorKind, Reflection, Stage};
+use crate::reflection::{Binding, COUNTER, DescriptorKind, Reflection, Stage};
 use crate::spirv::{rebind, words};
-
-/// DXC's name for the hidden counter of the buffer whose name follows.
-pub(super) const COUNTER: &str = "counter.var.";
 
 /// For timing, random and constant contents are made this long, and the device repeats them.
 const TILE_ELEMENTS: usize = 100_003;

@@ -1,10 +1,11 @@
 //! Judges what two runs of a case left in memory. Most of these checks need no reference.
 
-use super::bind::{Bound, COUNTER};
+use super::bind::Bound;
 use super::compare::{compare, report};
 use super::layout::Layout;
 use super::{Case, Contents, FailureKind, Number, Numbers, Problem, Truth};
 use crate::gpu::{Outcome, poison};
+use crate::reflection::COUNTER;
 
 /// A case that has run.
 pub(super) struct Ran {

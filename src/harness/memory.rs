@@ -14,11 +14,15 @@ pub struct Memory(Mutex<HashMap<Digest, Verdict>>);
 
 /// Stands for everything but the modules that a verdict depends on.
 pub(super) fn context(manifest: &Manifest) -> Digest {
-    let stamp = |path: std::path::PathBuf| {
-        path.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))).ok()
-    };
     Digest::of(
-        format!("{:?}", (manifest.digest(), manifest.case_files().map(stamp).collect::<Vec<_>>())).as_bytes(),
+        format!(
+            "{:?}",
+            (
+                manifest.digest(),
+                manifest.case_files().map(|path| crate::files::stamp(&path)).collect::<Vec<_>>()
+            )
+        )
+        .as_bytes(),
     )
 }
 

@@ -62,6 +62,13 @@ pub struct Timings {
     pub measurements: Vec<Measurement>,
 }
 
+impl Timings {
+    /// How many cases are slower than the baseline by more than noise.
+    pub fn regressions(&self) -> usize {
+        self.measurements.iter().filter(|measurement| measurement.regressed).count()
+    }
+}
+
 struct Timer<'a> {
     gpu: Gpu<'a>,
     worker: Option<Child>,

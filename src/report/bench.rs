@@ -45,7 +45,7 @@ impl<'a> Summary<'a> {
             device: &timings.report.device.name,
             software: timings.report.device.is_software,
             copy_gb_per_s: timings.copy_gb_per_s,
-            regressions: timings.measurements.iter().filter(|measurement| measurement.regressed).count(),
+            regressions: timings.regressions(),
             results: timings.measurements.iter().filter_map(row).collect(),
             winners,
             validation: json::validation(manifest, &timings.report, replay),
