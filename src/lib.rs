@@ -13,6 +13,7 @@ mod digest;
 pub mod pack;
 pub mod permutation;
 pub mod reflection;
+mod target;
 
 #[cfg(feature = "build")]
 pub mod bindings;
@@ -59,6 +60,7 @@ mod report;
 pub use digest::Digest;
 pub use pack::Pack;
 pub use permutation::Value;
+pub use target::Target;
 #[cfg(feature = "build")]
 pub use {files::FileError, manifest::Manifest, process::Limits};
 

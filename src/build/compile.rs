@@ -138,7 +138,7 @@ impl Compiler<'_> {
         let mut front_end = self.front_end(worker, &invocation, batch)?;
         let mut was_compiled = false;
         if locked(&self.claimed).insert(front_end.key) {
-            let entry = match self.session.cache.get::<Entry>(front_end.key) {
+            let entry = match self.session.store.get::<Entry>(front_end.key) {
                 Some(entry) if entry.validated || !HAS_VALIDATOR => Ok(entry),
                 cached => {
                     was_compiled = cached.is_none();
@@ -151,7 +151,7 @@ impl Compiler<'_> {
                             .quickly(worker, job, &invocation, &front_end, batch)
                             .map_or_else(|| self.optimise(worker, job, &invocation, &front_end), Ok),
                     };
-                    entry.inspect(|entry| self.session.store(front_end.key, entry))
+                    entry.inspect(|entry| self.session.store.put(front_end.key, entry))
                 }
             };
             locked(&self.entries).insert(front_end.key, contain(entry).map_err(Stop::Build)?);

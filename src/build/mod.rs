@@ -20,90 +20,28 @@ mod index;
 mod inputs;
 mod inspect;
 mod output;
+mod parameters;
+mod request;
 mod session;
+mod store;
 
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::dxc::DxcError;
+use crate::Pack;
 pub use crate::dxc::Opt;
-use crate::manifest::{Filter, FilterError, Manifest, ManifestError};
+use crate::manifest::Manifest;
 use crate::process::Death;
-use crate::source::Mount;
-use crate::{FileError, Limits, Pack};
 pub use dependencies::Dependencies;
 pub use findings::Finding;
 #[cfg(feature = "cli")]
 pub(crate) use findings::describe_spread;
 pub use inspect::{Inspection, inspect};
 pub use output::{Emit, Output, PACK_NAME, PARTIAL_PACK_NAME};
+pub use request::{BuildError, Event, Observer, Options};
 use session::Session;
-
-/// How to build. Start from the default, which writes nothing but the cache.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// Which permutations.
-    pub filter: Filter,
-    /// Searched before the manifest's mounts.
-    pub mounts: Vec<Mount>,
-    /// How hard to optimise.
-    pub opt: Opt,
-    /// For each compile.
-    pub limits: Limits,
-    /// How many workers at most. The default is one for each core.
-    pub jobs: Option<NonZero<usize>>,
-    /// In place of `HLSLKIT_CACHE_DIR` or the user's cache.
-    pub cache_dir: Option<PathBuf>,
-    /// The DXC library, in place of the search for one.
-    pub dxc: Option<PathBuf>,
-    /// What to write.
-    pub output: Option<Output>,
-    pub(crate) jobserver: Option<jobserver::Client>,
-}
-
-impl Options {
-    pub(crate) fn job_count(&self) -> usize {
-        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
-    }
-}
-
-/// News from a run that is under way. It may come from any thread.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Event<'a> {
-    /// This many permutations need DXC.
-    Compiling(usize),
-    /// This many permutations are about to run on the device of this name.
-    Validating(usize, &'a str),
-    /// This many permutations are about to be timed.
-    Timing(usize),
-    /// This many more are done.
-    Advanced(usize),
-    /// The cache cannot be written. The build goes on, and says this once.
-    CacheUnwritable(&'a FileError),
-}
-
-/// Receives events.
-pub type Observer<'a> = &'a (dyn Fn(Event) + Sync);
-
-/// Why a build could not be carried out. A shader that fails is a [`Failure`] instead.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum BuildError {
-    #[error(transparent)]
-    Manifest(#[from] ManifestError),
-    #[error(transparent)]
-    Filter(#[from] FilterError),
-    #[error(transparent)]
-    Dxc(#[from] DxcError),
-    #[error(transparent)]
-    Output(#[from] FileError),
-}
 
 /// How a permutation failed to build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -169,7 +107,8 @@ pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result
         .map(|part| part.ids.len())
         .eq(manifest.shaders().iter().map(|shader| shader.ids().len()));
     let previous = options.output.as_ref().and_then(|output| output.previous_pack(whole));
-    let resolved = session.resolve(&selection, previous.as_ref())?;
+    let mut resolved = session.resolve(&selection, previous.as_ref())?;
+    session.check_parameters(&mut resolved)?;
     let mut build = session.summarise(&resolved, whole);
     if let Some(output) = &options.output {
         build.pack_path = output.write(&build, previous.as_ref())?;

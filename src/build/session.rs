@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Once};
-
-use serde::Serialize;
+use std::sync::Arc;
 
 use super::compile::{Entry, HAS_VALIDATOR};
 use super::index::{Index, Product, Record};
 use super::inputs::Inputs;
+use super::store::Store;
 use super::{BuildError, Event, Fault, Observer, Options};
-use crate::cache::{self, Cache};
+use crate::cache;
 use crate::diagnostic::Mistake;
 use crate::dxc::{self, Dxc, DxcError, Invocation};
 use crate::files::shown;
@@ -25,11 +24,10 @@ pub(super) struct Session<'a> {
     pub(super) options: &'a Options,
     pub(super) observer: Observer<'a>,
     pub(super) sources: Sources,
-    pub(super) cache: Cache,
+    pub(super) store: Store<'a>,
     pub(super) library: PathBuf,
     pub(super) dxc_digest: Digest,
     pub(super) pool: Pool<Child>,
-    cache_warning: Once,
 }
 
 /// A permutation that needs DXC.
@@ -70,8 +68,8 @@ impl<'a> Session<'a> {
         manifest: &'a Manifest,
         options: &'a Options,
         observer: Observer<'a>,
-    ) -> Result<Self, DxcError> {
-        let cache = Cache::new(options.cache_dir.as_deref());
+    ) -> Result<Self, BuildError> {
+        let store = Store::open(options, observer)?;
         let library = dxc::locate(options.dxc.as_deref())?.path;
         let sources = manifest.sources(&options.mounts);
         let pool = Pool::new(options.job_count(), options.jobserver.clone());
@@ -80,11 +78,10 @@ impl<'a> Session<'a> {
             options,
             observer,
             sources,
-            dxc_digest: cache.digest_of_file(&library)?,
-            cache,
+            dxc_digest: store.local.digest_of_file(&library).map_err(DxcError::from)?,
+            store,
             library,
             pool,
-            cache_warning: Once::new(),
         })
     }
 
@@ -101,12 +98,6 @@ impl<'a> Session<'a> {
         Invocation::new(&job.shader.settings(job.id), self.options.opt)
     }
 
-    pub(super) fn store(&self, key: Digest, value: &impl Serialize) {
-        if let Err(error) = self.cache.put(key, value) {
-            self.cache_warning.call_once(|| (self.observer)(Event::CacheUnwritable(&error)));
-        }
-    }
-
     /// `previous` is only a quick place to find modules: one read in place of one for each.
     pub(super) fn resolve(
         &self,
@@ -121,14 +112,24 @@ impl<'a> Session<'a> {
         let mut resolved = Resolved { shaders: Vec::new(), modules, compiled: 0 };
         let mut indexes = Vec::new();
         let mut jobs = Vec::new();
+        self.store.expect(selection.iter().map(|part| self.index_key(part.shader)));
         for (part, &Selected { shader, ref ids }) in selection.iter().enumerate() {
             self.require_source(shader)?;
-            let mut index = Index::load(self.cache.get(self.index_key(shader)), self.dxc_digest);
+            let mut index = Index::load(self.store.get(self.index_key(shader)), self.dxc_digest);
             let mut outcomes = Vec::with_capacity(ids.len());
-            for &id in ids {
+            let check = |&id: &u32| {
                 let command = Digest::of_value(&shader.settings(id));
-                match index
-                    .check(id, command, &self.sources)
+                (id, command, index.check(id, command, &self.sources))
+            };
+            let checked: Vec<_> = ids.iter().map(check).collect();
+            let products = checked.iter().filter_map(|(_, _, record)| Some(&record.as_ref().ok()?.product));
+            self.store.expect(
+                products
+                    .filter(|product| !resolved.modules.contains_key(&product.spirv))
+                    .map(|product| product.key),
+            );
+            for (id, command, record) in checked {
+                match record
                     .and_then(|record| self.fetch(&record.product, &mut resolved.modules).map(|()| record))
                 {
                     Ok(record) => outcomes.push((id, Outcome::Built { record, may_be_recorded: true })),
@@ -147,7 +148,7 @@ impl<'a> Session<'a> {
                 _ => None,
             });
             if let Some(stored) = index.updated(records, shader.ids(), self.dxc_digest) {
-                self.store(self.index_key(shader), &stored);
+                self.store.put(self.index_key(shader), &stored);
             }
         }
         Ok(resolved)
@@ -192,7 +193,7 @@ impl<'a> Session<'a> {
             (module.digest(), module.reflection.digest) == (product.spirv, product.reflection)
         };
         if !modules.get(&product.spirv).is_some_and(is_it) {
-            let cached = self.cache.get::<Entry>(product.key).map(|entry| entry.module()).filter(is_it);
+            let cached = self.store.get::<Entry>(product.key).map(|entry| entry.module()).filter(is_it);
             modules.insert(product.spirv, cached.ok_or("its module had left the cache")?);
         }
         Ok(())

@@ -130,6 +130,11 @@ impl Resolver<'_> {
             fixed,
             chosen,
             knobs,
+            targets: syntax
+                .targets
+                .clone()
+                .or_else(|| self.document.compile.as_ref()?.targets.clone())
+                .unwrap_or_default(),
             conditional,
             cases: Vec::new(),
             reference: reference.transpose()?,

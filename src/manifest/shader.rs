@@ -6,6 +6,7 @@ use super::case::CaseSyntax;
 use super::settings::{Layer, Settings};
 use super::shape::At;
 use super::tuning::Knobs;
+use crate::Target;
 use crate::domain::{Condition, Scope};
 use crate::permutation::{Space, Values};
 
@@ -22,6 +23,7 @@ pub struct Shader {
     /// By dimension, then by value.
     pub(super) chosen: Vec<Vec<Layer>>,
     pub(super) knobs: Knobs,
+    pub(super) targets: Vec<Target>,
     pub(super) conditional: Vec<(Condition, Layer)>,
     #[cfg_attr(not(feature = "validate"), allow(dead_code))]
     pub(crate) cases: Vec<(Option<Condition>, At<CaseSyntax>)>,
@@ -46,6 +48,11 @@ impl Shader {
     /// The main file, relative to the manifest, or a virtual path.
     pub fn source(&self) -> &str {
         &self.source
+    }
+
+    /// What the manifest asks for beside SPIR-V.
+    pub fn targets(&self) -> &[Target] {
+        &self.targets
     }
 
     /// Its dimensions.

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::case::CaseSyntax;
 use super::shape::{At, Never, OneOf, Plain};
+use crate::Target;
 
 pub(super) type Defines = IndexMap<At<String>, At<Plain>>;
 pub(super) type Dimensions = IndexMap<At<String>, At<DimensionSyntax>>;
@@ -75,6 +76,8 @@ pub(super) struct SettingsSyntax<'a> {
 table_with_settings! {
     /// Settings for every shader.
     Compile {
+        /// What to compile to, beside SPIR-V.
+        pub(super) targets: Option<Vec<Target>>,
         /// Settings for the permutations that meet a condition, in every shader that has its names.
         #[serde(default)]
         pub(super) when: Vec<When>,
@@ -98,6 +101,8 @@ table_with_settings! {
         /// Only combinations that meet this condition are compiled.
         #[serde(rename = "where")]
         pub(super) condition: Option<At<String>>,
+        /// What to compile to beside SPIR-V, in place of the list in [compile].
+        pub(super) targets: Option<Vec<Target>>,
         /// What varies. The first dimension varies fastest in the id.
         #[serde(default)]
         pub(super) dimensions: Dimensions,

@@ -2,6 +2,7 @@
 
 mod mount;
 mod search;
+mod stand_ins;
 pub(crate) mod vocabulary;
 
 use std::collections::HashMap;
@@ -11,12 +12,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use crate::files::{self, FileError, shown};
 use crate::{Digest, locked};
 pub use mount::{Mount, MountError};
+use stand_ins::STAND_INS;
 use vocabulary::Vocabulary;
 
 const ENGINE: &str = "/Engine";
-/// What `/Engine` holds when no mounted folder has the file.
-const STAND_INS: &[(&str, &str)] =
-    &[("Public/Platform.ush", include_str!("../../hlsl/engine/Public/Platform.ush"))];
 
 /// A source that exists and cannot be used.
 #[derive(Debug, thiserror::Error)]
