@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use super::{Opt, Output};
+use crate::cache::{SettingError, SharedError, Sharing, Traffic};
 use crate::dxc::DxcError;
 use crate::manifest::{Filter, FilterError, ManifestError};
 use crate::source::Mount;
@@ -25,6 +26,10 @@ pub struct Options {
     pub jobs: Option<NonZero<usize>>,
     /// In place of `HLSLKIT_CACHE_DIR` or the user's cache.
     pub cache_dir: Option<PathBuf>,
+    /// The cache's size cap, in place of `HLSLKIT_CACHE_LIMIT_MIB` or the default.
+    pub cache_limit_mib: Option<NonZero<u64>>,
+    /// A cache that a team shares. It needs the `shared-cache` feature.
+    pub shared_cache: Sharing,
     /// The DXC library, in place of the search for one.
     pub dxc: Option<PathBuf>,
     /// Targets for every shader, beside those that the manifest gives it.
@@ -54,6 +59,21 @@ pub enum Event<'a> {
     Advanced(usize),
     /// The cache cannot be written. The build goes on, and says this once.
     CacheUnwritable(&'a FileError),
+    /// The shared cache is down, slow or damaged. The build goes on, and says this once.
+    SharedCacheFailed(&'a SharedError),
+    /// Entries came from the shared cache or went to it. A build says this once, at its end.
+    Shared(Traffic),
+}
+
+impl Event<'_> {
+    /// What to tell the user, if this is a warning.
+    pub fn warning(&self) -> Option<String> {
+        match self {
+            Self::CacheUnwritable(error) => Some(format!("going on without saving to the cache: {error}")),
+            Self::SharedCacheFailed(error) => Some(format!("{error}; the build goes on without it")),
+            _ => None,
+        }
+    }
 }
 
 /// Receives events.
@@ -72,4 +92,6 @@ pub enum BuildError {
     Dxc(#[from] DxcError),
     #[error(transparent)]
     Output(#[from] FileError),
+    #[error(transparent)]
+    Cache(#[from] SettingError),
 }

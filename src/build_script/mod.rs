@@ -114,6 +114,15 @@ impl Builder {
         self
     }
 
+    /// A cache that a team shares, in place of `HLSLKIT_SHARED_CACHE`: `s3://BUCKET/PREFIX` or a folder.
+    ///
+    /// It is only read, unless `HLSLKIT_SHARED_CACHE_WRITE` is 1.
+    #[cfg(feature = "shared-cache")]
+    pub fn shared_cache(mut self, location: impl Into<String>) -> Self {
+        self.options.shared_cache.location = Some(location.into());
+        self
+    }
+
     /// Uses the pack at this path, and no DXC, for as long as it matches the sources.
     ///
     /// `HLSLKIT_PREBUILT=update` writes it and `PATH.sources` beside it; ship both.
@@ -167,10 +176,9 @@ impl Builder {
             output,
             ..self.options.clone()
         };
-        let observer = |event: Event| {
-            if let Event::CacheUnwritable(error) = event {
-                warn(&format!("going on without saving to the cache: {error}"));
-            }
+        let observer = |event: Event| match event {
+            Event::Shared(traffic) => eprintln!("hlslkit: {traffic}"),
+            _ => event.warning().iter().for_each(|warning| warn(warning)),
         };
         let build = build::run(manifest, &options, &observer)?;
         let (errors, warnings): (Vec<_>, Vec<_>) = build

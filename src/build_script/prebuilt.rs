@@ -23,7 +23,7 @@ struct Record {
 
 impl Builder {
     pub(super) fn use_prebuilt(&self, path: &Path, out: &Path) -> Result<(Pack, Dependencies), Error> {
-        let mode = environment::path("HLSLKIT_PREBUILT").map(|mode| mode.to_string_lossy().into_owned());
+        let mode = environment::text("HLSLKIT_PREBUILT");
         // The variable also reaches published dependencies, whose files are not ours to update.
         let mode = mode.filter(|mode| mode != "update" || !Path::new("Cargo.toml.orig").exists());
         let record_path = PathBuf::from(

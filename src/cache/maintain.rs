@@ -3,14 +3,16 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use super::{Cache, ENTRIES, EXTENSION, verified};
+use super::{Cache, ENTRIES, EXTENSION, Sealed, is_within};
 use crate::Digest;
 use crate::files::{FileError, TEMPORARY_PREFIX};
 
 /// No build takes this long to write one entry.
 const ABANDONED: Duration = Duration::from_secs(3600);
+/// How long the running total is believed. It misses what killed builds wrote.
+const RECOUNT: Duration = Duration::from_hours(24);
 
 /// A number of entries and their size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
@@ -55,16 +57,29 @@ impl Cache {
 
     /// Removes entries, and says how many.
     pub fn prune(&self, keep: Prune) -> Result<Tally, FileError> {
-        let mut entries = self.entries()?;
-        entries.sort_by_key(|entry| entry.age);
-        let mut total = 0;
-        entries.retain(|entry| {
-            total += entry.bytes;
-            entry.key.is_none()
-                || keep.max_bytes.is_some_and(|most| total > most)
-                || keep.max_age.is_some_and(|oldest| entry.age > oldest)
-        });
-        remove(&entries)
+        remove_all_but(self.entries()?, keep)
+    }
+
+    /// Takes note of new bytes, and evicts once the cache is over `limit`.
+    ///
+    /// Looking at every entry is slow, so it keeps a running total and leaves a tenth of the room free.
+    pub(crate) fn keep_within(&self, limit: u64, added: u64) -> Result<(), FileError> {
+        let key = super::key("total", &());
+        let known = self.recall::<(u64, SystemTime)>(key).map(|(bytes, counted)| (bytes + added, counted));
+        let total = match known.filter(|&(bytes, counted)| bytes <= limit && is_within(RECOUNT, counted)) {
+            Some(total) => total,
+            None => {
+                let entries = self.entries()?;
+                let before = entries.iter().collect::<Tally>().bytes;
+                let max_bytes = (before > limit).then_some(limit / 10 * 9);
+                (
+                    before - remove_all_but(entries, Prune { max_bytes, max_age: None })?.bytes,
+                    SystemTime::now(),
+                )
+            }
+        };
+        self.note(key, &total);
+        Ok(())
     }
 
     /// Checks every entry, removes the damaged ones, and says how many those were.
@@ -72,7 +87,7 @@ impl Cache {
         let mut damaged = Vec::new();
         for entry in self.entries()? {
             let bytes = unless_gone(fs::read(&entry.path), "read", &entry.path)?;
-            if entry.key.zip(bytes).is_some_and(|(key, bytes)| verified(key, &bytes).is_none()) {
+            if entry.key.zip(bytes).is_some_and(|(key, bytes)| Sealed::verified(key, bytes).is_none()) {
                 damaged.push(entry);
             }
         }
@@ -95,13 +110,31 @@ impl Entry {
         let name = file.file_name().into_string().ok()?;
         let metadata = file.metadata().ok().filter(fs::Metadata::is_file)?;
         let age = metadata.modified().ok()?.elapsed().unwrap_or_default();
-        let key = match name.split_once('.')? {
-            (hex, EXTENSION) => Some(blake3::Hash::from_hex(hex).ok()?.into()),
-            _ if name.starts_with(TEMPORARY_PREFIX) && age > ABANDONED => None,
+        // In a shared folder, object_store writes `NAME#1` and then renames it.
+        let (stem, attempt) = name.split_once('#').map_or((&*name, None), |(stem, rest)| (stem, Some(rest)));
+        let key = stem.split_once('.').filter(|(_, extension)| *extension == EXTENSION);
+        let key = key.and_then(|(hex, _)| blake3::Hash::from_hex(hex).ok());
+        let is_unfinished = name.starts_with(TEMPORARY_PREFIX)
+            || key.is_some() && attempt.is_some_and(|number| number.parse::<u32>().is_ok());
+        let key = match key {
+            Some(key) if attempt.is_none() => Some(key.into()),
+            _ if is_unfinished && age > ABANDONED => None,
             _ => return None,
         };
         Some(Self { path: file.path(), key, bytes: metadata.len(), age })
     }
+}
+
+fn remove_all_but(mut entries: Vec<Entry>, keep: Prune) -> Result<Tally, FileError> {
+    entries.sort_by_key(|entry| entry.age);
+    let mut total = 0;
+    entries.retain(|entry| {
+        total += entry.bytes;
+        entry.key.is_none()
+            || keep.max_bytes.is_some_and(|most| total > most)
+            || keep.max_age.is_some_and(|oldest| entry.age > oldest)
+    });
+    remove(&entries)
 }
 
 fn remove(entries: &[Entry]) -> Result<Tally, FileError> {

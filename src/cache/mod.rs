@@ -1,7 +1,11 @@
-//! The on-disk cache. Every entry checks itself, so damage is a miss and nothing needs a lock.
+//! The cache on disk, and the one that a team shares. Every entry checks itself, so damage is a miss
+//! and nothing needs a lock.
 
 mod maintain;
+mod settings;
+mod shared;
 
+use std::env::consts::{ARCH, OS};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -13,9 +17,13 @@ use serde::de::DeserializeOwned;
 use crate::files::{self, FileError};
 use crate::{Digest, environment};
 pub use maintain::{Prune, Tally};
+pub(crate) use settings::limit_in_bytes;
+pub use settings::{DEFAULT_LIMIT_MIB, SettingError, Sharing};
+pub(crate) use shared::Shared;
+pub use shared::{SharedError, Traffic};
 
 /// Raise it with any change to what is stored or to how a result comes about.
-const FORMAT: (u32, &str) = (1, env!("CARGO_PKG_VERSION"));
+const FORMAT: (u32, &str) = (2, env!("CARGO_PKG_VERSION"));
 const ENTRIES: &str = "entries";
 const EXTENSION: &str = "hlslkit";
 /// How exactly an entry's timestamp follows its last use.
@@ -29,17 +37,44 @@ pub struct Cache {
 
 /// The key of an entry. `kind` keeps apart entries whose other parts are equal.
 pub(crate) fn key(kind: &str, parts: &impl Serialize) -> Digest {
-    Digest::of_value(&(FORMAT, kind, parts))
+    // Platforms never have the same DXC, and would only replace each other's indexes in a shared cache.
+    Digest::of_value(&(FORMAT, OS, ARCH, kind, parts))
 }
 
+/// Where an entry lies below a cache's root, on disk or in a bucket.
+fn place_of(key: Digest) -> [String; 3] {
+    let name = format!("{key}.{EXTENSION}");
+    [ENTRIES.into(), name[..1].into(), name]
+}
+
+/// An entry as it is stored: a checksum that is known to be right, and then the value.
+pub(crate) struct Sealed(Vec<u8>);
+
+type Checksum = [u8; 32];
+
 /// Covers the key, so that an entry under the wrong name fails too.
-fn checksum(key: Digest, payload: &[u8]) -> [u8; 32] {
+fn checksum(key: Digest, payload: &[u8]) -> Checksum {
     blake3::keyed_hash(&key.0, payload).into()
 }
 
-fn verified(key: Digest, entry: &[u8]) -> Option<&[u8]> {
-    let (stored, payload) = entry.split_first_chunk()?;
-    (*stored == checksum(key, payload)).then_some(payload)
+impl Sealed {
+    pub(crate) fn new(key: Digest, value: &impl Serialize) -> Self {
+        let payload = crate::encode(value);
+        Self([&checksum(key, &payload)[..], &payload].concat())
+    }
+
+    fn verified(key: Digest, bytes: Vec<u8>) -> Option<Self> {
+        let (stored, payload) = bytes.split_first_chunk()?;
+        (*stored == checksum(key, payload)).then_some(Self(bytes))
+    }
+
+    fn checksum(&self) -> Checksum {
+        *self.0.first_chunk().expect("an entry starts with its checksum")
+    }
+
+    pub(crate) fn open<T: DeserializeOwned>(&self) -> Option<T> {
+        postcard::from_bytes(&self.0[size_of::<Checksum>()..]).ok()
+    }
 }
 
 impl Cache {
@@ -57,11 +92,14 @@ impl Cache {
     }
 
     fn path(&self, key: Digest) -> PathBuf {
-        let name = format!("{key}.{EXTENSION}");
-        self.folder.join(ENTRIES).join(&name[..1]).join(name)
+        place_of(key).iter().fold(self.folder.clone(), |path, part| path.join(part))
     }
 
-    pub(crate) fn get<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
+    pub(crate) fn has(&self, key: Digest) -> bool {
+        self.path(key).exists()
+    }
+
+    pub(crate) fn read(&self, key: Digest) -> Option<Sealed> {
         let path = self.path(key);
         let mut file = File::open(&path).ok()?;
         let mut entry = Vec::new();
@@ -75,14 +113,22 @@ impl Cache {
             let _ =
                 File::options().write(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         }
-        postcard::from_bytes(verified(key, &entry)?).ok()
+        Sealed::verified(key, entry)
     }
 
-    pub(crate) fn put(&self, key: Digest, value: &impl Serialize) -> Result<(), FileError> {
-        let payload = crate::encode(value);
-        files::replace(&self.path(key), |file| {
-            file.write_all(&checksum(key, &payload)).and_then(|()| file.write_all(&payload))
-        })
+    /// Says how many bytes it wrote.
+    pub(crate) fn write(&self, key: Digest, entry: &Sealed) -> Result<u64, FileError> {
+        files::replace(&self.path(key), |file| file.write_all(&entry.0)).map(|()| entry.0.len() as u64)
+    }
+
+    /// Reads a note that this machine keeps for itself.
+    fn recall<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
+        self.read(key)?.open()
+    }
+
+    /// A note only saves work, so one that cannot be written is no loss.
+    fn note(&self, key: Digest, value: &impl Serialize) {
+        let _ = self.write(key, &Sealed::new(key, value));
     }
 
     /// The hash of a large file, remembered for as long as the file's metadata stays the same.
@@ -102,18 +148,23 @@ impl Cache {
                     changed.duration_since(SystemTime::UNIX_EPOCH).ok(),
                 ),
             );
-            if let Some(known) = self.get(key) {
+            if let Some(known) = self.recall(key) {
                 return Ok(known);
             }
             let is_settled = changed.elapsed().is_ok_and(|age| age > SETTLED);
             let digest = blake3::Hasher::new().update_reader(file)?.finalize().into();
             if is_settled {
-                let _ = self.put(key, &digest);
+                self.note(key, &digest);
             }
             Ok(digest)
         };
         digest().map_err(FileError::during("read", path))
     }
+}
+
+/// A time in the future is not recent: the clock has been set back.
+fn is_within(period: Duration, time: SystemTime) -> bool {
+    time.elapsed().is_ok_and(|age| age < period)
 }
 
 /// Unlike the modification time, the change time cannot be set back.

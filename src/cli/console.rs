@@ -83,13 +83,13 @@ impl Progress {
             (Event::Timing(total), _) => ("Timing", total, String::new()),
             (Event::Advanced(count), Some(phase)) => return phase.advance(count),
             (Event::Advanced(_), None) => return,
-            (Event::CacheUnwritable(error), phase) => {
-                let warn = || {
-                    diagnose(&Diagnostic::new(
-                        Severity::Warning,
-                        format!("going on without saving to the cache: {error}"),
-                    ))
-                };
+            (Event::Shared(traffic), _) => {
+                *current = None;
+                return say(traffic);
+            }
+            (event, phase) => {
+                let warning = event.warning().map(|text| Diagnostic::new(Severity::Warning, text));
+                let warn = || warning.iter().for_each(diagnose);
                 return phase.as_ref().map_or_else(warn, |phase| phase.bar.suspend(warn));
             }
         };

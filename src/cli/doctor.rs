@@ -2,10 +2,12 @@
 
 use std::io::Write;
 
-use super::options::{CacheDir, Device, Selection};
+use bytesize::ByteSize;
+
+use super::options::{CacheDir, Device, Selection, SharedCache};
 use super::{CliError, Verdict, console};
 use crate::build::{self, Options};
-use crate::cache::Cache;
+use crate::cache::{Cache, Shared, Sharing};
 use crate::diagnostic::counted;
 use crate::files::{FileError, shown};
 use crate::harness::DeviceInfo;
@@ -19,6 +21,8 @@ pub(super) struct Args {
     #[command(flatten)]
     cache: CacheDir,
     #[command(flatten)]
+    shared_cache: SharedCache,
+    #[command(flatten)]
     device: Device,
 }
 
@@ -29,6 +33,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         ("DXC", check_dxc(), Verdict::MachineLacks),
         ("Vulkan", check_device(&args.device), Verdict::MachineLacks),
         ("cache", check_cache(&Cache::new(args.cache.folder.as_deref())), Verdict::MachineLacks),
+        ("shared cache", check_shared_cache(&args.shared_cache.sharing()), Verdict::MachineLacks),
         ("manifest", check_manifest(&args.selection), Verdict::BadUsage),
     ];
     console::print(|out| {
@@ -59,11 +64,12 @@ fn check_dxc() -> Finding {
     std::fs::write(folder.path().join(super::init::EXAMPLE_NAME), super::init::EXAMPLE_SHADER)?;
     let manifest =
         Manifest::parse(super::init::EXAMPLE_MANIFEST, folder.path().join(crate::manifest::FILE_NAME))?;
-    let build = build::run(
-        &manifest,
-        &Options { cache_dir: Some(folder.path().into()), ..Options::default() },
-        &|_| {},
-    )?;
+    let options = Options {
+        cache_dir: Some(folder.path().into()),
+        shared_cache: Sharing { location: Some(String::new()), ..Sharing::default() },
+        ..Options::default()
+    };
+    let build = build::run(&manifest, &options, &|_| {})?;
     match build.failures.first() {
         Some(failure) => {
             Err(format!("{} cannot compile a small shader: {}", library.path.display(), failure.message)
@@ -91,7 +97,15 @@ fn check_cache(cache: &Cache) -> Finding {
     std::fs::create_dir_all(folder)
         .and_then(|()| tempfile::tempfile_in(folder))
         .map_err(FileError::during("write", folder))?;
-    Ok(format!("{}, {}", folder.display(), super::cache::spell(cache.size()?)))
+    let limit = ByteSize(crate::cache::limit_in_bytes(None)?);
+    Ok(format!("{}, {} of at most {limit}", folder.display(), super::cache::spell(cache.size()?)))
+}
+
+fn check_shared_cache(sharing: &Sharing) -> Finding {
+    match Shared::open(sharing)? {
+        Some(shared) => Ok(shared.probe()?),
+        None => Ok("none; --shared-cache or HLSLKIT_SHARED_CACHE names one".into()),
+    }
 }
 
 fn check_manifest(selection: &Selection) -> Finding {

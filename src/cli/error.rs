@@ -97,6 +97,7 @@ impl From<BuildError> for CliError {
             BuildError::Filter(error) => error.into(),
             BuildError::Dxc(error) => error.into(),
             BuildError::Output(error) => error.into(),
+            BuildError::Cache(error) => Self::usage(error),
         }
     }
 }

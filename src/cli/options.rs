@@ -7,12 +7,13 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use super::CliError;
-use crate::Limits;
 use crate::build::{Opt, Options};
+use crate::cache::Sharing;
 use crate::files::command_line;
 use crate::harness::DeviceChoice;
 use crate::manifest::{FILE_NAME, Filter, Manifest, Shader, Tuning};
 use crate::source::Mount;
+use crate::{Limits, environment};
 
 #[derive(Clone, clap::Args)]
 pub(super) struct Selection {
@@ -67,6 +68,11 @@ pub(super) struct Common {
     memory_limit: u64,
     #[command(flatten)]
     cache: CacheDir,
+    /// Evict the least recently used entries when the cache grows past this size [default: $HLSLKIT_CACHE_LIMIT_MIB, or 5120]
+    #[arg(long, value_name = "MIB")]
+    cache_limit: Option<NonZero<u64>>,
+    #[command(flatten)]
+    shared_cache: SharedCache,
     #[command(flatten)]
     pub(super) device: Device,
 }
@@ -76,6 +82,30 @@ pub(super) struct CacheDir {
     /// The cache [default: $HLSLKIT_CACHE_DIR, or hlslkit in the user's cache folder]
     #[arg(long = "cache-dir", value_name = "DIR", global = true)]
     pub(super) folder: Option<PathBuf>,
+}
+
+/// The library parses the location, because clap would repeat a bad one with any password in it.
+#[derive(Clone, clap::Args)]
+pub(super) struct SharedCache {
+    /// A cache that a team shares: s3://BUCKET/PREFIX or a folder, or '' for none [default: $HLSLKIT_SHARED_CACHE]
+    #[arg(long, value_name = "LOCATION")]
+    shared_cache: Option<String>,
+    /// Also write to the shared cache [default: $HLSLKIT_SHARED_CACHE_WRITE]
+    #[arg(long)]
+    shared_cache_write: bool,
+    /// How long the shared cache may hold a build up [default: $HLSLKIT_SHARED_CACHE_TIMEOUT, or 5]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    shared_cache_timeout: Option<f64>,
+}
+
+impl SharedCache {
+    pub(super) fn sharing(&self) -> Sharing {
+        Sharing {
+            location: self.shared_cache.clone(),
+            write: self.shared_cache_write.then_some(true),
+            timeout: self.shared_cache_timeout.map(Duration::from_secs_f64),
+        }
+    }
 }
 
 #[derive(Clone, clap::Args)]
@@ -102,10 +132,7 @@ fn mount(text: &str) -> Result<Mount, String> {
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|&seconds| seconds > 0.0 && Duration::try_from_secs_f64(seconds).is_ok())
-        .ok_or("expected a number of seconds above 0")
+    environment::seconds(text).map(|time| time.as_secs_f64()).ok_or("expected a number of seconds above 0")
 }
 
 impl Common {
@@ -127,6 +154,8 @@ impl Common {
             limits: Limits { time: Duration::from_secs_f64(self.timeout), memory_mib: self.memory_limit },
             jobs: self.jobs,
             cache_dir: self.cache.folder.clone(),
+            cache_limit_mib: self.cache_limit,
+            shared_cache: self.shared_cache.sharing(),
             ..Options::default()
         }
     }

@@ -1,6 +1,17 @@
 use std::fs;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use crate::project::{Project, Ran, dxc_library, files_below, kernel};
+
+fn entry_name(number: usize) -> String {
+    format!("cache/entries/0/{number:064}.hlslkit")
+}
+
+fn backdate(file: &Path, hours: u64) {
+    let time = SystemTime::now() - Duration::from_hours(hours);
+    fs::File::options().write(true).open(file).unwrap().set_modified(time).unwrap();
+}
 
 fn reason(project: &Project) -> String {
     project.run(&["show", "--id", "0", "--only", "reason"]).exits(0).stdout.trim().into()
@@ -194,10 +205,25 @@ fn damaged_entries_are_misses_and_verify_removes_them() {
 fn pruning_removes_only_our_own_files() {
     let project = Project::single("", &kernel("1"));
     project.pack();
-    let foreign = ["cache/notes.txt", "cache/entries/0/0123.hlslkit"];
-    foreign.iter().for_each(|name| project.write(name, "keep"));
+    let entry = entry_name(0);
+    let foreign = [
+        "cache/notes.txt".into(),
+        "cache/entries/0/0123.hlslkit".into(),
+        format!("{entry}.bak"),
+        format!("{entry}#old"),
+        format!("{entry}/inside"),
+        entry.replace("/0/", "/mine/"),
+    ];
+    for name in &foreign {
+        project.write(name, "keep");
+        backdate(&project.path(name), 10_000);
+    }
+    // What killed writers left goes, once it is too old to be a running one's.
+    let unfinished = ["cache/entries/0/.hlslkit-tmpAb12".into(), format!("{}#1", entry_name(1))];
+    unfinished.iter().for_each(|name| project.write(name, "half"));
     assert_eq!(project.run(&["cache", "prune", "--json"]).exits(0).json()["removed"]["entries"], 0);
     assert!(project.run(&["cache", "size", "--json"]).exits(0).json()["bytes"].as_u64().unwrap() > 0);
+    unfinished.iter().for_each(|name| backdate(&project.path(name), 2));
     project.run(&["cache", "prune", "--all"]).exits(0).says(": 0 entries");
     assert_eq!(files_below(&project.path("cache")).len(), foreign.len());
 }
@@ -206,6 +232,46 @@ fn pruning_removes_only_our_own_files() {
 fn a_cache_that_cannot_be_written_costs_one_warning() {
     let project = Project::single("dimensions.N = [1, 2, 3]", &kernel("N"));
     project.write("cache", "a file, not a folder");
-    assert_eq!(project.run(&["build"]).exits(0).stderr.matches("warning").count(), 1);
+    project.run(&["build"]).warns_once("without saving to the cache");
     assert_eq!(project.read("out/shaders.pack"), project.clean_pack());
+}
+
+#[test]
+fn a_cache_over_its_cap_loses_what_was_used_longest_ago() {
+    let project = Project::single("dimensions.N = [1, 2, 3]", &kernel("N"));
+    project.pack();
+    files_below(&project.path("cache")).iter().for_each(|entry| backdate(entry, 1000));
+    let others: Vec<_> = (0..8).map(|number| project.path(entry_name(number))).collect();
+    for (number, entry) in others.iter().enumerate() {
+        project.write(entry, vec![0; 200 << 10]);
+        backdate(entry, 100 + number as u64);
+    }
+    let build = |limit| Ran::of(project.command(&["build"]).env("HLSLKIT_CACHE_LIMIT_MIB", limit));
+    let left = || others.iter().map(|entry| entry.exists()).collect::<Vec<_>>();
+
+    // Reading makes this project's entries the newest. A build that adds nothing evicts nothing.
+    fs::remove_dir_all(project.path("out")).unwrap();
+    build("1").exits(0).says("0 compiled");
+    assert_eq!(left(), [true; 8]);
+
+    // Pruning drops the old running total, as a day would.
+    project.run(&["cache", "prune", "--older-than", "500h"]).exits(0);
+    project.edit("permutations.toml", "3]", "3, 4]");
+    build("1").exits(0).says("1 compiled");
+    assert_eq!(left(), [true, true, true, true, false, false, false, false]);
+    fs::remove_dir_all(project.path("out")).unwrap();
+    build("1").exits(0).says("0 compiled");
+    build("1GB").exits(2).says("HLSLKIT_CACHE_LIMIT_MIB is `1GB`");
+}
+
+#[test]
+fn builds_keep_the_cache_within_its_cap() {
+    let project = Project::single("", "");
+    for round in 0..12 {
+        // A debug module holds its source.
+        project.write("s.hlsl", format!("{}// {round} {}", kernel("1"), "x".repeat(200 << 10)));
+        project.run(&["build", "--opt", "debug", "--cache-limit", "1"]).exits(0).says("1 compiled");
+        let bytes = project.run(&["cache", "size", "--json"]).json()["bytes"].as_u64().unwrap();
+        assert!(bytes <= 1 << 20 && (round < 3 || bytes > 700 << 10), "{bytes} after round {round}");
+    }
 }

@@ -74,6 +74,24 @@ impl Ran {
     }
 
     #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(
+            !self.stderr.contains(text) && !self.stdout.contains(text),
+            "`{text}` in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    /// Succeeds with one warning, which holds `text`.
+    #[track_caller]
+    pub fn warns_once(self, text: &str) -> Self {
+        assert_eq!(self.stderr.matches("warning").count(), 1, "{}", self.stderr);
+        self.exits(0).says(text)
+    }
+
+    #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout)
             .unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
@@ -148,6 +166,14 @@ impl Project {
             .env("PATH", path)
             .env("NO_COLOR", "1")
             .env_remove("GITHUB_ACTIONS");
+        // The machine's own bucket, keys and proxies play no part.
+        for (name, _) in std::env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            let settings = ["AWS_", "HLSLKIT_SHARED_CACHE", "HLSLKIT_CACHE_LIMIT"];
+            if upper.ends_with("_PROXY") || settings.iter().any(|start| upper.starts_with(start)) {
+                command.env_remove(name);
+            }
+        }
         command
     }
 

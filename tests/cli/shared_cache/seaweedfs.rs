@@ -1,0 +1,74 @@
+//! A real S3 server, on loopback only.
+
+use std::fs::File;
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::Child;
+
+use serde_json::json;
+
+use crate::project::{Project, wait_until};
+
+/// Access keys with their secrets.
+pub const WRITER: (&str, &str) = ("AKIAWRITER7", "writers-secret");
+pub const READER: (&str, &str) = ("AKIAREADER7", "readers-secret");
+
+pub struct SeaweedFs {
+    process: Child,
+    folder: Project,
+    filer: String,
+    pub endpoint: String,
+}
+
+impl SeaweedFs {
+    /// With the buckets `team`, and `open`, which anyone may read.
+    pub fn start() -> Self {
+        let weed = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("seaweedfs/bin/weed");
+        assert!(weed.exists(), "there is no {}; `ci/setup --tests` installs it", weed.display());
+        let user = |(key, secret): (&str, &str), actions: &[&str]| json!({ "name": key, "credentials": [{ "accessKey": key, "secretKey": secret }], "actions": actions });
+        let anyone = json!({ "name": "anonymous", "actions": ["Read:open"] });
+        let users =
+            json!({ "identities": [user(WRITER, &["Read", "Write"]), user(READER, &["Read"]), anyone] });
+        let folder = Project::new(&[("users.json", &users.to_string())]);
+        // Below the range that the system hands out, so that no other test takes one meanwhile.
+        let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+        let ports: Vec<u16> = (fastrand::u16(20_000..30_000)..32_000).filter(is_free).take(8).collect();
+        let mut command = folder.program(weed);
+        command.args(
+            "-logtostderr server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false \
+             -master.peers=none -master.volumeSizeLimitMB=16 -volume.max=100 -volume.minFreeSpace=0 \
+             -filer -filer.localSocket=filer.sock -s3 -s3.localSocket=s3.sock -s3.config=users.json -s3.port.iceberg=0"
+                .split(' '),
+        );
+        for (part, ports) in ["master", "volume", "filer", "s3"].iter().zip(ports.chunks(2)) {
+            command.args([format!("-{part}.port={}", ports[0]), format!("-{part}.port.grpc={}", ports[1])]);
+        }
+        let log = File::create(folder.path("log")).unwrap();
+        let process = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        let [filer, endpoint] = [ports[4], ports[6]].map(|port| format!("http://127.0.0.1:{port}"));
+        let mut server = Self { process, folder, filer, endpoint };
+        wait_until("SeaweedFS serves", || {
+            let log = server.folder.read("log");
+            assert!(server.process.try_wait().unwrap().is_none(), "{}", String::from_utf8_lossy(&log));
+            ["team/ready", "open/ready"].iter().all(|path| server.put(path, b"yes"))
+                && agent().get(format!("{}/open/ready", server.endpoint)).call().is_ok()
+        });
+        server
+    }
+
+    /// Writes `BUCKET/KEY` behind S3's back.
+    pub fn put(&self, path: &str, bytes: &[u8]) -> bool {
+        agent().put(format!("{}/buckets/{path}", self.filer)).send(bytes).is_ok()
+    }
+}
+
+fn agent() -> ureq::Agent {
+    ureq::Agent::config_builder().proxy(None).build().new_agent()
+}
+
+impl Drop for SeaweedFs {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
