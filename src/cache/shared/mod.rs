@@ -80,19 +80,18 @@ impl Shared {
 
     /// Fetches these entries at once, for [`Self::take`]. An error may come with some of them.
     pub(crate) fn fetch(&self, keys: impl Iterator<Item = Digest>) -> Result<(), SharedError> {
-        let mut keys: Vec<Digest> = keys.collect();
-        keys.sort_unstable();
-        keys.dedup();
-        keys.retain(|key| !locked(&self.state).arrived.contains_key(key));
-        self.exchange("read", keys.into_iter().map(|key| (key, None)).collect(), |key, bytes| {
-            let entry = bytes.map(|bytes| Sealed::verified(key, bytes).ok_or(Trouble::Damaged)).transpose();
+        // Each counts as missing until it arrives, so none is asked for twice.
+        let is_new = |key: &Digest| {
+            let arrived = &mut locked(&self.state).arrived;
+            !arrived.contains_key(key) && arrived.insert(*key, None).is_none()
+        };
+        self.exchange("read", keys.filter(is_new).map(|key| (key, None)).collect(), |key, bytes| {
+            let Some(bytes) = bytes else { return Ok(()) };
+            let entry = Sealed::verified(key, bytes).ok_or(Trouble::Damaged)?;
             let state = &mut *locked(&self.state);
-            let arrived = state.arrived.entry(key).or_default();
-            *arrived = entry?;
-            if let Some(entry) = arrived {
-                state.traffic.fetched += 1;
-                state.receipts.insert(key, (entry.checksum(), SystemTime::now()));
-            }
+            state.traffic.fetched += 1;
+            state.receipts.insert(key, (entry.checksum(), SystemTime::now()));
+            state.arrived.insert(key, Some(entry));
             Ok(())
         })
     }
