@@ -13,7 +13,7 @@ mod digest;
 pub mod pack;
 pub mod permutation;
 pub mod reflection;
-mod target;
+pub mod target;
 
 #[cfg(feature = "build")]
 pub mod bindings;

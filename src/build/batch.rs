@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use super::Fault;
 use super::inputs::Inputs;
+use super::reach::reach;
 use super::session::{Job, Session};
 use crate::Digest;
 use crate::dxc::{DxcError, Invocation, Output, Step};
@@ -19,6 +20,10 @@ use crate::source::vocabulary::{Vocabulary, words};
 pub(super) struct Batch {
     /// Equal only where DXC sees the same text under the same options.
     pub(super) key: Digest,
+    /// The same without line numbers and blank lines, if the text is all that DXC goes by.
+    pub(super) code: Option<Digest>,
+    /// Equal where the front end's output is likely to be.
+    pub(super) reach: Digest,
     /// Indexes of jobs, with what they read. The first is the one to compile.
     pub(super) members: Vec<(usize, Arc<Inputs>)>,
     /// Bytes of preprocessed text, the best guess at how long it will take.
@@ -114,7 +119,13 @@ impl Session<'_> {
         let text_is_all = output.bytes.is_some() && !pragma_has_macro && !invocation.embeds_source();
         let Invocation { entry, profile, options, .. } = &invocation;
         let beyond_text = (!text_is_all).then_some((read_settings, &inputs));
+        let is_code = |line: &&str| !line.is_empty() && !line.starts_with("#line ");
+        let code: String =
+            text.lines().map(str::trim_ascii).filter(is_code).flat_map(|line| [line, "\n"]).collect();
         let batch = Batch {
+            code: (text_is_all && output.messages.is_empty())
+                .then(|| Digest::of_value(&(entry, profile, options, Digest::of(code.as_bytes())))),
+            reach: Digest::of_value(&(profile, options, reach(&code, entry))),
             key: Digest::of_value(&(
                 entry,
                 profile,

@@ -1,52 +1,18 @@
-//! Takes each batch through the front end, then through the optimiser unless the cache knows the result.
+//! Finds each batch's module by its text or by the front end's output, or else has it made.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
-
-use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
+use super::entry::{Entry, HAS_VALIDATOR};
 use super::index::Product;
+use super::make::{Maker, Stop, Task, contain};
 use super::session::{Job, Session};
-use super::{Event, FailureKind, Fault};
-use crate::dxc::{DxcError, Invocation, Step};
+use super::{Event, Fault, Opt};
+use crate::dxc::{Backend, DxcError, Invocation, Step};
 use crate::pack::{Blob, Module};
 use crate::process::Child;
-use crate::spirv::{self, SpirvError};
 use crate::{Digest, cache, locked};
-
-/// Whether this program links Khronos' validator. Without it, DXC's own copy runs.
-pub(super) const HAS_VALIDATOR: bool = cfg!(feature = "spirv-tools");
-
-/// A module as the cache holds it.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Entry {
-    spirv: Blob,
-    reflection: Blob,
-    validated: bool,
-    /// What DXC said after the front end, which names no line.
-    late_warnings: String,
-    time: Duration,
-}
-
-impl Entry {
-    pub(super) fn module(&self) -> Module {
-        Module::new(self.spirv.clone(), self.reflection.clone())
-    }
-}
-
-impl Serialize for Blob {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.bytes())
-    }
-}
-
-impl<'de> Deserialize<'de> for Blob {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        serde_bytes::ByteBuf::deserialize(deserializer).map(|bytes| Self::new(&bytes))
-    }
-}
 
 /// What became of a batch.
 pub(super) struct Made {
@@ -54,70 +20,54 @@ pub(super) struct Made {
     pub(super) was_compiled: bool,
 }
 
-enum Stop {
-    Permutation(Fault),
-    Build(DxcError),
-}
-
-impl From<SpirvError> for Stop {
-    fn from(error: SpirvError) -> Self {
-        Self::Permutation(Fault {
-            kind: FailureKind::Invalid,
-            messages: format!("error: DXC's SPIR-V is invalid: {error}").into(),
-        })
-    }
-}
-
-/// Tells a permutation's failure from the build's.
-fn contain<T>(result: Result<T, Stop>) -> Result<Result<T, Fault>, DxcError> {
-    match result {
-        Ok(value) => Ok(Ok(value)),
-        Err(Stop::Permutation(fault)) => Ok(Err(fault)),
-        Err(Stop::Build(error)) => Err(error),
-    }
-}
-
-struct FrontEnd {
-    /// Of the module's cache entry.
+/// The entry that a batch comes to. Another batch may still be at work on it.
+struct Claim {
     key: Digest,
-    module: Option<Blob>,
+    /// Beside those in the entry.
     warnings: String,
+    was_compiled: bool,
 }
 
 struct Compiler<'a> {
     session: &'a Session<'a>,
-    /// Front-end outputs that some batch has taken on.
+    jobs: &'a [Job<'a>],
+    maker: Maker<'a>,
+    /// How many batches have each [`Batch::reach`].
+    lookalikes: HashMap<Digest, usize>,
+    /// Keys that some batch has taken on.
     claimed: Mutex<HashSet<Digest>>,
     entries: Mutex<HashMap<Digest, Result<Entry, Fault>>>,
-    /// Reflections of modules that passed, by module and options.
-    checked: Mutex<HashMap<Digest, Blob>>,
 }
 
 impl Session<'_> {
     pub(super) fn compile(&self, jobs: &[Job], batches: &[Batch]) -> Result<Vec<Made>, DxcError> {
+        let mut lookalikes = HashMap::new();
+        batches.iter().for_each(|batch| *lookalikes.entry(batch.reach).or_default() += 1);
         let compiler = Compiler {
             session: self,
+            jobs,
+            maker: Maker::new(self),
+            lookalikes,
             claimed: Mutex::default(),
             entries: Mutex::default(),
-            checked: Mutex::default(),
         };
-        let started = self.pool.map(batches, |worker, batch| {
-            let started = compiler.start(worker, &jobs[batch.members[0].0], batch);
+        self.store.expect(batches.iter().filter_map(|batch| compiler.code_key(batch)));
+        let claims = self.pool.map(batches, |worker, batch| {
+            let claim = compiler.claim(worker, batch);
             (self.observer)(Event::Advanced(batch.members.len()));
-            contain(started)
+            contain(claim)
         })?;
         let entries = locked(&compiler.entries);
-        let made = started.into_iter().map(|started| {
-            let was_compiled = started.as_ref().is_ok_and(|(_, was_compiled)| *was_compiled);
-            let result = started.and_then(|(FrontEnd { key, warnings, .. }, _)| {
+        let made = claims.into_iter().map(|claim| {
+            let was_compiled = claim.as_ref().is_ok_and(|claim| claim.was_compiled);
+            let result = claim.and_then(|Claim { key, warnings, .. }| {
                 let entry = entries[&key].as_ref().map_err(Fault::clone)?;
-                let warnings = (warnings + &entry.late_warnings).into();
                 let product = Product {
                     key,
-                    spirv: entry.spirv.digest,
+                    spirv: entry.code.digest,
                     reflection: entry.reflection.digest,
                     validated: entry.validated,
-                    warnings,
+                    warnings: (warnings + &entry.warnings).into(),
                     time: entry.time,
                 };
                 Ok((Arc::new(product), entry.module()))
@@ -129,186 +79,115 @@ impl Session<'_> {
 }
 
 impl Compiler<'_> {
-    /// Also says whether it ran the optimiser. It does not wait for another batch that is at the same module.
-    fn start(&self, worker: &mut Option<Child>, job: &Job, batch: &Batch) -> Result<(FrontEnd, bool), Stop> {
+    fn claim(&self, worker: &mut Option<Child>, batch: &Batch) -> Result<Claim, Stop> {
         if let Some(fault) = &batch.fault {
             return Err(Stop::Permutation(fault.clone()));
         }
-        let invocation = self.session.invocation(job);
-        let mut front_end = self.front_end(worker, &invocation, batch)?;
-        let mut was_compiled = false;
-        if locked(&self.claimed).insert(front_end.key) {
-            let entry = match self.session.store.get::<Entry>(front_end.key) {
-                Some(entry) if entry.validated || !HAS_VALIDATOR => Ok(entry),
-                cached => {
-                    was_compiled = cached.is_none();
-                    let entry = match cached {
-                        Some(entry) => self
-                            .check(&entry.spirv, job, &invocation)
-                            .map(|_| Entry { validated: true, ..entry })
-                            .map_err(Stop::from),
-                        None => self
-                            .quickly(worker, job, &invocation, &front_end, batch)
-                            .map_or_else(|| self.optimise(worker, job, &invocation, &front_end), Ok),
-                    };
-                    entry.inspect(|entry| self.session.store.put(front_end.key, entry))
+        let job = &self.jobs[batch.members[0].0];
+        let task = &Task { job, batch, invocation: self.session.invocation(job) };
+        let code_key = self.code_key(batch);
+        let inputs = &batch.members[0].1;
+        let exact_key = self.key(job.backend, "text", &(batch.key, inputs));
+        let skips_front_end = job.backend == Backend::Dxil || self.front_end_can_wait(task);
+        for key in code_key.into_iter().chain(skips_front_end.then_some(exact_key)) {
+            if let Some(entry) = self.cached(key, task) {
+                return Ok(self.settle(key, entry?, false));
+            }
+        }
+        let entry = match job.backend {
+            Backend::Dxil => self.maker.dxil(worker, task)?,
+            Backend::Spirv if skips_front_end => {
+                self.session.history.keep(inputs, self.session);
+                Entry {
+                    origin: Some((task.invocation.clone(), inputs.clone())),
+                    ..self.maker.optimise(worker, task)?
                 }
-            };
-            locked(&self.entries).insert(front_end.key, contain(entry).map_err(Stop::Build)?);
-        }
-        front_end.module = None;
-        Ok((front_end, was_compiled))
+            }
+            Backend::Spirv => return self.claim_by_front_end(worker, task),
+        };
+        Ok(self.settle(code_key.filter(|_| !entry.names_a_line()).unwrap_or(exact_key), entry, true))
     }
 
-    fn front_end(
-        &self,
-        worker: &mut Option<Child>,
-        invocation: &Invocation,
-        batch: &Batch,
-    ) -> Result<FrontEnd, Stop> {
-        let (module, warnings) = match invocation.embeds_source() {
+    /// Running it now pays only where it may spare a compile, or where others will need its key.
+    fn front_end_can_wait(&self, Task { batch, invocation, .. }: &Task) -> bool {
+        self.session.options.opt == Opt::Release
+            && !(batch.outruns_front_end || invocation.embeds_source())
+            && self.lookalikes[&batch.reach] == 1
+            && self.earlier_keys(batch).next().is_none()
+    }
+
+    fn earlier_keys(&self, batch: &Batch) -> impl Iterator<Item = Digest> {
+        batch.members.iter().filter_map(|(job, _)| self.jobs[*job].earlier)
+    }
+
+    /// Does not wait for another batch that is at the same module.
+    fn claim_by_front_end(&self, worker: &mut Option<Child>, task: &Task) -> Result<Claim, Stop> {
+        let (module, warnings) = match task.invocation.embeds_source() {
             true => (None, String::new()),
-            false => self
-                .step(worker, Step::FrontEnd, invocation)
-                .map(|(module, warnings)| (Some(Blob::new(&module)), warnings))?,
+            false => {
+                let (module, warnings) = self.maker.step(worker, Step::FrontEnd, &task.invocation)?;
+                (Some(Blob::new(&module)), warnings)
+            }
         };
-        let text = (module.is_none() || batch.outruns_front_end).then_some(batch.key);
-        let Session { dxc_digest, options, .. } = self.session;
-        let parts = (
-            dxc_digest,
-            options.opt,
-            &invocation.profile,
-            &invocation.options,
-            module.as_ref().map(|module| module.digest),
-            text,
-        );
-        Ok(FrontEnd { key: cache::key("module", &parts), module, warnings })
+        let text = (module.is_none() || task.batch.outruns_front_end).then_some(task.batch.key);
+        let key = self.front_end_key(&task.invocation, module.as_ref().map(|module| module.digest), text);
+        let mut was_compiled = false;
+        if locked(&self.claimed).insert(key) {
+            let entry = self.cached(key, task).unwrap_or_else(|| {
+                let inherited = self.inherit(worker, task, key);
+                was_compiled = inherited.is_none();
+                let quick = || self.maker.quickly(worker, task, module.as_ref()?);
+                let optimise = |worker| Ok::<_, Stop>(self.maker.optimise(worker, task)?.without(&warnings));
+                let entry = inherited.or_else(quick).map_or_else(|| optimise(worker), Ok)?;
+                self.session.store.put(key, &entry);
+                Ok(entry)
+            });
+            locked(&self.entries).insert(key, contain(entry).map_err(Stop::Build)?);
+        }
+        Ok(Claim { key, warnings, was_compiled })
     }
 
-    /// `None` leaves the module to the full pipeline.
-    #[cfg(feature = "spirv-tools")]
-    fn quickly(
-        &self,
-        worker: &mut Option<Child>,
-        job: &Job,
-        invocation: &Invocation,
-        front_end: &FrontEnd,
-        batch: &Batch,
-    ) -> Option<Entry> {
-        // DXC acts on these after its front end, and without validation nothing shows that the short list sufficed.
-        const LATE_OPTIONS: [&str; 7] =
-            ["O", "Vd", "fspv-fix-", "fspv-flatten-", "fspv-preserve-", "fspv-reduce-", "pack-optimized"];
-        let needs_dxc = batch.outruns_front_end
-            || invocation.profile.starts_with("lib")
-            || LATE_OPTIONS.iter().any(|name| invocation.has(name));
-        let module = front_end
-            .module
-            .as_ref()
-            .filter(|_| self.session.options.opt == super::Opt::Fast && !needs_dxc)?;
-        let start = Instant::now();
-        let spirv = Blob::new(bytemuck::cast_slice(&crate::dxc::Dxc::legalise(
-            worker,
-            module.words(),
-            target(job, invocation),
-        )?));
-        Some(Entry {
-            reflection: self.check(&spirv, job, invocation).ok()?,
-            spirv,
-            validated: true,
-            late_warnings: String::new(),
-            time: start.elapsed(),
+    /// The module from before an edit, if the front end, run on the files as they were, gives `key` too.
+    fn inherit(&self, worker: &mut Option<Child>, task: &Task, key: Digest) -> Option<Entry> {
+        let mut seen = HashSet::new();
+        self.earlier_keys(task.batch).filter(|earlier| seen.insert(*earlier)).find_map(|earlier| {
+            let mut entry = self.cached(earlier, task)?.ok()?;
+            let (invocation, inputs) =
+                entry.origin.take().filter(|(then, _)| then.options == task.invocation.options)?;
+            let files = self.session.history.restore(&inputs, self.session)?;
+            let (module, warnings) = self.session.dxc().rerun_front_end(worker, &invocation, &files)?;
+            (self.front_end_key(&invocation, Some(Digest::of(&module)), None) == key)
+                .then(|| entry.without(&warnings))
         })
     }
 
-    #[cfg(not(feature = "spirv-tools"))]
-    fn quickly(
-        &self,
-        _: &mut Option<Child>,
-        _: &Job,
-        _: &Invocation,
-        _: &FrontEnd,
-        _: &Batch,
-    ) -> Option<Entry> {
-        None
+    /// An entry that a program without Khronos' validator stored is validated now.
+    fn cached(&self, key: Digest, task: &Task) -> Option<Result<Entry, Stop>> {
+        let entry: Entry = self.session.store.get(key)?;
+        if entry.validated || !HAS_VALIDATOR {
+            return Some(Ok(entry));
+        }
+        let entry = self.maker.check(&entry.code, task).map(|_| Entry { validated: true, ..entry });
+        Some(entry.inspect(|entry| self.session.store.put(key, entry)).map_err(Stop::from))
     }
 
-    fn optimise(
-        &self,
-        worker: &mut Option<Child>,
-        job: &Job,
-        invocation: &Invocation,
-        front_end: &FrontEnd,
-    ) -> Result<Entry, Stop> {
-        let start = Instant::now();
-        // A debug module records its arguments, so it gets none that `show` does not print.
-        let step = if HAS_VALIDATOR && !invocation.embeds_source() {
-            Step::CompileUnvalidated
-        } else {
-            Step::Compile
-        };
-        let (bytes, warnings) = self.step(worker, step, invocation)?;
-        let mut spirv = Blob::new(&bytes);
-        if invocation.embeds_source() {
-            let text_of =
-                |name: &str| self.session.sources.lookup(name).source().map(|source| source.text.clone());
-            spirv = Blob::new(bytemuck::cast_slice(&spirv::embed_sources(spirv.words(), text_of)?));
+    fn settle(&self, key: Digest, entry: Entry, was_compiled: bool) -> Claim {
+        if was_compiled {
+            self.session.store.put(key, &entry);
         }
-        let late_warnings = warnings.strip_prefix(&front_end.warnings).unwrap_or(&warnings).into();
-        Ok(Entry {
-            reflection: self.check(&spirv, job, invocation)?,
-            spirv,
-            validated: HAS_VALIDATOR,
-            late_warnings,
-            time: start.elapsed(),
-        })
+        locked(&self.entries).insert(key, Ok(entry));
+        Claim { key, warnings: String::new(), was_compiled }
     }
 
-    fn step(
-        &self,
-        worker: &mut Option<Child>,
-        step: Step,
-        invocation: &Invocation,
-    ) -> Result<(Vec<u8>, String), Stop> {
-        let output = self
-            .session
-            .dxc()
-            .run(worker, step, invocation)
-            .map_err(Stop::Build)?
-            .map_err(|death| Stop::Permutation(death.into()))?;
-        let kind = if output.messages.contains("generated SPIR-V is invalid") {
-            FailureKind::Invalid
-        } else {
-            FailureKind::Error
-        };
-        match output.bytes {
-            Some(bytes) => Ok((bytes, output.messages)),
-            None => Err(Stop::Permutation(Fault { kind, messages: output.messages.into() })),
-        }
+    fn code_key(&self, batch: &Batch) -> Option<Digest> {
+        Some(self.key(self.jobs[batch.members[0].0].backend, "code", &batch.code?))
     }
 
-    /// Validates a module and gives its reflection, once for each distinct module.
-    #[cfg_attr(not(feature = "spirv-tools"), allow(unused_variables))]
-    fn check(&self, module: &Blob, job: &Job, invocation: &Invocation) -> Result<Blob, SpirvError> {
-        let key = Digest::of_value(&(module.digest, &invocation.options));
-        if let Some(reflection) = locked(&self.checked).get(&key) {
-            return Ok(reflection.clone());
-        }
-        #[cfg(feature = "spirv-tools")]
-        if !invocation.has("Vd") {
-            spirv::tools::validate(module.words(), target(job, invocation))?;
-        }
-        let reflection = serde_json::to_vec(&spirv::reflect(module.words())?).expect("reflection serialises");
-        Ok(locked(&self.checked).entry(key).or_insert(Blob::new(&reflection)).clone())
+    fn front_end_key(&self, invocation: &Invocation, module: Option<Digest>, text: Option<Digest>) -> Digest {
+        self.key(Backend::Spirv, "module", &(&invocation.profile, &invocation.options, module, text))
     }
-}
 
-/// The layout rules follow the flag, as they do in DXC.
-#[cfg(feature = "spirv-tools")]
-fn target(job: &Job, invocation: &Invocation) -> spirv::tools::Target {
-    let scalar_layout = invocation.has("fvk-use-scalar-layout") || invocation.has("fvk-use-dx-layout");
-    spirv::tools::Target {
-        vulkan: job.shader.settings(job.id).vulkan,
-        scalar_layout,
-        relaxed_layout: !scalar_layout && !invocation.has("fvk-use-gl-layout"),
+    fn key(&self, backend: Backend, kind: &str, parts: &impl serde::Serialize) -> Digest {
+        cache::key(kind, &(self.session.compiler_digest(backend), self.session.options.opt, parts))
     }
 }

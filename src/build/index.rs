@@ -96,6 +96,11 @@ impl Index {
         change.clone().map_or_else(|| Ok(record.clone()), Err)
     }
 
+    /// The cache key of what a permutation last came to, though its record may no longer hold.
+    pub(super) fn earlier(&self, id: u32, command: Digest) -> Option<Digest> {
+        self.records.get(self.ids.get(&command).unwrap_or(&id)).map(|record| record.product.key)
+    }
+
     /// The index with these records added, unless it has them all. It keeps no id outside `ids`.
     pub(super) fn updated<'a>(
         mut self,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
+use crate::dxc::{File, Files};
 use crate::source::Sources;
 
 #[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -46,6 +47,23 @@ impl Inputs {
 
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|input| input.name.as_str())
+    }
+
+    /// The files as they were, given each text by its first name and its hash.
+    pub(super) fn files(&self, text: impl Fn(&str, Digest) -> Option<String>) -> Option<Files> {
+        let (mut files, mut distinct) = (Files::new(), Vec::new());
+        for Input { name, state } in &self.0 {
+            let file = match *state {
+                State::Missing | State::Unreadable => continue,
+                State::Alias(identity) => files.get(*distinct.get(identity)?)?.clone(),
+                State::Text(digest) => {
+                    distinct.push(name);
+                    File { identity: distinct.len() - 1, text: text(name, digest)? }
+                }
+            };
+            files.insert(name.clone(), file);
+        }
+        Some(files)
     }
 
     /// The first way in which the files now differ, if any.

@@ -2,7 +2,7 @@
 
 use super::session::{Outcome, Session};
 use super::{Build, BuildError, Options};
-use crate::dxc::{Invocation, Step};
+use crate::dxc::{Backend, Invocation, Step};
 use crate::manifest::{Manifest, Selected, Shader};
 
 /// One permutation, looked at closely.
@@ -31,7 +31,7 @@ pub fn inspect(
     id: u32,
 ) -> Result<Inspection, BuildError> {
     let session = Session::new(manifest, options, &|_| {})?;
-    let resolved = session.resolve(&[Selected { shader, ids: vec![id] }], None)?;
+    let resolved = session.resolve(&[Selected { shader, ids: vec![id] }], Backend::Spirv, None)?;
     let (_, outcome) = &resolved.shaders[0].1[0];
     let reason = match outcome {
         Outcome::Built { record, .. } => &record.reason,

@@ -15,12 +15,16 @@
 mod batch;
 mod compile;
 mod dependencies;
+mod entry;
 mod findings;
+mod history;
 mod index;
 mod inputs;
 mod inspect;
+mod make;
 mod output;
 mod parameters;
+mod reach;
 mod request;
 mod session;
 mod store;
@@ -31,6 +35,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::Pack;
+use crate::dxc::Backend;
 pub use crate::dxc::Opt;
 use crate::manifest::Manifest;
 use crate::process::Death;
@@ -107,7 +112,7 @@ pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result
         .map(|part| part.ids.len())
         .eq(manifest.shaders().iter().map(|shader| shader.ids().len()));
     let previous = options.output.as_ref().and_then(|output| output.previous_pack(whole));
-    let mut resolved = session.resolve(&selection, previous.as_ref())?;
+    let mut resolved = session.resolve(&selection, Backend::Spirv, previous.as_ref())?;
     session.check_parameters(&mut resolved)?;
     let mut build = session.summarise(&resolved, whole);
     if let Some(output) = &options.output {

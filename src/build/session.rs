@@ -1,17 +1,19 @@
 //! One build: decides what is still good, and sends the rest to DXC.
 
 use std::collections::HashMap;
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::compile::{Entry, HAS_VALIDATOR};
+use super::entry::{Entry, HAS_VALIDATOR};
+use super::history::History;
 use super::index::{Index, Product, Record};
 use super::inputs::Inputs;
 use super::store::Store;
 use super::{BuildError, Event, Fault, Observer, Options};
 use crate::cache;
 use crate::diagnostic::Mistake;
-use crate::dxc::{self, Dxc, DxcError, Invocation};
+use crate::dxc::{self, Backend, Dxc, DxcError, Invocation};
 use crate::files::shown;
 use crate::manifest::{Manifest, Selected, Shader};
 use crate::pack::Module;
@@ -26,7 +28,10 @@ pub(super) struct Session<'a> {
     pub(super) sources: Sources,
     pub(super) store: Store<'a>,
     pub(super) library: PathBuf,
-    pub(super) dxc_digest: Digest,
+    dxc_digest: Digest,
+    /// Of the library beside DXC that signs DXIL for older versions.
+    signer_digest: OnceLock<Option<Digest>>,
+    pub(super) history: History,
     pub(super) pool: Pool<Child>,
 }
 
@@ -34,6 +39,9 @@ pub(super) struct Session<'a> {
 pub(super) struct Job<'a> {
     pub(super) shader: &'a Shader,
     pub(super) id: u32,
+    pub(super) backend: Backend,
+    /// The cache key of its module from before an edit.
+    pub(super) earlier: Option<Digest>,
     /// Its place among the resolved shaders.
     part: usize,
     command: Digest,
@@ -81,6 +89,8 @@ impl<'a> Session<'a> {
             dxc_digest: store.local.digest_of_file(&library).map_err(DxcError::from)?,
             store,
             library,
+            signer_digest: OnceLock::new(),
+            history: History::default(),
             pool,
         })
     }
@@ -95,13 +105,27 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn invocation(&self, job: &Job) -> Invocation {
-        Invocation::new(&job.shader.settings(job.id), self.options.opt)
+        let invocation = Invocation::new(&job.shader.settings(job.id), self.options.opt);
+        if job.backend == Backend::Dxil { invocation.for_dxil() } else { invocation }
+    }
+
+    /// Covers every library that has a hand in the output.
+    pub(super) fn compiler_digest(&self, backend: Backend) -> Digest {
+        let signer = || {
+            let name = format!("{DLL_PREFIX}dxil{DLL_SUFFIX}");
+            self.store.local.digest_of_file(&self.library.with_file_name(name)).ok()
+        };
+        match backend {
+            Backend::Spirv => self.dxc_digest,
+            Backend::Dxil => Digest::of_value(&(self.dxc_digest, self.signer_digest.get_or_init(signer))),
+        }
     }
 
     /// `previous` is only a quick place to find modules: one read in place of one for each.
     pub(super) fn resolve(
         &self,
         selection: &[Selected<'a>],
+        backend: Backend,
         previous: Option<&Pack>,
     ) -> Result<Resolved<'a>, BuildError> {
         let modules = previous
@@ -110,12 +134,13 @@ impl<'a> Session<'a> {
             .map(|module| (module.digest(), module.clone()))
             .collect();
         let mut resolved = Resolved { shaders: Vec::new(), modules, compiled: 0 };
+        let compiler = self.compiler_digest(backend);
         let mut indexes = Vec::new();
         let mut jobs = Vec::new();
-        self.store.expect(selection.iter().map(|part| self.index_key(part.shader)));
+        self.store.expect(selection.iter().map(|part| self.index_key(part.shader, backend)));
         for (part, &Selected { shader, ref ids }) in selection.iter().enumerate() {
             self.require_source(shader)?;
-            let mut index = Index::load(self.store.get(self.index_key(shader)), self.dxc_digest);
+            let mut index = Index::load(self.store.get(self.index_key(shader, backend)), compiler);
             let mut outcomes = Vec::with_capacity(ids.len());
             let check = |&id: &u32| {
                 let command = Digest::of_value(&shader.settings(id));
@@ -133,7 +158,15 @@ impl<'a> Session<'a> {
                     .and_then(|record| self.fetch(&record.product, &mut resolved.modules).map(|()| record))
                 {
                     Ok(record) => outcomes.push((id, Outcome::Built { record, may_be_recorded: true })),
-                    Err(reason) => jobs.push(Job { shader, id, part, command, reason }),
+                    Err(reason) => jobs.push(Job {
+                        shader,
+                        id,
+                        backend,
+                        earlier: index.earlier(id, command),
+                        part,
+                        command,
+                        reason,
+                    }),
                 }
             }
             indexes.push(index);
@@ -147,8 +180,8 @@ impl<'a> Session<'a> {
                 Outcome::Built { record, may_be_recorded: true } => Some((*id, record)),
                 _ => None,
             });
-            if let Some(stored) = index.updated(records, shader.ids(), self.dxc_digest) {
-                self.store.put(self.index_key(shader), &stored);
+            if let Some(stored) = index.updated(records, shader.ids(), compiler) {
+                self.store.put(self.index_key(shader, backend), &stored);
             }
         }
         Ok(resolved)
@@ -180,8 +213,11 @@ impl<'a> Session<'a> {
     }
 
     /// Holds no absolute path of the project, so that a clone in another folder finds it.
-    fn index_key(&self, shader: &Shader) -> Digest {
-        cache::key("index", &(shader.name(), shader.source(), self.options.opt, &self.options.mounts))
+    fn index_key(&self, shader: &Shader, backend: Backend) -> Digest {
+        cache::key(
+            "index",
+            &(shader.name(), shader.source(), backend, self.options.opt, &self.options.mounts),
+        )
     }
 
     /// Makes sure that `modules` has a product's module, or says why DXC is needed after all.

@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use super::worker::{File, Greeting, Output, ROLE, Reply, Request, Step};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::worker::{File, Files, Greeting, Output, ROLE, Reply, Request, Step};
 use super::{DxcError, Invocation, Version};
 use crate::process::{Child, Death, Limits};
 use crate::source::Sources;
@@ -52,21 +55,40 @@ impl Dxc<'_> {
         step: Step,
         invocation: &Invocation,
     ) -> Result<Result<Output, Death>, DxcError> {
-        let started = match worker.take() {
-            Some(child) => Ok(child),
-            None => start(self.library, self.limits, self.root)?.map(|(child, _)| child),
+        let serve = |name: &str| {
+            let lookup = self.sources.lookup(name);
+            lookup.source().map(|source| File { identity: source.identity, text: source.text.clone() })
         };
-        let result = started.and_then(|mut child| {
-            let output = self.converse(&mut child, step, invocation)?;
-            *worker = Some(child);
-            Ok(output)
-        });
+        let request = Request::Run(step, Cow::Borrowed(invocation));
+        let result = self.start(worker)?.and_then(|()| converse(worker, &request, serve));
         match result {
             Ok(output) if output.messages.starts_with("SPIR-V CodeGen not available") => {
                 Err(unusable(self.library, "it was built without SPIR-V".into()))
             }
             result => Ok(result.map(|output| self.explain_misses(output))),
         }
+    }
+
+    /// Fills an empty slot.
+    fn start(&self, worker: &mut Option<Child>) -> Result<Result<(), Death>, DxcError> {
+        if worker.is_some() {
+            return Ok(Ok(()));
+        }
+        Ok(start(self.library, self.limits, self.root)?.map(|(child, _)| *worker = Some(child)))
+    }
+
+    /// The front end's output and warnings for files as they once were. `None` if it fails in any way.
+    pub(crate) fn rerun_front_end(
+        &self,
+        worker: &mut Option<Child>,
+        invocation: &Invocation,
+        files: &Files,
+    ) -> Option<(Vec<u8>, String)> {
+        self.start(worker).ok()?.ok()?;
+        let output =
+            converse(worker, &Request::Rerun(Cow::Borrowed(invocation)), |name| files.get(name).cloned())
+                .ok()?;
+        Some((output.bytes?, output.messages))
     }
 
     /// The short pass list, in the worker that has just run the front end. `None` if it fails in any way.
@@ -76,27 +98,16 @@ impl Dxc<'_> {
         front_end: &[u32],
         target: crate::spirv::tools::Target,
     ) -> Option<Vec<u32>> {
-        let mut child = worker.take()?;
-        let module =
-            child.send(&Request::Legalise(front_end.into(), target)).and_then(|()| child.receive()).ok()?;
-        *worker = Some(child);
-        module
+        ask(worker, &Request::Legalise(front_end.into(), target)).ok()?
     }
 
-    fn converse(&self, child: &mut Child, step: Step, invocation: &Invocation) -> Result<Output, Death> {
-        child.send(&Request::Run(step, Cow::Borrowed(invocation)))?;
-        loop {
-            match child.receive()? {
-                Reply::Done(output) => return Ok(output),
-                Reply::Need(name) => child.send(
-                    &self
-                        .sources
-                        .lookup(&name)
-                        .source()
-                        .map(|source| File { identity: source.identity, text: source.text.clone() }),
-                )?,
-            }
-        }
+    /// Reflection as JSON, in the worker that has just compiled the container.
+    pub(crate) fn reflect_dxil(
+        worker: &mut Option<Child>,
+        container: &[u8],
+        invocation: &Invocation,
+    ) -> Option<Vec<u8>> {
+        ask(worker, &Request::ReflectDxil(container.into(), Cow::Borrowed(invocation))).ok()?
     }
 
     /// DXC takes every failure to include for a missing file, and may go on with another of that name.
@@ -111,6 +122,28 @@ impl Dxc<'_> {
         {
             Some(cause) => Output { bytes: None, messages: format!("error: {cause}"), ..output },
             None => output,
+        }
+    }
+}
+
+/// Empties the slot if the worker dies.
+fn ask<T: DeserializeOwned>(worker: &mut Option<Child>, message: &impl Serialize) -> Result<T, Death> {
+    let mut child = worker.take().ok_or_else(|| Death::Crash("it was not running".into()))?;
+    let answer = child.send(message).and_then(|()| child.receive())?;
+    *worker = Some(child);
+    Ok(answer)
+}
+
+fn converse(
+    worker: &mut Option<Child>,
+    request: &Request,
+    serve: impl Fn(&str) -> Option<File>,
+) -> Result<Output, Death> {
+    let mut reply = ask(worker, request)?;
+    loop {
+        match reply {
+            Reply::Done(output) => return Ok(output),
+            Reply::Need(name) => reply = ask(worker, &serve(&name))?,
         }
     }
 }

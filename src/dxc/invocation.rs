@@ -18,6 +18,13 @@ pub enum Opt {
     Debug,
 }
 
+/// What DXC generates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) enum Backend {
+    Spirv,
+    Dxil,
+}
+
 /// The parts of a `dxc` command line.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -65,6 +72,33 @@ impl Invocation {
             options,
             defines,
         }
+    }
+
+    /// The same for DXIL, without the options for Vulkan, which DXC would refuse.
+    pub fn for_dxil(mut self) -> Self {
+        let mut values_to_skip = 0;
+        self.options.retain(|option| {
+            if values_to_skip > 0 {
+                values_to_skip -= 1;
+                return false;
+            }
+            let flag = option.strip_prefix(['-', '/']).unwrap_or_default();
+            values_to_skip = match flag {
+                "fvk-bind-register" => 4,
+                "fspv-max-id" => 1,
+                _ if flag.starts_with("fvk-bind-")
+                    || flag.starts_with("fvk-") && flag.ends_with("-shift") =>
+                {
+                    2
+                }
+                _ => 0,
+            };
+            !["spirv", "fvk-", "fspv-", "Oconfig", "Wno-vk-"].iter().any(|name| flag.starts_with(name))
+        });
+        if self.has("Zi") {
+            self.options.push("-Qembed_debug".into());
+        }
+        self
     }
 
     /// The arguments for a `dxc` that runs in the manifest's folder.

@@ -2,12 +2,15 @@
 
 mod client;
 mod compiler;
+mod dxil;
 mod includes;
 #[cfg(feature = "cli")]
 pub mod install;
 mod invocation;
 mod locate;
 pub(crate) mod messages;
+#[cfg(feature = "spirv-tools")]
+mod optimiser;
 mod worker;
 
 use std::fmt;
@@ -19,9 +22,12 @@ use crate::files::FileError;
 pub(crate) use client::Dxc;
 pub use client::probe;
 pub(crate) use compiler::inherited_jobserver;
+pub(crate) use invocation::Backend;
 pub use invocation::{Invocation, Opt};
 pub use locate::{Library, install_folder, locate};
-pub(crate) use worker::{Output, Step};
+#[cfg(feature = "spirv-tools")]
+pub(crate) use optimiser::optimise;
+pub(crate) use worker::{File, Files, Output, Step};
 
 /// Why there is no DXC to compile with.
 #[derive(Debug, thiserror::Error)]

@@ -1,6 +1,7 @@
 //! The worker that holds DXC, and what it and its parent say to each other.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
@@ -37,6 +38,10 @@ pub(crate) struct Output {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request<'a> {
     Run(Step, Cow<'a, Invocation>),
+    /// The front end, on files other than those that the worker knows.
+    Rerun(Cow<'a, Invocation>),
+    /// Answered with the reflection as JSON, an `Option<Vec<u8>>`.
+    ReflectDxil(Cow<'a, [u8]>, Cow<'a, Invocation>),
     /// SPIRV-Tools' optimiser can crash as DXC's does. Answered with an `Option<Vec<u32>>`.
     #[cfg(feature = "spirv-tools")]
     Legalise(Cow<'a, [u32]>, crate::spirv::tools::Target),
@@ -49,11 +54,15 @@ pub(super) enum Reply {
     Done(Output),
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct File {
-    pub(super) identity: usize,
-    pub(super) text: String,
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct File {
+    /// The same for every name that leads to this file.
+    pub(crate) identity: usize,
+    pub(crate) text: String,
 }
+
+/// By the names that DXC asks for.
+pub(crate) type Files = HashMap<String, File>;
 
 pub(super) type Greeting = Result<Version, String>;
 
@@ -71,6 +80,16 @@ pub(super) fn serve(parent: &mut Parent) -> io::Result<()> {
             Request::Run(step, invocation) => {
                 let output = parent.timed(|parent| run(&compiler, step, &invocation, parent, &mut known));
                 parent.send(&Reply::Done(output.map_err(io::Error::other)?))?;
+            }
+            Request::Rerun(invocation) => {
+                let output = parent.timed(|parent| {
+                    run(&compiler, Step::FrontEnd, &invocation, parent, &mut Known::default())
+                });
+                parent.send(&Reply::Done(output.map_err(io::Error::other)?))?;
+            }
+            Request::ReflectDxil(container, invocation) => {
+                let reflection = parent.timed(|_| super::dxil::reflect(&library, &container, &invocation));
+                parent.send(&reflection.and_then(|reflection| serde_json::to_vec(&reflection).ok()))?;
             }
             #[cfg(feature = "spirv-tools")]
             Request::Legalise(module, target) => {

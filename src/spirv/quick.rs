@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use ::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
-use spirv_tools::opt::{Optimizer, Options, Passes};
-use spirv_tools::val::ValidatorOptions;
+use spirv_tools::opt::Passes;
 
 use super::tools::Target;
 use super::words::{HEADER, Instruction, instructions, string};
@@ -54,14 +53,8 @@ pub(crate) fn legalise(front_end: &[u32], target: Target) -> Option<Vec<u32>> {
     let needed = all.iter().filter(|one| !is_spare(one)).flat_map(|one| one.words);
     let trimmed: Vec<u32> = front_end[..HEADER].iter().chain(needed).copied().collect();
 
-    let mut optimizer = spirv_tools::opt::create(Some(target.environment()));
-    PASSES.into_iter().for_each(|pass| _ = optimizer.register_pass(pass));
-    let validator_options =
-        Some(ValidatorOptions { before_legalization: true, skip_block_layout: true, ..Default::default() });
-    let output = optimizer
-        .optimize(&trimmed, &mut |_| {}, Some(Options { validator_options, ..Default::default() }))
-        .ok()?;
-    Some(output.as_words().to_vec()).filter(|module| instructions(module).is_ok_and(|all| !needs_more(&all)))
+    crate::dxc::optimise(&trimmed, target.environment(), &PASSES)
+        .filter(|module| instructions(module).is_ok_and(|all| !needs_more(&all)))
 }
 
 fn is_spare(one: &Instruction) -> bool {

@@ -7,6 +7,7 @@ mod cache;
 mod commands;
 mod diagnostics;
 mod dxc_cases;
+mod edits;
 mod faults;
 mod import;
 mod inputs;
