@@ -10,6 +10,7 @@ use super::CliError;
 use crate::build::Event;
 use crate::diagnostic::{Diagnostic, Severity, counted};
 use crate::locked;
+use crate::report::github;
 
 /// Of each severity. `--json` lists every failure.
 const MOST_DIAGNOSTICS: usize = 50;
@@ -38,12 +39,13 @@ pub(super) fn say(line: impl std::fmt::Display) {
 }
 
 pub(super) fn diagnose(diagnostic: &Diagnostic) {
-    say(format_args!("{}\n", diagnostic.render(true)));
-    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
-        let workspace =
-            std::env::var_os("GITHUB_WORKSPACE").and_then(|folder| dunce::canonicalize(folder).ok());
-        say(crate::report::github::annotation(diagnostic, workspace.as_deref()));
+    let text = format!("{}\n", diagnostic.render(true));
+    if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
+        return say(text);
     }
+    let workspace = std::env::var_os("GITHUB_WORKSPACE").and_then(|folder| dunce::canonicalize(folder).ok());
+    say(github::inert(anstream::adapter::strip_str(&text).to_string()));
+    say(github::annotation(diagnostic, workspace.as_deref()));
 }
 
 /// Takes diagnostics that are sorted by severity.

@@ -38,7 +38,10 @@ impl DxcIncludeHandler for Includes<'_> {
             self.parent.send(&Reply::Need(name.clone())).and_then(|()| self.parent.receive()).ok().flatten()
         };
         let File { identity, text } = self.known.files.entry(name).or_insert_with_key(fetch).as_ref()?;
-        if !self.served.insert(*identity) && is_new_name && text.lines().any(is_pragma_once) {
+        if !self.served.insert(*identity)
+            && is_new_name
+            && text.lines().find_map(around_pragma_once).is_some()
+        {
             self.must_repeat |= self.known.guarded.insert(*identity);
         }
         Some(match self.known.guarded.contains(identity) {
@@ -50,21 +53,24 @@ impl DxcIncludeHandler for Includes<'_> {
     }
 }
 
-fn is_pragma_once(line: &str) -> bool {
-    let directive = line.trim_start().strip_prefix('#').unwrap_or_default();
-    directive
-        .split(|c: char| c.is_whitespace() || c == '/')
-        .filter(|word| !word.is_empty())
-        .take(2)
-        .eq(["pragma", "once"])
+/// What stands before and after the pragma, if this line has it.
+fn around_pragma_once(line: &str) -> Option<(&str, &str)> {
+    let directive = || {
+        let (before, rest) = line.split_once('#')?;
+        Some((before, rest.trim_start().strip_prefix("pragma")?.trim_start().strip_prefix("once")?))
+    };
+    let (before, after) = directive().or_else(|| line.split_once("_Pragma(\"once\")"))?;
+    let is_alone = (before.trim().is_empty() || before.trim_end().ends_with("*/"))
+        && after.trim_start().chars().next().is_none_or(|next| "/;".contains(next));
+    is_alone.then_some((before, after))
 }
 
 /// Turns `#pragma once` into an include guard, and keeps the line numbers.
 fn with_guard(text: &str, identity: usize) -> String {
     let guard = format!("HLSLKIT_ONCE_{identity}");
-    let line = |line: &str| match line.split_once("once") {
-        Some((_, rest)) if is_pragma_once(line) => format!("#define {guard}{rest}\n"),
-        _ => format!("{line}\n"),
+    let line = |line: &str| match around_pragma_once(line) {
+        Some((before, after)) => format!("{before}#define {guard}{after}\n"),
+        None => format!("{line}\n"),
     };
     format!("#ifndef {guard}\n#line 1\n{}\n#endif\n", text.lines().map(line).collect::<String>())
 }

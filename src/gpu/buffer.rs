@@ -4,6 +4,7 @@ use ash::vk;
 use gpu_allocator::MemoryLocation;
 
 use super::device::{Device, Memory, Owned};
+use super::limits::within;
 use super::{Format, Refusal};
 
 pub(super) struct Buffer<'a> {
@@ -23,6 +24,7 @@ impl<'a> Buffer<'a> {
         let usage = usage | vk::BufferUsageFlags::TRANSFER_SRC | vk::BufferUsageFlags::TRANSFER_DST;
         // lavapipe compiles a pipeline anew for each pattern of sizes that are powers of two.
         let allocated = if size.is_power_of_two() || size == 0 { size + 20 } else { size };
+        within("bytes in one allocation", allocated, device.max_allocation_bytes)?;
         // SAFETY: the memory meets the buffer's requirements, and is dropped after it.
         unsafe {
             let raw = device

@@ -16,6 +16,7 @@ pub(super) struct Device {
     pub(super) raw: ash::Device,
     pub(super) info: DeviceInfo,
     pub(super) limits: vk::PhysicalDeviceLimits,
+    pub(super) max_allocation_bytes: u64,
     /// SPIR-V capabilities and extensions.
     pub(super) allowed: HashSet<String>,
     pub(super) timestamp_bits: u32,
@@ -57,8 +58,13 @@ impl Drop for Memory<'_> {
 impl Device {
     pub(super) fn open(choice: &DeviceChoice) -> Result<Self, DeviceError> {
         let (instance, physical, info) = instance::open(choice)?;
-        // SAFETY: `physical` belongs to `instance`.
+        let mut memory = vk::PhysicalDeviceMaintenance3Properties::default();
+        // SAFETY: `physical` belongs to `instance`, and has Vulkan 1.1.
         let (properties, families) = unsafe {
+            instance.get_physical_device_properties2(
+                physical,
+                &mut vk::PhysicalDeviceProperties2::default().push_next(&mut memory),
+            );
             (
                 instance.get_physical_device_properties(physical),
                 instance.get_physical_device_queue_family_properties(physical),
@@ -97,6 +103,7 @@ impl Device {
             raw,
             info,
             limits: properties.limits,
+            max_allocation_bytes: memory.max_memory_allocation_size,
             allowed,
             instance,
             physical,
@@ -134,6 +141,34 @@ impl Device {
     pub(super) fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
         // SAFETY: `physical` belongs to `instance`.
         unsafe { self.instance.get_physical_device_format_properties(self.physical, format) }
+    }
+
+    /// `None` if the device cannot make such an image at any size.
+    pub(super) fn image_properties(&self, info: &vk::ImageCreateInfo) -> Option<vk::ImageFormatProperties> {
+        let vk::ImageCreateInfo { format, image_type, tiling, usage, flags, .. } = *info;
+        // SAFETY: `physical` belongs to `instance`.
+        unsafe {
+            self.instance.get_physical_device_image_format_properties(
+                self.physical,
+                format,
+                image_type,
+                tiling,
+                usage,
+                flags,
+            )
+        }
+        .ok()
+    }
+
+    /// What a format offers in a typed buffer and in a texture, in Vulkan 1.3's longer list.
+    pub(super) fn newer_format_features(&self, format: vk::Format) -> Option<[vk::FormatFeatureFlags2; 2]> {
+        let mut newer = vk::FormatProperties3::default();
+        let mut chain = vk::FormatProperties2::default().push_next(&mut newer);
+        // SAFETY: `physical` belongs to `instance`, and knows the structure.
+        (self.info.vulkan >= [1, 3]).then(|| unsafe {
+            self.instance.get_physical_device_format_properties2(self.physical, format, &mut chain)
+        })?;
+        Some([newer.buffer_features, newer.optimal_tiling_features])
     }
 
     /// Registers for each thread, under the names that NVIDIA's and AMD's drivers give them.

@@ -4,6 +4,7 @@ use ash::vk;
 use gpu_allocator::MemoryLocation;
 
 use super::device::{Device, Memory, Owned};
+use super::limits::within;
 use super::{Refusal, Texture};
 use crate::manifest::case::{Address, Filter, Sampler};
 use crate::reflection::ImageDimension;
@@ -59,6 +60,19 @@ impl<'a> Image<'a> {
         let info = info
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST);
+        // A format may be offered, and still not in this shape.
+        let most = device.image_properties(&info).ok_or_else(|| {
+            Refusal::Unsupported(format!(
+                "the device has no {:?} texture of the format {format:?}",
+                texture.dimension
+            ))
+        })?;
+        let vk::Extent3D { width, height, depth } = most.max_extent;
+        let mut sides = texture.extent.into_iter().zip([width, height, depth]);
+        sides.try_for_each(|(side, limit)| {
+            within(&format!("texels along one side of a {format:?} texture"), side, limit)
+        })?;
+        within(&format!("layers in a {format:?} texture"), texture.layers, most.max_array_layers)?;
         // SAFETY: the size and the format were checked against the device, and the memory is dropped last.
         unsafe {
             let raw = device.own(device.raw.create_image(&info, None)?, ash::Device::destroy_image);

@@ -1,15 +1,16 @@
 //! Checks a job against the device first. Past a limit, Vulkan's behaviour is undefined.
 
-use ash::vk::FormatFeatureFlags as Feature;
+use ash::vk::{FormatFeatureFlags as Feature, FormatFeatureFlags2 as Feature2};
 
 use super::device::Device;
 use super::{Dispatch, Program, Refusal, Resource, Shape};
 use crate::manifest::case::Filter;
-use crate::reflection::{DescriptorKind as Kind, ImageDimension, Reflection};
+use crate::reflection::{DescriptorKind as Kind, Reflection};
 
-fn within(what: &str, needed: impl TryInto<u64>, limit: u32) -> Result<(), Refusal> {
+pub(super) fn within(what: &str, needed: impl TryInto<u64>, limit: impl Into<u64>) -> Result<(), Refusal> {
+    let limit = limit.into();
     match needed.try_into().unwrap_or(u64::MAX) {
-        needed if needed > limit.into() => {
+        needed if needed > limit => {
             Err(Refusal::Unsupported(format!("it needs {needed} {what}, and the device allows {limit}")))
         }
         _ => Ok(()),
@@ -100,10 +101,16 @@ impl Device {
             "textures and typed buffers to write",
             count(&[Kind::StorageImage, Kind::StorageTexelBuffer]),
             limits.max_per_stage_descriptor_storage_images,
+        )?;
+        let resources = program.slots.iter().filter(|slot| slot.kind != Kind::Sampler);
+        within(
+            "buffers and textures",
+            resources.map(|slot| u64::from(slot.count)).sum::<u64>(),
+            limits.max_per_stage_resources,
         )
     }
 
-    pub(super) fn check_dispatch(&self, dispatch: &Dispatch) -> Result<(), Refusal> {
+    pub(super) fn check_dispatch(&self, reflection: &Reflection, dispatch: &Dispatch) -> Result<(), Refusal> {
         (0..3).try_for_each(|axis| {
             within(
                 "groups along one side of a dispatch",
@@ -115,7 +122,37 @@ impl Device {
             .resources
             .iter()
             .any(|resource| resource.sampler.is_some_and(|sampler| sampler.filter == Filter::Linear));
-        dispatch.resources.iter().try_for_each(|resource| self.check_resource(resource, is_filtered))
+        dispatch.resources.iter().try_for_each(|resource| {
+            self.check_resource(resource, is_filtered)?;
+            self.check_unknown_format(reflection, resource)
+        })
+    }
+
+    /// A module that leaves a storage format open may only use those that the device can work out by itself.
+    fn check_unknown_format(
+        &self,
+        reflection: &Reflection,
+        Resource { name, slot, shape, .. }: &Resource,
+    ) -> Result<(), Refusal> {
+        let (format, usage) = match (*shape, slot.kind) {
+            (Shape::TexelBuffer(format), Kind::StorageTexelBuffer) => (format.vulkan(), 0),
+            (Shape::Texture(texture), Kind::StorageImage) => (texture.format.vulkan(), 1),
+            _ => return Ok(()),
+        };
+        let binding =
+            reflection.bindings.iter().find(|one| (one.set, one.binding) == (slot.set, slot.binding));
+        let is_unknown =
+            binding.and_then(|one| one.image.as_ref()).is_some_and(|image| image.format.is_none());
+        let Some(offered) = self.newer_format_features(format).filter(|_| is_unknown) else { return Ok(()) };
+        let lacking = [
+            ("StorageImageReadWithoutFormat", Feature2::STORAGE_READ_WITHOUT_FORMAT),
+            ("StorageImageWriteWithoutFormat", Feature2::STORAGE_WRITE_WITHOUT_FORMAT),
+        ]
+        .into_iter()
+        .find(|(capability, needed)| {
+            reflection.capabilities.iter().any(|own| own == capability) && !offered[usage].contains(*needed)
+        });
+        lacking.map_or(Ok(()), |(_, needed)| Err(lacks(name, needed, format)))
     }
 
     fn check_resource(
@@ -148,18 +185,6 @@ impl Device {
                 (format, self.format_properties(format.vulkan()).buffer_features, needed)
             }
             Shape::Texture(texture) => {
-                let side = match texture.dimension {
-                    ImageDimension::D1 => limits.max_image_dimension1_d,
-                    ImageDimension::D3 => limits.max_image_dimension3_d,
-                    ImageDimension::Cube => limits.max_image_dimension_cube,
-                    _ => limits.max_image_dimension2_d,
-                };
-                within(
-                    &format!("texels along one side of `{name}`"),
-                    texture.extent.into_iter().max().unwrap_or(0),
-                    side,
-                )?;
-                within(&format!("layers in `{name}`"), texture.layers, limits.max_image_array_layers)?;
                 let needed = match slot.kind {
                     Kind::StorageImage => Feature::STORAGE_IMAGE,
                     _ if is_filtered && texture.format.storage.is_float() => {
@@ -174,13 +199,12 @@ impl Device {
                 )
             }
         };
-        if offered.contains(needed) {
-            Ok(())
-        } else {
-            Err(Refusal::Unsupported(format!(
-                "`{name}` needs {needed:?} for the format {:?}, and the device lacks it",
-                format.vulkan()
-            )))
-        }
+        if offered.contains(needed) { Ok(()) } else { Err(lacks(name, needed, format.vulkan())) }
     }
+}
+
+fn lacks(name: &str, feature: impl std::fmt::Debug, format: ash::vk::Format) -> Refusal {
+    Refusal::Unsupported(format!(
+        "`{name}` needs {feature:?} for the format {format:?}, and the device lacks it"
+    ))
 }

@@ -9,6 +9,7 @@ use super::device::{Device, Owned};
 use super::format::descriptor_type;
 use super::instance::take_layer_messages;
 use super::{Dispatch, Program, Refusal};
+use crate::reflection::Reflection;
 
 const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 
@@ -16,6 +17,7 @@ pub(super) struct Pipeline<'a> {
     pub(super) raw: Owned<'a, vk::Pipeline>,
     layout: Owned<'a, vk::PipelineLayout>,
     pub(super) creation: Duration,
+    pub(super) reflection: Reflection,
     set_layouts: Vec<Owned<'a, vk::DescriptorSetLayout>>,
     pool_sizes: Vec<vk::DescriptorPoolSize>,
 }
@@ -125,7 +127,7 @@ impl<'a> Pipeline<'a> {
             let creation = start.elapsed();
             let pipeline = device.own(created.map_err(|(_, error)| error)?[0], ash::Device::destroy_pipeline);
             heed_layer()?;
-            Ok(Self { raw: pipeline, layout, creation, set_layouts, pool_sizes })
+            Ok(Self { raw: pipeline, layout, creation, reflection, set_layouts, pool_sizes })
         }
     }
 

@@ -10,7 +10,7 @@ use super::pipeline::{Pipeline, heed_layer};
 use super::{Dispatch, Outcome, Refusal, poison};
 
 pub(super) fn run(device: &Device, pipeline: &Pipeline, dispatch: &Dispatch) -> Result<Outcome, Refusal> {
-    device.check_dispatch(dispatch)?;
+    device.check_dispatch(&pipeline.reflection, dispatch)?;
     let sets = pipeline.descriptor_sets(device, 1)?;
     let (bound, size) = Bound::all(device, dispatch, &sets.copies[0], |resource| resource.size)?;
     let mut staging = Buffer::new(device, size, Default::default(), MemoryLocation::GpuToCpu, None)?;

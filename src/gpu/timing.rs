@@ -62,7 +62,7 @@ pub(crate) struct Timed {
 
 /// A resource's `start` is repeated to fill it.
 pub(super) fn time(device: &Device, pipeline: &Pipeline, dispatch: &Dispatch) -> Result<Timed, Refusal> {
-    device.check_dispatch(dispatch)?;
+    device.check_dispatch(&pipeline.reflection, dispatch)?;
     if device.timestamp_bits == 0 {
         return Err(Refusal::Unsupported("the device's compute queue has no timestamps".into()));
     }

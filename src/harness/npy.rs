@@ -10,6 +10,9 @@ use super::resource::MAX_BUFFER_BYTES;
 use super::{Number, Numbers, Storage};
 use crate::files::{self, FileError};
 
+const CUT_SHORT: &str = "it is cut short";
+const NOT_PLAIN: &str = "it holds records, not a plain array of numbers";
+
 /// An array from a `.npy` file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -29,11 +32,10 @@ pub fn read_npy(path: &Path) -> Result<Array, FileError> {
             return Err(io::Error::other("it is over the limit of 2 GiB"));
         }
         let bytes = std::fs::read(path)?;
+        check_header(&bytes).map_err(io::Error::other)?;
         let file = NpyFile::new(&bytes[..])?;
         let shape: Vec<usize> = file.shape().iter().map(|side| *side as usize).collect();
-        let (DType::Plain(kind), true) = (file.dtype(), file.len() <= bytes.len() as u64) else {
-            return Err(io::Error::other("it is cut short, or not a plain array of numbers"));
-        };
+        let DType::Plain(kind) = file.dtype() else { return Err(io::Error::other(NOT_PLAIN)) };
         macro_rules! by_type {
             ($($letter:ident $size:literal => $ty:ty, $storage:ident;)*) => {
                 match (kind.type_char(), kind.size_field()) {
@@ -52,9 +54,37 @@ pub fn read_npy(path: &Path) -> Result<Array, FileError> {
     read().map_err(FileError::during("read", path))
 }
 
+/// npyz would overflow on a huge shape, and recurse without end on nested brackets.
+fn check_header(bytes: &[u8]) -> Result<(), &'static str> {
+    const MAX_HEADER_BYTES: usize = 10_000;
+    let (length, rest) = match bytes.strip_prefix(b"\x93NUMPY") {
+        Some(&[1, _, a, b, ref rest @ ..]) => (u32::from_le_bytes([a, b, 0, 0]), rest),
+        Some(&[_, _, a, b, c, d, ref rest @ ..]) => (u32::from_le_bytes([a, b, c, d]), rest),
+        _ if bytes.starts_with(b"PK") => {
+            return Err("it is an archive, as numpy.savez writes; save one array with numpy.save");
+        }
+        _ => return Err("it does not start as a .npy file does; write it with numpy.save"),
+    };
+    let header = String::from_utf8_lossy(rest.get(..length as usize).ok_or(CUT_SHORT)?);
+    if header.len() > MAX_HEADER_BYTES || header.matches(['{', '[', '(']).count() > 2 {
+        return Err(NOT_PLAIN);
+    }
+    let shape = header.rsplit_once(['[', '(']).and_then(|(_, rest)| rest.split([']', ')']).next());
+    let mut sides = shape.unwrap_or_default().split(',').map(str::trim).filter(|side| !side.is_empty());
+    let count = sides.try_fold(1u64, |count, side| count.checked_mul(side.parse::<u64>().ok()?.max(1)));
+    count.map(drop).ok_or("its shape is damaged")
+}
+
 fn in_c_order<T: npyz::Deserialize + Copy>(file: NpyFile<&[u8]>, shape: &[usize]) -> io::Result<Vec<T>> {
     let (order, strides) = (file.order(), file.strides().to_vec());
-    let stored: Vec<T> = file.into_vec()?;
+    let mut stored: Vec<T> = Vec::new();
+    // The shape may promise more than there is, so no room is reserved.
+    for number in file.data().map_err(io::Error::other)? {
+        stored.push(number.map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => io::Error::other(CUT_SHORT),
+            _ => error,
+        })?);
+    }
     if order == Order::C {
         return Ok(stored);
     }

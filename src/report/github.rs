@@ -2,7 +2,18 @@
 
 use std::path::Path;
 
+use crate::Digest;
 use crate::diagnostic::{Diagnostic, Severity};
+
+/// Text for the log that cannot pass for a workflow command, old or new.
+pub(crate) fn inert(text: String) -> String {
+    if !text.contains("##[") && !text.split(['\n', '\r']).any(|line| line.trim_start().starts_with("::")) {
+        return text;
+    }
+    // No text holds its own hash.
+    let token = Digest::of(text.as_bytes());
+    format!("::stop-commands::{token}\n{text}\n::{token}::")
+}
 
 /// One workflow command. GitHub wants the file relative to `workspace`.
 pub(crate) fn annotation(diagnostic: &Diagnostic, workspace: Option<&Path>) -> String {

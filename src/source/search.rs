@@ -1,5 +1,6 @@
 //! Finds a file as Windows would, ignoring letter case, so that a tree builds alike everywhere.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
@@ -11,6 +12,14 @@ pub(super) fn find_file(base: &Path, relative: &str) -> Result<Option<PathBuf>, 
     let exact = base.join(relative);
     if is_file(&exact)? {
         return Ok(Some(exact));
+    }
+    // Were this a miss, a folder that a Latin-1 manifest names would silently drop out of the search.
+    let is_garbled =
+        |path: &Path| path.file_name().and_then(OsStr::to_str).is_some_and(|name| name.contains('\u{fffd}'));
+    if exact.ancestors().any(|path| is_garbled(path) && !path.exists()) {
+        let cause =
+            io::Error::other("this name comes from a file that is not UTF-8; save that file as UTF-8");
+        return Err(FileError::during("read", &exact)(cause).into());
     }
     let mut candidates = vec![base.to_owned()];
     for part in Path::new(relative).components() {

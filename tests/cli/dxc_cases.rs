@@ -114,6 +114,35 @@ fn pragma_once_holds_across_spellings() {
 }
 
 #[test]
+fn pragma_once_holds_however_it_is_written_and_only_where_it_counts() {
+    let project = Project::single("", &format!("#include \"a.h\"\n#include \"A.h\"\n{}", kernel("V")));
+    for pragma in
+        [" #  pragma\tonce // why", "/* a\nlicence */ #pragma once", "#pragma once;", "_Pragma(\"once\")"]
+    {
+        project.write("a.h", format!("{pragma}\nstatic float V = 1;"));
+        project.run(&["build"]).exits(0);
+    }
+    for not_one in
+        ["// #pragma once", "/*\n#pragma once\n*/", "#if 0\n#pragma once\n#endif", "#pragma once_more"]
+    {
+        project.write("a.h", format!("{not_one}\nstatic float V = 1;"));
+        project.run(&["build"]).exits(1).says("redefinition");
+    }
+}
+
+#[test]
+fn names_and_values_that_dxc_would_misread_are_refused() {
+    case("function-macro-define", "defines.'V 64' = 1", &["main"])
+        .run(&["build"])
+        .exits(2)
+        .says("cannot name a macro");
+    case("function-macro-define", "defines.V = \"1\\n2\"", &["main"])
+        .run(&["build"])
+        .exits(2)
+        .says("one line");
+}
+
+#[test]
 fn misses_are_dependencies() {
     let project =
         case("include-probing", "[compile]\ninclude = ['first', 'second']", &["main", "nested", "empty"]);

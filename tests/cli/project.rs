@@ -197,6 +197,15 @@ impl Project {
         Ran::of(self.program("sh").args(["-c", line]))
     }
 
+    /// Runs Make or Ninja, and says whether it ran a build.
+    #[track_caller]
+    pub fn reruns(&self, tool: &str) -> bool {
+        let reran = Ran::of(&mut self.program(tool)).exits(0).stdout.contains("Built");
+        // File systems keep time in ticks.
+        std::thread::sleep(Duration::from_millis(30));
+        reran
+    }
+
     /// Builds, and says how many optimising compiles that took.
     #[track_caller]
     pub fn compiled(&self) -> u64 {
