@@ -1,7 +1,6 @@
 //! A build's view of the caches, which never fail it. Each costs one warning at most.
 
 use std::sync::Once;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,7 +14,6 @@ pub(super) struct Store<'a> {
     pub(super) local: Cache,
     shared: Option<Shared>,
     limit: u64,
-    added_bytes: AtomicU64,
     observer: Observer<'a>,
     local_warning: Once,
     shared_warning: Once,
@@ -27,7 +25,6 @@ impl<'a> Store<'a> {
             local: Cache::new(options.cache_dir.as_deref()),
             shared: Shared::open(&options.shared_cache)?,
             limit: cache::limit_in_bytes(options.cache_limit_mib)?,
-            added_bytes: AtomicU64::new(0),
             observer,
             local_warning: Once::new(),
             shared_warning: Once::new(),
@@ -62,8 +59,7 @@ impl<'a> Store<'a> {
     }
 
     fn save(&self, key: Digest, entry: &Sealed) {
-        let written = self.local.write(key, entry);
-        self.tolerate_local(written.map(|bytes| _ = self.added_bytes.fetch_add(bytes, Ordering::Relaxed)));
+        self.tolerate_local(self.local.write(key, entry));
     }
 
     fn offer(&self, key: Digest, entry: Sealed) {
@@ -96,9 +92,6 @@ impl Drop for Store<'_> {
                 (self.observer)(Event::Shared(shared.traffic()));
             }
         }
-        let added = self.added_bytes.load(Ordering::Relaxed);
-        if added > 0 {
-            self.tolerate_local(self.local.keep_within(self.limit, added));
-        }
+        self.tolerate_local(self.local.keep_within(self.limit));
     }
 }

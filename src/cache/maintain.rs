@@ -3,6 +3,7 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, SystemTime};
 
 use super::{Cache, ENTRIES, EXTENSION, Sealed, is_within};
@@ -60,12 +61,16 @@ impl Cache {
         remove_all_but(self.entries()?, keep)
     }
 
-    /// Takes note of new bytes, and evicts once the cache is over `limit`.
+    /// Evicts if what has been written takes the cache over `limit`.
     ///
     /// Looking at every entry is slow, so it keeps a running total and leaves a tenth of the room free.
-    pub(crate) fn keep_within(&self, limit: u64, added: u64) -> Result<(), FileError> {
+    pub(crate) fn keep_within(&self, limit: u64) -> Result<(), FileError> {
+        let added = self.added_bytes.swap(0, Ordering::Relaxed);
+        if added == 0 {
+            return Ok(());
+        }
         let key = super::key("total", &());
-        let known = self.recall::<(u64, SystemTime)>(key).map(|(bytes, counted)| (bytes + added, counted));
+        let known = self.get::<(u64, SystemTime)>(key).map(|(bytes, counted)| (bytes + added, counted));
         let total = match known.filter(|&(bytes, counted)| bytes <= limit && is_within(RECOUNT, counted)) {
             Some(total) => total,
             None => {
@@ -78,8 +83,7 @@ impl Cache {
                 )
             }
         };
-        self.note(key, &total);
-        Ok(())
+        self.put(key, &total)
     }
 
     /// Checks every entry, removes the damaged ones, and says how many those were.

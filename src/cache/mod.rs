@@ -9,6 +9,8 @@ use std::env::consts::{ARCH, OS};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
@@ -33,6 +35,8 @@ const USE_RESOLUTION: Duration = Duration::from_secs(3600);
 #[derive(Clone, Debug)]
 pub struct Cache {
     folder: PathBuf,
+    /// Written, and not yet counted towards the cap.
+    added_bytes: Arc<AtomicU64>,
 }
 
 /// The key of an entry. `kind` keeps apart entries whose other parts are equal.
@@ -83,7 +87,7 @@ impl Cache {
         let of_user = || dirs::cache_dir().map(|cache| cache.join("hlslkit"));
         let folder =
             folder.map(PathBuf::from).or_else(|| environment::path("HLSLKIT_CACHE_DIR")).or_else(of_user);
-        Self { folder: folder.unwrap_or_else(|| ".hlslkit-cache".into()) }
+        Self { folder: folder.unwrap_or_else(|| ".hlslkit-cache".into()), added_bytes: Arc::default() }
     }
 
     /// Where it is. The folder need not exist yet.
@@ -116,19 +120,18 @@ impl Cache {
         Sealed::verified(key, entry)
     }
 
-    /// Says how many bytes it wrote.
-    pub(crate) fn write(&self, key: Digest, entry: &Sealed) -> Result<u64, FileError> {
-        files::replace(&self.path(key), |file| file.write_all(&entry.0)).map(|()| entry.0.len() as u64)
+    pub(crate) fn write(&self, key: Digest, entry: &Sealed) -> Result<(), FileError> {
+        files::replace(&self.path(key), |file| file.write_all(&entry.0))?;
+        self.added_bytes.fetch_add(entry.0.len() as u64, Ordering::Relaxed);
+        Ok(())
     }
 
-    /// Reads a note that this machine keeps for itself.
-    fn recall<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
+    pub(crate) fn get<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
         self.read(key)?.open()
     }
 
-    /// A note only saves work, so one that cannot be written is no loss.
-    fn note(&self, key: Digest, value: &impl Serialize) {
-        let _ = self.write(key, &Sealed::new(key, value));
+    pub(crate) fn put(&self, key: Digest, value: &impl Serialize) -> Result<(), FileError> {
+        self.write(key, &Sealed::new(key, value))
     }
 
     /// The hash of a large file, remembered for as long as the file's metadata stays the same.
@@ -148,13 +151,13 @@ impl Cache {
                     changed.duration_since(SystemTime::UNIX_EPOCH).ok(),
                 ),
             );
-            if let Some(known) = self.recall(key) {
+            if let Some(known) = self.get(key) {
                 return Ok(known);
             }
             let is_settled = changed.elapsed().is_ok_and(|age| age > SETTLED);
             let digest = blake3::Hasher::new().update_reader(file)?.finalize().into();
             if is_settled {
-                self.note(key, &digest);
+                let _ = self.put(key, &digest);
             }
             Ok(digest)
         };

@@ -53,7 +53,7 @@ pub(crate) struct Shared {
 
 #[derive(Default)]
 struct State {
-    /// Fetched and not yet taken. `None` for what the store lacks.
+    /// What was asked for. `None` once it is taken, or if the store lacks it.
     arrived: HashMap<Digest, Option<Sealed>>,
     /// What the build used or made, if it writes.
     offered: HashMap<Digest, Sealed>,
@@ -97,9 +97,7 @@ impl Shared {
     }
 
     pub(crate) fn take(&self, key: Digest) -> Option<Sealed> {
-        let arrived = &mut locked(&self.state).arrived;
-        arrived.get(&key)?.as_ref()?;
-        arrived.remove(&key)?
+        locked(&self.state).arrived.get_mut(&key)?.take()
     }
 
     /// Keeps an entry for [`Self::publish`].
@@ -119,7 +117,7 @@ impl Shared {
         let mut endpoints = environment::aws_variables();
         endpoints.retain(|name, _| name.starts_with("AWS_ENDPOINT"));
         let receipts_key = key("receipts", &(format!("{:?}", self.settings.location), endpoints));
-        let mut receipts: Receipts = local.recall(receipts_key).unwrap_or_default();
+        let mut receipts: Receipts = local.get(receipts_key).unwrap_or_default();
         receipts.retain(|_, (_, time)| is_within(RECEIPT_LIFE, *time));
 
         let checksums: HashMap<Digest, Checksum> =
@@ -138,7 +136,8 @@ impl Shared {
         });
         if !news.is_empty() {
             receipts.extend(news);
-            local.note(receipts_key, &receipts);
+            // Without them the next build only stores the same again.
+            let _ = local.put(receipts_key, &receipts);
         }
         result
     }
