@@ -44,12 +44,20 @@ impl<'a> Store<'a> {
     }
 
     pub(super) fn get<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
-        let entry = self.local.read(key).or_else(|| {
-            let shared = self.shared.as_ref()?;
-            self.tolerate_shared(shared.fetch([key].into_iter()));
-            shared.take(key).inspect(|entry| self.save(key, entry))
-        })?;
+        let entry =
+            self.local.read(key).or_else(|| self.fetch(key).inspect(|entry| self.save(key, entry)))?;
         entry.open().inspect(|_| self.offer(key, entry))
+    }
+
+    /// The team's version of an entry that changes under its key, unless `get` has given that already.
+    pub(super) fn get_shared<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
+        self.fetch(key)?.open()
+    }
+
+    fn fetch(&self, key: Digest) -> Option<Sealed> {
+        let shared = self.shared.as_ref()?;
+        self.tolerate_shared(shared.fetch([key].into_iter()));
+        shared.take(key)
     }
 
     pub(super) fn put(&self, key: Digest, value: &impl Serialize) {

@@ -1,5 +1,6 @@
 //! object_store, on a thread of its own: a call that hangs can be left behind, and the caller may be async.
 
+use std::collections::BTreeMap;
 use std::error::Error;
 use std::io;
 use std::time::Duration;
@@ -78,7 +79,7 @@ impl Client {
             Location::Bucket { name, prefix } => {
                 // Unlike `Path::from`, this leaves accents as they are typed.
                 let prefix = Path::parse(prefix.join("/")).map_err(unusable)?;
-                Self { store: Box::new(bucket(name)?), prefix }
+                Self { store: Box::new(bucket(name, &environment::aws_variables())?), prefix }
             }
             Location::Folder(folder) => {
                 if write {
@@ -117,12 +118,11 @@ impl Client {
     }
 }
 
-fn bucket(name: String) -> Result<AmazonS3, Trouble> {
+fn bucket(name: String, variables: &BTreeMap<String, String>) -> Result<AmazonS3, Trouble> {
     use AmazonS3ConfigKey as Key;
     // reqwest panics without one. An earlier choice by the program stands.
     #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let variables = environment::aws_variables();
     let configure = |builder: AmazonS3Builder| {
         let settings =
             variables.iter().filter_map(|(name, value)| Some((name.to_lowercase().parse().ok()?, value)));
@@ -161,10 +161,7 @@ fn bucket(name: String) -> Result<AmazonS3, Trouble> {
         // Or object_store would ask for a cloud's instance metadata, also on a laptop.
         builder = builder.with_access_key_id("").with_secret_access_key("").with_skip_signature(true);
     }
-    builder.with_bucket_name(name).build().map_err(|error| match explain(&error) {
-        Trouble::Unusable(reason) => unusable(format_args!("the client cannot start: {reason}")),
-        other => other,
-    })
+    builder.with_bucket_name(name).build().map_err(|error| explain(&error))
 }
 
 fn unusable(reason: impl ToString) -> Trouble {
@@ -192,4 +189,13 @@ fn explain(error: &object_store::Error) -> Trouble {
 fn s3_code(text: &str) -> Option<&str> {
     let (code, _) = text.split_once("<Code>")?.1.split_once("</Code>")?;
     code.chars().all(|c| c.is_ascii_alphabetic()).then_some(code)
+}
+
+#[cfg(test)]
+#[test]
+fn without_keys_the_client_has_nowhere_to_ask_for_any() {
+    // It is only built, and sends nothing.
+    let variables = [("AWS_ENDPOINT_URL".into(), "http://127.0.0.1:1".into())].into();
+    let provider = format!("{:?}", bucket("team".into(), &variables).unwrap().credentials());
+    assert!(provider.starts_with("StaticCredentialProvider"), "{provider}");
 }
