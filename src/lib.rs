@@ -4,6 +4,8 @@
 //! |---|---|
 //! | none | [`Pack`], to read what a build wrote |
 //! | `build` | `manifest`, `build` and `build_script` |
+//! | `translate` | WGSL, Metal and GLSL, through naga |
+//! | `shared-cache` | A cache that a team shares, on S3 or in a folder |
 //! | `validate` | `harness` and `nne`, to run permutations on a device |
 //! | `spirv-tools` | Khronos' validator in place of the one in DXC, and `Opt::Fast` |
 //! | `mimalloc` | A faster `malloc` for the whole program, and so for DXC |
@@ -41,6 +43,9 @@ mod process;
 pub mod source;
 #[cfg(feature = "build")]
 pub mod spirv;
+
+#[cfg(feature = "translate")]
+mod translate;
 
 #[cfg(feature = "validate")]
 mod gpu;

@@ -33,13 +33,19 @@ impl Session<'_> {
     pub(super) fn summarise(&self, resolved: &Resolved, whole: bool) -> Build {
         let mut writer = PackWriter::default();
         let (mut failures, mut compile_times) = (Vec::new(), Vec::new());
+        let (mut compiled, mut cached) = (0, 0);
         let mut spreads: IndexMap<(&str, bool), Said> = IndexMap::new();
         for (part, (shader, outcomes)) in resolved.shaders.iter().enumerate() {
             let mut built = Vec::with_capacity(outcomes.len());
             for (id, outcome) in outcomes {
                 let (text, kind) = match outcome {
-                    Outcome::Built { record, .. } => {
-                        built.push((*id, &resolved.modules[&record.product.spirv]));
+                    Outcome::Built { record, compiles, .. } => {
+                        let with_targets = resolved.with_targets.get(&(part, *id)).map(Arc::as_ref);
+                        built.push((
+                            *id,
+                            with_targets.unwrap_or_else(|| &resolved.modules[&record.product.spirv]),
+                        ));
+                        (compiled, cached) = (compiled + compiles, cached + usize::from(*compiles == 0));
                         compile_times.push(record.product.time);
                         (&record.product.warnings, None)
                     }
@@ -66,8 +72,10 @@ impl Session<'_> {
 
         let outcomes = || resolved.shaders.iter().flat_map(|(_, outcomes)| outcomes);
         let mut seen = HashSet::new();
-        let inputs =
-            outcomes().map(|(_, outcome)| outcome.inputs()).filter(|inputs| seen.insert(Arc::as_ptr(inputs)));
+        let inputs = outcomes()
+            .map(|(_, outcome)| outcome.inputs())
+            .chain(&resolved.other_inputs)
+            .filter(|inputs| seen.insert(Arc::as_ptr(inputs)));
         let names: HashSet<&str> = inputs.flat_map(|inputs| inputs.names()).collect();
         let mut dependencies = Dependencies::of(self.manifest, &self.sources, names);
         dependencies.files.insert(self.library.clone());
@@ -75,8 +83,8 @@ impl Session<'_> {
             pack: writer.finish(whole && failures.is_empty()),
             pack_path: None,
             permutations: outcomes().count(),
-            compiled: resolved.compiled,
-            cached: compile_times.len() - resolved.compiled,
+            compiled,
+            cached,
             failures,
             findings: merge(
                 spreads.into_values().map(|(diagnostics, _, spread)| (diagnostics, spread)),

@@ -31,7 +31,8 @@ pub fn inspect(
     id: u32,
 ) -> Result<Inspection, BuildError> {
     let session = Session::new(manifest, options, &|_| {})?;
-    let resolved = session.resolve(&[Selected { shader, ids: vec![id] }], Backend::Spirv, None)?;
+    let mut resolved = session.resolve(&[Selected { shader, ids: vec![id] }], Backend::Spirv, None)?;
+    session.add_targets(&mut resolved)?;
     let (_, outcome) = &resolved.shaders[0].1[0];
     let reason = match outcome {
         Outcome::Built { record, .. } => &record.reason,

@@ -15,6 +15,7 @@
 mod batch;
 mod compile;
 mod dependencies;
+mod emit;
 mod entry;
 mod findings;
 mod history;
@@ -28,6 +29,8 @@ mod reach;
 mod request;
 mod session;
 mod store;
+mod targets;
+mod translations;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -40,11 +43,12 @@ pub use crate::dxc::Opt;
 use crate::manifest::Manifest;
 use crate::process::Death;
 pub use dependencies::Dependencies;
+pub use emit::Emit;
 pub use findings::Finding;
 #[cfg(feature = "cli")]
 pub(crate) use findings::describe_spread;
 pub use inspect::{Inspection, inspect};
-pub use output::{Emit, Output, PACK_NAME, PARTIAL_PACK_NAME};
+pub use output::{Output, PACK_NAME, PARTIAL_PACK_NAME};
 pub use request::{BuildError, Event, Observer, Options};
 use session::Session;
 
@@ -87,9 +91,9 @@ pub struct Build {
     pub pack: Pack,
     /// Where the pack now is. A build with failures writes none.
     pub pack_path: Option<PathBuf>,
-    /// How many were selected: the sum of `compiled`, `cached` and the failures.
+    /// How many were selected. Without DXIL, it is the sum of `compiled`, `cached` and the failures.
     pub permutations: usize,
-    /// How many took an optimising compile of their own.
+    /// How many optimising compiles those that built took. DXIL takes one of its own.
     pub compiled: usize,
     /// How many took their module from the cache or from an equal permutation.
     pub cached: usize,
@@ -114,9 +118,10 @@ pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result
     let previous = options.output.as_ref().and_then(|output| output.previous_pack(whole));
     let mut resolved = session.resolve(&selection, Backend::Spirv, previous.as_ref())?;
     session.check_parameters(&mut resolved)?;
+    session.add_targets(&mut resolved)?;
     let mut build = session.summarise(&resolved, whole);
     if let Some(output) = &options.output {
-        build.pack_path = output.write(&build, previous.as_ref())?;
+        build.pack_path = output.write(&build, previous.as_ref(), options.job_count())?;
     }
     Ok(build)
 }

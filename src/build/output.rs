@@ -1,45 +1,18 @@
 //! Writes the pack, the loose files and the depfile.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::Build;
+use super::emit::{self, Emit};
 use crate::Pack;
 use crate::files::{self, FileError};
-use crate::pack::{Module, Shader};
 
 /// The pack of a complete build.
 pub const PACK_NAME: &str = "shaders.pack";
 /// The pack of a filtered build, which leaves the complete one alone.
 pub const PARTIAL_PACK_NAME: &str = "shaders.partial.pack";
-
-/// A file to write for each permutation, as `<shader>/<id>.<kind>`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[non_exhaustive]
-pub enum Emit {
-    /// The module
-    Spv,
-    /// Its reflection
-    Json,
-}
-
-impl Emit {
-    fn extension(self) -> &'static str {
-        match self {
-            Self::Spv => "spv",
-            Self::Json => "json",
-        }
-    }
-
-    fn bytes(self, module: &Module) -> &[u8] {
-        match self {
-            Self::Spv => module.spirv_bytes(),
-            Self::Json => module.reflection.bytes(),
-        }
-    }
-}
 
 /// Where a build's results go.
 #[derive(Clone, Debug)]
@@ -67,10 +40,13 @@ impl Output {
         Pack::open_partial(self.pack_path(complete)).ok()
     }
 
-    pub(super) fn write(&self, build: &Build, previous: Option<&Pack>) -> Result<Option<PathBuf>, FileError> {
-        for &kind in &self.emit {
-            self.emit(build, kind)?;
-        }
+    pub(super) fn write(
+        &self,
+        build: &Build,
+        previous: Option<&Pack>,
+        jobs: usize,
+    ) -> Result<Option<PathBuf>, FileError> {
+        emit::emit(build, &self.folder, &self.emit, jobs)?;
         if !build.failures.is_empty() {
             return Ok(None);
         }
@@ -89,40 +65,4 @@ impl Output {
         }
         Ok(Some(path))
     }
-
-    fn emit(&self, build: &Build, kind: Emit) -> Result<(), FileError> {
-        let path =
-            |shader: &str, id: u32| self.folder.join(shader).join(format!("{id}.{}", kind.extension()));
-        for (shader, id, module) in build.pack.permutations() {
-            files::write_if_changed(&path(shader.name(), id), kind.bytes(module))?;
-        }
-        // A file left from an earlier build would pass for a current one.
-        let mut stale: Vec<PathBuf> = build
-            .failures
-            .iter()
-            .map(|failure| path(&failure.shader, failure.id))
-            .filter(|path| path.is_file())
-            .collect();
-        for shader in build.pack.shaders().iter().filter(|_| build.pack.is_complete()) {
-            stale.extend(leftovers(&self.folder.join(shader.name()), shader, kind));
-        }
-        stale.iter().try_for_each(|path| fs::remove_file(path).map_err(FileError::during("remove", path)))
-    }
-}
-
-/// Files that an earlier build wrote for ids which the shader no longer has.
-fn leftovers(folder: &Path, shader: &Shader, kind: Emit) -> Vec<PathBuf> {
-    let signature: &[u8] = match kind {
-        Emit::Spv => &::spirv::MAGIC_NUMBER.to_le_bytes(),
-        Emit::Json => b"{\"spirv_version\"",
-    };
-    let is_leftover = |path: &PathBuf| {
-        let id = path
-            .file_stem()
-            .and_then(|stem| stem.to_str()?.parse().ok())
-            .filter(|_| path.extension().is_some_and(|own| own == kind.extension()));
-        id.is_some_and(|id| shader.ids().binary_search(&id).is_err())
-            && fs::read(path).is_ok_and(|bytes| bytes.starts_with(signature))
-    };
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_leftover).collect()
 }

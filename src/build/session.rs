@@ -49,7 +49,7 @@ pub(super) struct Job<'a> {
 }
 
 pub(super) enum Outcome {
-    Built { record: Record, may_be_recorded: bool },
+    Built { record: Record, may_be_recorded: bool, compiles: usize },
     Failed { fault: Fault, inputs: Arc<Inputs>, reason: Arc<str> },
 }
 
@@ -60,6 +60,13 @@ impl Outcome {
             Self::Failed { inputs, .. } => inputs,
         }
     }
+
+    /// For what goes wrong after DXC has built it.
+    pub(super) fn fail(&mut self, fault: Fault) {
+        if let Self::Built { record, .. } = self {
+            *self = Self::Failed { fault, inputs: record.inputs.clone(), reason: record.reason.clone() };
+        }
+    }
 }
 
 /// Every selected permutation's outcome.
@@ -68,7 +75,10 @@ pub(super) struct Resolved<'a> {
     pub(super) shaders: Vec<(&'a Shader, Vec<(u32, Outcome)>)>,
     /// By the hash of their SPIR-V.
     pub(super) modules: HashMap<Digest, Module>,
-    pub(super) compiled: usize,
+    /// The modules of permutations that have other targets, by the shader's place and the id.
+    pub(super) with_targets: HashMap<(usize, u32), Arc<Module>>,
+    /// What was read for DXIL.
+    pub(super) other_inputs: Vec<Arc<Inputs>>,
 }
 
 impl<'a> Session<'a> {
@@ -131,9 +141,10 @@ impl<'a> Session<'a> {
         let modules = previous
             .iter()
             .flat_map(|pack| pack.modules())
-            .map(|module| (module.digest(), module.clone()))
+            .map(|module| (module.digest(), module.with(Vec::new())))
             .collect();
-        let mut resolved = Resolved { shaders: Vec::new(), modules, compiled: 0 };
+        let mut resolved =
+            Resolved { shaders: Vec::new(), modules, with_targets: HashMap::new(), other_inputs: Vec::new() };
         let compiler = self.compiler_digest(backend);
         let mut indexes = Vec::new();
         let mut jobs = Vec::new();
@@ -157,7 +168,9 @@ impl<'a> Session<'a> {
                 match record
                     .and_then(|record| self.fetch(&record.product, &mut resolved.modules).map(|()| record))
                 {
-                    Ok(record) => outcomes.push((id, Outcome::Built { record, may_be_recorded: true })),
+                    Ok(record) => {
+                        outcomes.push((id, Outcome::Built { record, may_be_recorded: true, compiles: 0 }))
+                    }
                     Err(reason) => jobs.push(Job {
                         shader,
                         id,
@@ -177,7 +190,7 @@ impl<'a> Session<'a> {
         }
         for (index, (shader, outcomes)) in indexes.into_iter().zip(&resolved.shaders) {
             let records = outcomes.iter().filter_map(|(id, outcome)| match outcome {
-                Outcome::Built { record, may_be_recorded: true } => Some((*id, record)),
+                Outcome::Built { record, may_be_recorded: true, .. } => Some((*id, record)),
                 _ => None,
             });
             if let Some(stored) = index.updated(records, shader.ids(), compiler) {
@@ -193,7 +206,7 @@ impl<'a> Session<'a> {
         // A long job that starts last would leave the other cores idle.
         batches.sort_by_key(|batch| std::cmp::Reverse(batch.size));
         for (made, batch) in self.compile(jobs, &batches)?.into_iter().zip(batches) {
-            resolved.compiled += usize::from(made.was_compiled);
+            let mut compiles = usize::from(made.was_compiled);
             for (job, inputs) in batch.members {
                 let Job { id, part, command, ref reason, .. } = jobs[job];
                 let reason = reason.clone();
@@ -201,6 +214,7 @@ impl<'a> Session<'a> {
                     Ok((product, _)) => Outcome::Built {
                         record: Record { command, inputs, product: product.clone(), reason },
                         may_be_recorded: !batch.is_volatile,
+                        compiles: std::mem::take(&mut compiles),
                     },
                     Err(fault) => Outcome::Failed { fault: fault.clone(), inputs, reason },
                 };

@@ -36,6 +36,9 @@ pub(super) struct Checks {
     /// Fail a permutation that has no case
     #[arg(long)]
     require_cases: bool,
+    /// Run each permutation's translation, parsed again and turned into SPIR-V
+    #[arg(long, value_name = "TARGET", value_parser = ["wgsl"])]
+    via: Option<String>,
     /// Run only this case
     #[arg(long, value_name = "NAME")]
     case: Option<String>,
@@ -57,7 +60,7 @@ impl Checks {
             (common.device.choice(), self.case.clone(), self.dump.clone());
         (options.is_thorough, options.requires_cases, options.seed) =
             (self.thorough, self.require_cases, self.seed);
-        options.device.without_layer = self.no_layer;
+        (options.device.without_layer, options.via_wgsl) = (self.no_layer, self.via.is_some());
         options
     }
 
@@ -71,7 +74,12 @@ impl Checks {
                 Some(self.seed).filter(|seed| *seed != 0).map(|seed| seed.to_string()),
                 common.device.choice().name,
             );
-            let valued = [("--case", case), ("--seed", seed.as_deref()), ("--device", device.as_deref())];
+            let valued = [
+                ("--case", case),
+                ("--seed", seed.as_deref()),
+                ("--device", device.as_deref()),
+                ("--via", self.via.as_deref()),
+            ];
             let valued = valued.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?)));
             let flags =
                 [("--thorough", self.thorough), ("--require-cases", self.require_cases && case.is_none())];

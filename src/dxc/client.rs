@@ -101,6 +101,20 @@ impl Dxc<'_> {
         ask(worker, &Request::Legalise(front_end.into(), target)).ok()?
     }
 
+    /// Not DXC's work, but its workers are at hand. The errors are those of [`run`](Self::run).
+    #[cfg(feature = "translate")]
+    pub(crate) fn translate(
+        &self,
+        worker: &mut Option<Child>,
+        module: &[u32],
+        hints: crate::spirv::lower::Hints,
+        targets: &[crate::Target],
+    ) -> Result<Result<crate::translate::Results, Death>, DxcError> {
+        Ok(self
+            .start(worker)?
+            .and_then(|()| ask(worker, &Request::Translate(module.into(), hints, targets.into()))))
+    }
+
     /// Reflection as JSON, in the worker that has just compiled the container.
     pub(crate) fn reflect_dxil(
         worker: &mut Option<Child>,

@@ -42,6 +42,9 @@ pub(super) enum Request<'a> {
     Rerun(Cow<'a, Invocation>),
     /// Answered with the reflection as JSON, an `Option<Vec<u8>>`.
     ReflectDxil(Cow<'a, [u8]>, Cow<'a, Invocation>),
+    /// naga can overflow the stack or hang. Answered with what `translate` gives.
+    #[cfg(feature = "translate")]
+    Translate(Cow<'a, [u32]>, crate::spirv::lower::Hints, Cow<'a, [crate::Target]>),
     /// SPIRV-Tools' optimiser can crash as DXC's does. Answered with an `Option<Vec<u32>>`.
     #[cfg(feature = "spirv-tools")]
     Legalise(Cow<'a, [u32]>, crate::spirv::tools::Target),
@@ -90,6 +93,11 @@ pub(super) fn serve(parent: &mut Parent) -> io::Result<()> {
             Request::ReflectDxil(container, invocation) => {
                 let reflection = parent.timed(|_| super::dxil::reflect(&library, &container, &invocation));
                 parent.send(&reflection.and_then(|reflection| serde_json::to_vec(&reflection).ok()))?;
+            }
+            #[cfg(feature = "translate")]
+            Request::Translate(module, hints, targets) => {
+                let results = parent.timed(|_| crate::translate::translate(&module, hints, &targets));
+                parent.send(&results)?;
             }
             #[cfg(feature = "spirv-tools")]
             Request::Legalise(module, target) => {

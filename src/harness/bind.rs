@@ -120,7 +120,7 @@ pub(super) fn bind(module: &Module, case: &Case, purpose: Purpose) -> Result<Bou
     let constants = binder.filler.specialization(reflection)?;
     binder.reject_leftovers(reflection)?;
 
-    let mut spirv = rebind::hide_margins(module.spirv(), MARGIN).map_err(invalid)?;
+    let mut spirv = rebind::hide_margins(module.spirv(), reflection, MARGIN).map_err(invalid)?;
     if !binder.overridden.is_empty() {
         spirv = rebind::forget_formats(&spirv, &binder.overridden).map_err(invalid)?;
     }

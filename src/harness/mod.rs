@@ -50,6 +50,8 @@ mod runner;
 mod schedule;
 mod timing;
 mod tune;
+#[cfg(feature = "translate")]
+mod via;
 mod written;
 
 use std::path::PathBuf;
@@ -88,6 +90,9 @@ pub struct Options<'a> {
     pub case: Option<String>,
     /// A folder for the buffers of failing cases, of those that are not generated, and of `case`.
     pub dump: Option<PathBuf>,
+    /// Runs the permutations' WGSL, parsed again and turned into SPIR-V, in place of DXC's modules.
+    #[cfg(feature = "translate")]
+    pub via_wgsl: bool,
     /// Lets a later run skip what passed in an earlier one and has not changed.
     pub memory: Option<&'a Memory>,
     references: Vec<(String, &'a dyn Reference)>,
@@ -98,6 +103,14 @@ impl<'a> Options<'a> {
     pub fn reference(mut self, shader: impl Into<String>, reference: &'a dyn Reference) -> Self {
         self.references.push((shader.into(), reference));
         self
+    }
+
+    fn via(&self) -> Option<crate::Target> {
+        #[cfg(feature = "translate")]
+        if self.via_wgsl {
+            return Some(crate::Target::Wgsl);
+        }
+        None
     }
 }
 

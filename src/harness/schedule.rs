@@ -32,6 +32,9 @@ pub fn validate(
     if let Some((unknown, _)) = options.references.iter().find(|(name, _)| manifest.shader(name).is_none()) {
         return Err(ValidateError::UnknownShader(unknown.clone()));
     }
+    let mut build_options = build_options.clone();
+    build_options.targets.extend(options.via());
+    let build_options = &build_options;
     let gpu = Gpu { choice: &options.device, time_limit: build_options.limits.time };
     // A driver takes a while to load, which the build can hide.
     let (build, started) = std::thread::scope(|scope| {

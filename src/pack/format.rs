@@ -7,9 +7,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Module, Pack, PackError, Shader};
-use crate::Digest;
+use super::{Blob, Module, Pack, PackError, Shader, Translation};
 use crate::permutation::{MAX_COMBINATIONS, Space};
+use crate::{Digest, Target};
 
 /// The format that this release writes, and the newest that it reads.
 pub const VERSION: u32 = 1;
@@ -35,6 +35,15 @@ struct ShaderEntry {
 struct ModuleEntry {
     spirv: usize,
     reflection: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    translations: Vec<TranslationEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct TranslationEntry {
+    target: Target,
+    code: usize,
+    interface: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -129,7 +138,12 @@ impl Pack {
         }
 
         let module = |entry: &ModuleEntry| {
-            Some(Module::new(blobs.get(entry.spirv)?.clone(), blobs.get(entry.reflection)?.clone()))
+            let blob = |number: usize| blobs.get(number).cloned();
+            let translation = |one: &TranslationEntry| {
+                Some(Translation::new(one.target, blob(one.code)?, blob(one.interface)?))
+            };
+            let translations = entry.translations.iter().map(translation).collect::<Option<_>>()?;
+            Some(Module::new(blob(entry.spirv)?, blob(entry.reflection)?).with(translations))
         };
         let shader = |entry: ShaderEntry| {
             let (ids, modules) = (blobs.get(entry.ids)?, blobs.get(entry.modules)?);
@@ -165,7 +179,19 @@ impl Pack {
         let modules = self
             .modules
             .iter()
-            .map(|module| ModuleEntry { spirv: place(&module.spirv), reflection: place(&module.reflection) })
+            .map(|module| ModuleEntry {
+                spirv: place(&module.spirv),
+                reflection: place(&module.reflection),
+                translations: module
+                    .translations()
+                    .iter()
+                    .map(|one| TranslationEntry {
+                        target: one.target(),
+                        code: place(&one.code),
+                        interface: place(&one.interface),
+                    })
+                    .collect(),
+            })
             .collect();
         let size = |bytes: usize| u32::try_from(bytes).map_err(io::Error::other);
         let entry = |blob: &Blob| Ok(BlobEntry { size: size(blob.size)?, blake3: blob.digest });
@@ -188,7 +214,7 @@ impl PartialEq for Pack {
         let tables = |shader: &Shader| {
             (shader.name.clone(), shader.dimensions.clone(), shader.ids.digest, shader.modules.digest)
         };
-        let digests = |module: &Module| (module.spirv.digest, module.reflection.digest);
+        let digests = |module: &Module| (module.identity, module.reflection.digest);
         self.complete == other.complete
             && self.shaders.iter().map(tables).eq(other.shaders.iter().map(tables))
             && self.modules.iter().map(digests).eq(other.modules.iter().map(digests))

@@ -8,17 +8,18 @@
 //! ```
 
 mod format;
+mod module;
 #[cfg(feature = "build")]
 mod writer;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use crate::Digest;
 use crate::permutation::{KeyError, Space, Value};
-use crate::reflection::Reflection;
+use crate::{Digest, Target};
 pub use format::VERSION;
+pub use module::{Module, Translation};
 #[cfg(feature = "build")]
 pub(crate) use writer::PackWriter;
 
@@ -44,6 +45,9 @@ pub enum PackError {
     /// No shader has this name.
     #[error("the pack has no shader `{0}`")]
     UnknownShader(String),
+    /// The build was not asked for this target.
+    #[error("the pack has no {0} for this shader: add \"{name}\" to its `targets`", name = .0.name())]
+    NoTarget(Target),
     /// The values do not name a combination.
     #[error(transparent)]
     Key(#[from] KeyError),
@@ -78,44 +82,6 @@ impl Blob {
 
     pub(crate) fn words(&self) -> &[u32] {
         &self.words
-    }
-}
-
-/// A compiled module. Permutations that come to the same bytes share one.
-#[derive(Clone, Debug)]
-pub struct Module {
-    pub(crate) spirv: Blob,
-    pub(crate) reflection: Blob,
-    parsed: OnceLock<Arc<Reflection>>,
-}
-
-impl Module {
-    pub(crate) fn new(spirv: Blob, reflection: Blob) -> Self {
-        Self { spirv, reflection, parsed: OnceLock::new() }
-    }
-
-    /// The code, ready for `vkCreateShaderModule`.
-    pub fn spirv(&self) -> &[u32] {
-        self.spirv.words()
-    }
-
-    /// The code as a `.spv` file holds it.
-    pub fn spirv_bytes(&self) -> &[u8] {
-        self.spirv.bytes()
-    }
-
-    /// The hash of the code: a key for pipeline caches.
-    pub fn digest(&self) -> Digest {
-        self.spirv.digest
-    }
-
-    /// The module's interface, parsed on first use.
-    pub fn reflection(&self) -> Result<&Reflection, PackError> {
-        if let Some(parsed) = self.parsed.get() {
-            return Ok(parsed);
-        }
-        let parsed = serde_json::from_slice(self.reflection.bytes()).map_err(format::damaged)?;
-        Ok(self.parsed.get_or_init(|| parsed))
     }
 }
 

@@ -22,7 +22,7 @@ impl PackWriter {
         permutations: impl Iterator<Item = (u32, &'a Module)>,
     ) {
         let mut place = |module: &Module| {
-            *self.places.entry(module.digest()).or_insert_with(|| {
+            *self.places.entry(module.identity).or_insert_with(|| {
                 self.modules.push(module.clone());
                 self.modules.len() as u32 - 1
             })

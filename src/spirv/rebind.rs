@@ -6,12 +6,17 @@ use ::spirv::{Capability, Decoration, Dim, ImageFormat, Op};
 
 use super::SpirvError;
 use super::types::Table;
-use super::words::{BOUND, HEADER, instructions, push};
+use super::words::{BOUND, HEADER, Instruction, instructions, push};
+use crate::reflection::{Reflection, Type};
 
 /// Makes `GetDimensions` leave out `margin` elements that are bound after each buffer's end.
 ///
 /// A module that asks for no buffer's size comes back unchanged.
-pub(crate) fn hide_margins(module: &[u32], margin: u32) -> Result<Vec<u32>, SpirvError> {
+pub(crate) fn hide_margins(
+    module: &[u32],
+    reflection: &Reflection,
+    margin: u32,
+) -> Result<Vec<u32>, SpirvError> {
     let all = instructions(module)?;
     let table = Table::new(&all);
     let is_buffer = |ty: &u32| matches!(table.definition(*ty), (Op::TypeImage, [_, dimension, ..]) if *dimension == Dim::DimBuffer as u32);
@@ -30,7 +35,11 @@ pub(crate) fn hide_margins(module: &[u32], margin: u32) -> Result<Vec<u32>, Spir
             {
                 let (bound_size, constant) = (next_id, next_id + 1);
                 next_id += 2;
-                constants.push([ty, constant, margin]);
+                constants.push([
+                    ty,
+                    constant,
+                    margin * items_in_an_element(&all, &table, reflection, rest).unwrap_or(1),
+                ]);
                 push(&mut code, one.op, &[&[ty, bound_size], rest].concat(), None);
                 push(&mut code, Op::ISub, &[ty, id, bound_size, constant], None);
             }
@@ -46,6 +55,25 @@ pub(crate) fn hide_margins(module: &[u32], margin: u32) -> Result<Vec<u32>, Spir
     output.extend(code);
     output[BOUND] = next_id;
     Ok(output)
+}
+
+/// More than one where a translation has made plain words of a buffer that `reflection` gives elements.
+fn items_in_an_element(
+    all: &[Instruction],
+    table: &Table,
+    reflection: &Reflection,
+    operands: &[u32],
+) -> Option<u32> {
+    let &[variable, member] = operands else { return None };
+    let number = |decoration| table.decoration((variable, None), decoration);
+    let place = number(Decoration::DescriptorSet).zip(number(Decoration::Binding))?;
+    let binding = reflection.bindings.iter().find(|binding| (binding.set, binding.binding) == place)?;
+    let Type::Array { stride, .. } = binding.layout.as_ref()?.members.last()?.ty else { return None };
+    let pointer =
+        all.iter().find(|one| one.op == Op::Variable && one.operands().get(1) == Some(&variable))?.operands()
+            [0];
+    let array = table.definition(*table.definition(pointer).1.get(1)?).1.get(member as usize)?;
+    stride.checked_div(table.decoration((*array, None), Decoration::ArrayStride)?)
 }
 
 /// Takes DXC's guess at a format out of the images at these sets and bindings, so that a view may have any.

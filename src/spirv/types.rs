@@ -78,22 +78,8 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn scalar(&self, id: u32) -> Result<Scalar, SpirvError> {
-        Ok(match self.definition(id) {
-            (Op::TypeBool, _) => Scalar::Bool,
-            (Op::TypeInt, [8, 0]) => Scalar::U8,
-            (Op::TypeInt, [8, _]) => Scalar::I8,
-            (Op::TypeInt, [16, 0]) => Scalar::U16,
-            (Op::TypeInt, [16, _]) => Scalar::I16,
-            (Op::TypeInt, [32, 0]) => Scalar::U32,
-            (Op::TypeInt, [32, _]) => Scalar::I32,
-            // A pointer in a buffer is a device address.
-            (Op::TypeInt, [64, 0]) | (Op::TypePointer, _) => Scalar::U64,
-            (Op::TypeInt, [64, _]) => Scalar::I64,
-            (Op::TypeFloat, [16]) => Scalar::F16,
-            (Op::TypeFloat, [32]) => Scalar::F32,
-            (Op::TypeFloat, [64]) => Scalar::F64,
-            _ => return Err(UNKNOWN_TYPE),
-        })
+        let (op, operands) = self.definition(id);
+        scalar(op, operands).ok_or(UNKNOWN_TYPE)
     }
 
     pub(super) fn ty(&self, id: u32) -> Result<Type, SpirvError> {
@@ -155,4 +141,24 @@ impl<'a> Table<'a> {
             _ => Type::Scalar { scalar: self.scalar(id)? },
         })
     }
+}
+
+/// The number type that an instruction declares, given its operands after the id.
+pub(super) fn scalar(op: Op, operands: &[u32]) -> Option<Scalar> {
+    Some(match (op, operands) {
+        (Op::TypeBool, _) => Scalar::Bool,
+        (Op::TypeInt, [8, 0]) => Scalar::U8,
+        (Op::TypeInt, [8, _]) => Scalar::I8,
+        (Op::TypeInt, [16, 0]) => Scalar::U16,
+        (Op::TypeInt, [16, _]) => Scalar::I16,
+        (Op::TypeInt, [32, 0]) => Scalar::U32,
+        (Op::TypeInt, [32, _]) => Scalar::I32,
+        // A pointer in a buffer is a device address.
+        (Op::TypeInt, [64, 0]) | (Op::TypePointer, _) => Scalar::U64,
+        (Op::TypeInt, [64, _]) => Scalar::I64,
+        (Op::TypeFloat, [16]) => Scalar::F16,
+        (Op::TypeFloat, [32]) => Scalar::F32,
+        (Op::TypeFloat, [64]) => Scalar::F64,
+        _ => return None,
+    })
 }

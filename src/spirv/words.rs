@@ -44,15 +44,17 @@ pub(crate) fn string(operands: &[u32]) -> (String, &[u32]) {
     (String::from_utf8_lossy(&bytes[..length]).into(), operands.get(length / 4 + 1..).unwrap_or_default())
 }
 
+pub(crate) fn string_words(text: &str) -> Vec<u32> {
+    let mut words = vec![0; text.len() / 4 + 1];
+    bytemuck::cast_slice_mut(&mut words)[..text.len()].copy_from_slice(text.as_bytes());
+    words
+}
+
 /// Appends an instruction whose last operand may be a string.
 pub(crate) fn push(module: &mut Vec<u32>, op: Op, operands: &[u32], text: Option<&str>) {
     let start = module.len();
     module.push(op as u32);
     module.extend(operands);
-    if let Some(text) = text {
-        let at = module.len();
-        module.resize(at + text.len() / 4 + 1, 0);
-        bytemuck::cast_slice_mut(&mut module[at..])[..text.len()].copy_from_slice(text.as_bytes());
-    }
+    module.extend(text.into_iter().flat_map(string_words));
     module[start] |= ((module.len() - start) as u32) << 16;
 }

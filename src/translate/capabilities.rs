@@ -1,0 +1,97 @@
+//! What a module needs beyond the core of every target.
+
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+
+use super::rejected;
+use crate::spirv::lower::{Unsupported, refuse};
+
+const CORE: Capabilities = Capabilities::CUBE_ARRAY_TEXTURES
+    .union(Capabilities::MULTISAMPLED_SHADING)
+    .union(Capabilities::LINEAR_INTERPOLATION);
+
+/// Each with its feature in WGSL, and what HLSL calls it.
+const OPTIONAL: [(Capabilities, &str, &str); 22] = [
+    (Capabilities::SHADER_FLOAT16, "shader-f16", "16-bit floats"),
+    (Capabilities::CLIP_DISTANCES, "clip-distances", "`SV_ClipDistance`"),
+    (Capabilities::PRIMITIVE_INDEX, "primitive-index", "`SV_PrimitiveID`"),
+    (Capabilities::DUAL_SOURCE_BLENDING, "dual-source-blending", "dual-source blending"),
+    (
+        Capabilities::STORAGE_TEXTURE_16BIT_NORM_FORMATS,
+        "texture-formats-tier1",
+        "a 16-bit normalised storage texture",
+    ),
+    (Capabilities::SUBGROUP, "wgpu-subgroup", "wave intrinsics"),
+    (Capabilities::SUBGROUP_VERTEX_STAGE, "wgpu-subgroup-vertex", "wave intrinsics in a vertex shader"),
+    (Capabilities::FLOAT64, "wgpu-shader-f64", "`double`"),
+    (Capabilities::SHADER_INT64, "wgpu-shader-int64", "64-bit integers"),
+    (Capabilities::SHADER_INT16, "wgpu-shader-i16", "16-bit integers"),
+    (Capabilities::SHADER_INT64_ATOMIC_ALL_OPS, "wgpu-shader-int64-atomic-all-ops", "64-bit atomics"),
+    (Capabilities::TEXTURE_ATOMIC, "wgpu-texture-atomic", "an atomic on a texture"),
+    (
+        Capabilities::TEXTURE_AND_SAMPLER_BINDING_ARRAY,
+        "wgpu-texture-binding-array",
+        "an array of textures or samplers",
+    ),
+    (
+        Capabilities::STORAGE_TEXTURE_BINDING_ARRAY,
+        "wgpu-storage-resource-binding-array",
+        "an array of storage textures",
+    ),
+    (
+        Capabilities::TEXTURE_AND_SAMPLER_BINDING_ARRAY_NON_UNIFORM_INDEXING,
+        "wgpu-sampled-texture-and-storage-buffer-array-non-uniform-indexing",
+        "an array of textures or samplers",
+    ),
+    (
+        Capabilities::STORAGE_TEXTURE_BINDING_ARRAY_NON_UNIFORM_INDEXING,
+        "wgpu-storage-texture-array-non-uniform-indexing",
+        "an array of storage textures",
+    ),
+    (
+        Capabilities::EARLY_DEPTH_TEST,
+        "wgpu-shader-early-depth-test",
+        "`[earlydepthstencil]` or conservative depth",
+    ),
+    (Capabilities::MULTIVIEW, "wgpu-multiview", "`SV_ViewID`"),
+    (Capabilities::SHADER_BARYCENTRICS, "wgpu-shader-barycentrics", "`SV_Barycentrics`"),
+    (Capabilities::PER_VERTEX, "wgpu-shader-per-vertex", "`GetAttributeAtVertex`"),
+    (Capabilities::MEMORY_DECORATION_COHERENT, "wgpu-memory-decoration-coherent", "`globallycoherent`"),
+    (Capabilities::DRAW_INDEX, "wgpu-shader-draw-index", "the draw index"),
+];
+
+pub(super) fn validate_with(module: &naga::Module, needs: Capabilities) -> Result<ModuleInfo, Unsupported> {
+    let mut validator = Validator::new(ValidationFlags::all(), CORE | needs);
+    validator.validate(module).map_err(|error| rejected(error.as_inner()))
+}
+
+/// naga does not tell what a module needs, so this finds what it is not valid without.
+pub(super) fn validate(module: &naga::Module) -> Result<(ModuleInfo, Capabilities), Unsupported> {
+    if let Ok(info) = validate_with(module, Capabilities::empty()) {
+        return Ok((info, Capabilities::empty()));
+    }
+    let optional = OPTIONAL.map(|(capability, ..)| capability);
+    let mut needs = optional.into_iter().collect();
+    let info = validate_with(module, needs)?;
+    let mut suspects = vec![&optional[..]];
+    while let Some(group) = suspects.pop() {
+        let fewer = needs - group.iter().copied().collect();
+        if validate_with(module, fewer).is_ok() {
+            needs = fewer;
+        } else if group.len() > 1 {
+            suspects.extend(<[_; 2]>::from(group.split_at(group.len() / 2)));
+        }
+    }
+    Ok((info, needs))
+}
+
+pub(super) fn features(needs: Capabilities) -> impl Iterator<Item = &'static str> {
+    OPTIONAL
+        .into_iter()
+        .filter(move |(capability, ..)| needs.contains(*capability))
+        .map(|(_, feature, _)| feature)
+}
+
+pub(super) fn require(needs: Capabilities, supported: Capabilities) -> Result<(), Unsupported> {
+    let lacking = OPTIONAL.into_iter().find(|(capability, ..)| (needs - supported).contains(*capability));
+    lacking.map_or(Ok(()), |(.., construct)| refuse(construct))
+}

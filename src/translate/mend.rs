@@ -1,0 +1,229 @@
+//! Repairs to naga's own form of a module, for what no rewriting of the SPIR-V can reach.
+
+use std::collections::HashMap;
+
+use naga::{
+    AtomicFunction, BinaryOperator, Block, Expression, Function, Handle, ImageClass, ImageQuery,
+    LocalVariable, Module, Range, Span, Statement, StorageAccess, TypeInner,
+};
+
+use crate::spirv::lower::{ATOMIC_PREFIX, Unsupported, refuse};
+
+pub(super) fn mend(module: &mut Module) {
+    let mut functions = module.functions.take();
+    for (_, function) in functions.iter_mut() {
+        let mut body = std::mem::take(&mut function.body);
+        visit(&mut body, &mut |statement| {
+            end_cases(statement);
+            retry_weak_exchange(statement, function, module);
+            restore_texture_atomic(statement, function, module);
+        });
+        function.body = body;
+        restore_layer_queries(function, module);
+    }
+    module.functions = functions;
+    unwrap_compute_entry(module);
+}
+
+fn visit(block: &mut Block, change: &mut impl FnMut(&mut Statement)) {
+    for statement in block.iter_mut() {
+        match statement {
+            Statement::Block(inner) => visit(inner, change),
+            Statement::If { accept: first, reject: second, .. }
+            | Statement::Loop { body: first, continuing: second, .. } => {
+                visit(first, change);
+                visit(second, change);
+            }
+            Statement::Switch { cases, .. } => {
+                cases.iter_mut().for_each(|case| visit(&mut case.body, change))
+            }
+            _ => {}
+        }
+        change(statement);
+    }
+}
+
+/// No case falls through after lowering, but naga thinks so of one that ends in an `if`.
+fn end_cases(statement: &mut Statement) {
+    if let Statement::Switch { cases, .. } = statement {
+        cases.iter_mut().for_each(|case| case.fall_through &= case.body.is_empty());
+    }
+}
+
+/// WGSL's and Metal's compare-exchange may fail for no reason, which HLSL would take for success.
+fn retry_weak_exchange(statement: &mut Statement, function: &mut Function, module: &Module) {
+    let Statement::Atomic {
+        fun: AtomicFunction::Exchange { compare: Some(expected) },
+        result: Some(result),
+        ..
+    } = statement
+    else {
+        return;
+    };
+    let (expected, original) = (*expected, *result);
+    let Expression::AtomicResult { ty, .. } = function.expressions[original] else { return };
+    let TypeInner::Struct { members, .. } = &module.types[ty].inner else { return };
+    let local = function.local_variables.append(
+        LocalVariable { name: Some("old_value".into()), ty: members[0].ty, init: None },
+        Span::UNDEFINED,
+    );
+    // The one user of the result now reads the variable, whose expression takes the result's place.
+    for (_, expression) in function.expressions.iter_mut() {
+        if matches!(expression, Expression::AccessIndex { base, .. } if *base == original) {
+            *expression = Expression::Load { pointer: original };
+        }
+    }
+    let attempt = std::mem::replace(&mut function.expressions[original], Expression::LocalVariable(local));
+    let mut add = |expression| function.expressions.append(expression, Span::UNDEFINED);
+    *result = add(attempt);
+    let [old, exchanged] = [0, 1].map(|index| add(Expression::AccessIndex { base: *result, index }));
+    let differs = add(Expression::Binary { op: BinaryOperator::NotEqual, left: old, right: expected });
+    let is_done = add(Expression::Binary { op: BinaryOperator::LogicalOr, left: exchanged, right: differs });
+    let body = vec![
+        statement.clone(),
+        Statement::Emit(Range::new_from_bounds(old, is_done)),
+        Statement::Store { pointer: original, value: old },
+        Statement::If { condition: is_done, accept: vec![Statement::Break].into(), reject: Block::new() },
+    ];
+    *statement = Statement::Loop { body: body.into(), continuing: Block::new(), break_if: None };
+}
+
+fn restore_texture_atomic(statement: &mut Statement, function: &Function, module: &mut Module) {
+    let Statement::ImageStore { image, coordinate, array_index, value } = *statement else { return };
+    let fun = match function.name.as_deref().and_then(|name| name.strip_prefix(ATOMIC_PREFIX)) {
+        Some("iadd") => AtomicFunction::Add,
+        Some("isub") => AtomicFunction::Subtract,
+        Some("smin" | "umin") => AtomicFunction::Min,
+        Some("smax" | "umax") => AtomicFunction::Max,
+        Some("and") => AtomicFunction::And,
+        Some("or") => AtomicFunction::InclusiveOr,
+        Some("xor") => AtomicFunction::ExclusiveOr,
+        _ => return,
+    };
+    let (&Expression::Splat { value, .. }, &Expression::GlobalVariable(texture)) =
+        (&function.expressions[value], &function.expressions[image])
+    else {
+        return;
+    };
+    *statement = Statement::ImageAtomic { image, coordinate, array_index, fun, value };
+    let mut ty = module.types[module.global_variables[texture].ty].clone();
+    if let TypeInner::Image { class: ImageClass::Storage { access, .. }, .. } = &mut ty.inner {
+        *access |= StorageAccess::ATOMIC;
+    }
+    module.global_variables[texture].ty = module.types.insert(ty, Span::UNDEFINED);
+}
+
+/// The lowering asks an array of layers for its samples, since naga reads no query for layers.
+fn restore_layer_queries(function: &mut Function, module: &Module) {
+    let is_layered = |function: &Function, image| {
+        let Some(variable) = root(function, image) else { return false };
+        let mut ty = &module.types[module.global_variables[variable].ty].inner;
+        if let TypeInner::BindingArray { base, .. } = ty {
+            ty = &module.types[*base].inner;
+        }
+        matches!(ty, TypeInner::Image { arrayed: true, class, .. } if !class.is_multisampled())
+    };
+    let queries = function.expressions.iter().filter_map(|(handle, expression)| match *expression {
+        Expression::ImageQuery { image, query: ImageQuery::NumSamples } if is_layered(function, image) => {
+            Some((handle, image))
+        }
+        _ => None,
+    });
+    for (handle, image) in queries.collect::<Vec<_>>() {
+        function.expressions[handle] = Expression::ImageQuery { image, query: ImageQuery::NumLayers };
+    }
+}
+
+/// The global variable that a pointer leads into.
+fn root(function: &Function, pointer: Handle<Expression>) -> Option<Handle<naga::GlobalVariable>> {
+    match function.expressions[pointer] {
+        Expression::GlobalVariable(variable) => Some(variable),
+        Expression::Access { base, .. } | Expression::AccessIndex { base, .. } => root(function, base),
+        _ => None,
+    }
+}
+
+/// naga passes a group's id through a private variable. Browsers then take it to differ between threads,
+/// and refuse a barrier under a condition on it. This makes the inputs arguments of the code itself.
+fn unwrap_compute_entry(module: &mut Module) {
+    let [entry] = &mut module.entry_points[..] else { return };
+    let wrapper = &entry.function;
+    let Some(&Statement::Call { function: inner, .. }) =
+        wrapper.body.iter().find(|statement| matches!(statement, Statement::Call { .. }))
+    else {
+        return;
+    };
+    let stored = wrapper.body.iter().filter_map(|statement| match statement {
+        Statement::Store { pointer, .. } => root(wrapper, *pointer),
+        _ => None,
+    });
+    let arguments: HashMap<_, u32> = stored.zip(0..).collect();
+    let loads_of_inputs = |function: &Function| -> Vec<_> {
+        let load = |(handle, expression): (Handle<Expression>, &Expression)| match *expression {
+            Expression::Load { pointer } => Some((
+                handle,
+                pointer,
+                root(function, pointer).filter(|input| arguments.contains_key(input))?,
+            )),
+            _ => None,
+        };
+        function.expressions.iter().filter_map(load).collect()
+    };
+    let is_shared = module
+        .functions
+        .iter()
+        .any(|(handle, function)| handle != inner && !loads_of_inputs(function).is_empty());
+    if entry.stage != naga::ShaderStage::Compute || is_shared {
+        return;
+    }
+    let mut function = std::mem::take(&mut module.functions[inner]);
+    for (load, pointer, input) in loads_of_inputs(&function) {
+        let target =
+            module.types[module.global_variables[input].ty].inner.scalar().unwrap_or(naga::Scalar::U32);
+        function.expressions[load] = Expression::As { expr: pointer, target };
+    }
+    for (_, expression) in function.expressions.iter_mut() {
+        if let Expression::GlobalVariable(variable) = expression
+            && let Some(argument) = arguments.get(variable)
+        {
+            *expression = Expression::FunctionArgument(*argument);
+        }
+    }
+    function.arguments = std::mem::take(&mut entry.function.arguments);
+    entry.function = function;
+}
+
+/// WGSL and Metal have only barriers that all threads wait at, so one that only orders memory must be reached by all.
+pub(super) fn refuse_conditional_fences(module: &Module) -> Result<(), Unsupported> {
+    /// Says whether a thread may have left the block early.
+    fn check(block: &Block, mut is_conditional: bool) -> Result<bool, Unsupported> {
+        let mut may_leave = false;
+        for statement in block {
+            let inner: Vec<&Block> = match statement {
+                Statement::MemoryBarrier(_) if is_conditional => {
+                    return refuse(
+                        "a memory barrier without `WithGroupSync` that is in a branch, a loop or a function",
+                    );
+                }
+                Statement::Block(inner) => vec![inner],
+                Statement::If { accept: first, reject: second, .. }
+                | Statement::Loop { body: first, continuing: second, .. } => vec![first, second],
+                Statement::Switch { cases, .. } => cases.iter().map(|case| &case.body).collect(),
+                _ => Vec::new(),
+            };
+            // DXC wraps a function with several returns in a switch of one case.
+            let branches = is_conditional || inner.len() > 1;
+            let mut leaves = inner
+                .into_iter()
+                .try_fold(false, |leaves, inner| check(inner, branches).map(|more| leaves | more))?;
+            leaves = match statement {
+                Statement::Return { .. } | Statement::Break | Statement::Kill => true,
+                _ => leaves,
+            };
+            (may_leave, is_conditional) = (may_leave | leaves, is_conditional | leaves);
+        }
+        Ok(may_leave)
+    }
+    module.functions.iter().try_for_each(|(_, function)| check(&function.body, true).map(drop))?;
+    module.entry_points.iter().try_for_each(|entry| check(&entry.function.body, false).map(drop))
+}
