@@ -1,6 +1,5 @@
 //! `hlslkit init`
 
-use std::collections::HashSet;
 use std::fmt::Write as _;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{CliError, Verdict, console};
 use crate::diagnostic::counted;
 use crate::files::{self, folder_of, shown};
+use crate::import::draft::{Names, quoted};
 use crate::import::scan::{self, Found};
 use crate::manifest::FILE_NAME;
 
@@ -27,14 +27,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
-    let path = if args.output.is_dir() { args.output.join(FILE_NAME) } else { args.output.clone() };
+    let path = destination(&args.output, args.force)?;
     let folder = folder_of(&path);
     let found = scan::entry_points(folder);
     let example = folder.join(EXAMPLE_NAME);
-    if path.exists() && !args.force {
-        return Err(CliError::usage(format!("{} exists", shown(&path)))
-            .help("replace it with `--force`, or write elsewhere with `-o`"));
-    }
     if found.is_empty() && example.exists() {
         return Err(CliError::usage(format!(
             "found no entry point, and the example would replace {}",
@@ -52,33 +48,37 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         format!("{:#}\n", crate::manifest::json_schema()).as_bytes(),
     )?;
     files::write_if_changed(&path, format!("#:schema ./{SCHEMA_NAME}\n\n{body}").as_bytes())?;
-    let next = if path == Path::new(FILE_NAME) {
-        "hlslkit build".into()
-    } else {
-        files::command_line(["hlslkit", "build", "-m", &shown(&path)])
-    };
+    let next = build_command(&path);
     console::print(|out| {
         writeln!(out, "Wrote {} with {what}, and {SCHEMA_NAME} for editors.\nNext: {next}", shown(&path))
     })
     .map(|()| Verdict::Good)
 }
 
+/// The file that `-o` names, unless writing it would lose a manifest.
+pub(super) fn destination(output: &Path, force: bool) -> Result<PathBuf, CliError> {
+    let path = if output.is_dir() { output.join(FILE_NAME) } else { output.into() };
+    if path.exists() && !force {
+        return Err(CliError::usage(format!("{} exists", shown(&path)))
+            .help("replace it with `--force`, or write elsewhere with `-o`"));
+    }
+    Ok(path)
+}
+
+pub(super) fn build_command(manifest: &Path) -> String {
+    match manifest == Path::new(FILE_NAME) {
+        true => "hlslkit build".into(),
+        false => files::command_line(["hlslkit", "build", "-m", &shown(manifest)]),
+    }
+}
+
 fn manifest_for(found: &[Found]) -> String {
-    // JSON's strings are also TOML's.
-    let quoted = |text: &str| serde_json::Value::from(text).to_string();
     let mut text = String::from("[compile]\nvulkan = \"1.1\"\ninclude = []\n");
-    let mut taken = HashSet::new();
+    let mut names = Names::default();
     for one in found {
-        let stem = Path::new(&one.file)
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let stem = Path::new(&one.file).file_stem().unwrap_or_default().to_string_lossy();
         let is_alone = found.iter().filter(|other| other.file == one.file).count() == 1;
-        let wanted = if is_alone { stem } else { format!("{stem}_{}", one.entry) };
-        let numbered =
-            (1..).map(|number| if number == 1 { wanted.clone() } else { format!("{wanted}_{number}") });
-        let name = numbered.into_iter().find(|name| taken.insert(name.to_lowercase())).unwrap_or_default();
+        let name = names.take(&[if is_alone { stem.into() } else { format!("{stem}_{}", one.entry) }]);
         let _ = write!(
             text,
             "\n[shader.{name}]\nsource = {}\nentry = {}\nprofile = \"{}_6_0\"\n",

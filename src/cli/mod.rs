@@ -7,6 +7,7 @@ mod console;
 mod doctor;
 mod dxc;
 mod error;
+mod import;
 mod init;
 mod list;
 mod options;
@@ -34,6 +35,9 @@ const EXIT_CODES: &str = "Exit codes: 0 all well; 1 a shader, case or baseline f
 enum Command {
     /// Write a manifest for the shaders in a folder, or with an example
     Init(init::Args),
+    /// Write a manifest for an Unreal plugin or a ShaderMake project
+    #[command(subcommand)]
+    Import(import::Command),
     /// List the permutations
     List(list::Args),
     /// Compile and check every permutation, and write the pack
@@ -65,6 +69,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Init(args) => init::run(&args),
+        Command::Import(command) => import::run(&command),
         Command::List(args) => list::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Validate(args) => validate::run(&args),

@@ -72,6 +72,7 @@ pub(crate) fn parse(messages: &str, sources: &Sources) -> Vec<Diagnostic> {
                 let text = lookup.source().map(|source| source.text.as_str());
                 diagnostic.location = Some(Location::of_word(&sources.shown(name), text, row, column));
                 diagnostic.help.extend(missing_include_help(message, sources));
+                diagnostic.help.extend(missing_name(message).and_then(|name| sources.engine_help(name)));
             }
             None => {}
         }
@@ -83,10 +84,17 @@ pub(crate) fn parse(messages: &str, sources: &Sources) -> Vec<Diagnostic> {
     diagnostics
 }
 
+fn missing_name(message: &str) -> Option<&str> {
+    let starts = ["use of undeclared identifier '", "unknown type name '"];
+    starts.iter().find_map(|start| message.strip_prefix(start))?.split('\'').next()
+}
+
 fn missing_include_help(message: &str, sources: &Sources) -> Option<String> {
     let name = message.strip_prefix('\'')?.strip_suffix("' file not found")?;
-    Some(if name.starts_with("/Engine/") {
-        "hlslkit has no stand-in for this header: mount an engine's shaders with `--mount /Engine=ENGINE/Shaders` or in `[mounts]`".into()
+    Some(if name.starts_with("/Engine/Generated/") {
+        "Unreal writes this header while it compiles, so no engine has it on disk: supply one with `--mount /Engine/Generated=DIR`".into()
+    } else if name.starts_with("/Engine/") {
+        format!("hlslkit has no stand-in for this header: {}", Sources::MOUNT_AN_ENGINE)
     } else if name.starts_with('/') && !sources.is_virtual(name) {
         "no mount covers this path: add one to `[mounts]`".into()
     } else if name.starts_with('/') {

@@ -2,6 +2,7 @@
 
 pub(crate) mod case;
 mod dimension;
+pub(crate) mod parameters;
 mod resolve;
 mod select;
 mod settings;
@@ -98,7 +99,6 @@ impl Manifest {
         ManifestError::Invalid(mistake.locate(&files::shown(&self.path), &self.text).into())
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn locate(&self, span: std::ops::Range<usize>) -> crate::diagnostic::Location {
         crate::diagnostic::Location::of_span(&files::shown(&self.path), &self.text, span)
     }

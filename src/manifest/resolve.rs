@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::case::CaseSyntax;
 use super::dimension::choices;
+use super::parameters::Parameters;
 use super::settings::{Layer, macro_name, path};
 use super::shader::{ReferenceName, Shader};
 use super::shape::{At, OneOf, Plain};
@@ -135,6 +136,7 @@ impl Resolver<'_> {
                 .clone()
                 .or_else(|| self.document.compile.as_ref()?.targets.clone())
                 .unwrap_or_default(),
+            parameters: syntax.parameters.as_ref().map(Parameters::new).transpose()?,
             conditional,
             cases: Vec::new(),
             reference: reference.transpose()?,

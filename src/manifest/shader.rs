@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::case::CaseSyntax;
+use super::parameters::Parameters;
 use super::settings::{Layer, Settings};
 use super::shape::At;
 use super::tuning::Knobs;
@@ -24,6 +25,7 @@ pub struct Shader {
     pub(super) chosen: Vec<Vec<Layer>>,
     pub(super) knobs: Knobs,
     pub(super) targets: Vec<Target>,
+    pub(crate) parameters: Option<Parameters>,
     pub(super) conditional: Vec<(Condition, Layer)>,
     #[cfg_attr(not(feature = "validate"), allow(dead_code))]
     pub(crate) cases: Vec<(Option<Condition>, At<CaseSyntax>)>,

@@ -109,6 +109,8 @@ table_with_settings! {
         /// Settings for the permutations that meet a condition.
         #[serde(default)]
         pub(super) when: Vec<When>,
+        /// What the host binds, by name, each with its HLSL type. A permutation that uses anything else fails.
+        pub(super) parameters: Option<At<IndexMap<At<String>, At<String>>>>,
         /// Dimensions that a normal build holds at their default, and that `bench --tune` searches.
         #[serde(default)]
         pub(super) tuning: Dimensions,

@@ -1,0 +1,168 @@
+//! Expands macros.
+
+use std::collections::HashMap;
+
+use super::Doubt;
+use super::lexer::{Token, closing, spell};
+
+const MAX_NESTING: usize = 64;
+/// What one file's macros may read and make.
+const MAX_TOKENS: usize = 4_000_000;
+
+pub(super) struct Macro<'a> {
+    parameters: Option<Vec<String>>,
+    body: Vec<Token<'a>>,
+}
+
+impl<'a> Macro<'a> {
+    /// Takes what follows the macro's name in its `#define`.
+    pub(super) fn new(tokens: &[Token<'a>]) -> Self {
+        let has_parameters = tokens.first().is_some_and(|open| open.text == "(" && !open.follows_blank);
+        match closing(tokens.iter(), ["(", ")"]).filter(|_| has_parameters) {
+            Some(end) => {
+                let names = tokens[1..end].split(|token| token.text == ",").filter(|name| !name.is_empty());
+                let parameters = names.map(|name| spell(name).replace("...", "__VA_ARGS__")).collect();
+                Self { parameters: Some(parameters), body: tokens[end + 1..].into() }
+            }
+            None => Self { parameters: None, body: tokens.into() },
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Definition<'a> {
+    /// `None` after `#undef`.
+    pub(super) text: Option<&'a Macro<'a>>,
+    /// Why a compiler may have another definition.
+    pub(super) doubt: Option<String>,
+}
+
+pub(super) struct Macros<'a> {
+    prelude: &'a HashMap<&'a str, Definition<'a>>,
+    pub(super) own: HashMap<&'a str, Definition<'a>>,
+    /// The uses of doubtful macros.
+    pub(super) doubts: Vec<Doubt>,
+    spent: usize,
+}
+
+impl<'a> Macros<'a> {
+    pub(super) fn new(prelude: &'a HashMap<&'a str, Definition<'a>>) -> Self {
+        Self { prelude, own: HashMap::new(), doubts: Vec::new(), spent: 0 }
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Definition<'a>> {
+        self.own.get(name).or_else(|| self.prelude.get(name))
+    }
+
+    pub(super) fn expand(&mut self, tokens: Vec<Token<'a>>) -> Vec<Token<'a>> {
+        self.expand_within(tokens, &[], 0)
+    }
+
+    fn expand_within(
+        &mut self,
+        mut pending: Vec<Token<'a>>,
+        outer: &[&'a Macro<'a>],
+        depth: usize,
+    ) -> Vec<Token<'a>> {
+        let mut done = Vec::with_capacity(pending.len());
+        // A macro is not expanded within itself: while `pending` is longer than it was before its text.
+        let mut active: Vec<(&Macro, usize)> = outer.iter().map(|own| (*own, 0)).collect();
+        pending.reverse();
+        while let Some(token) = pending.pop() {
+            let definition = token.is_word().then(|| self.get(&token.text)).flatten();
+            let Some(Definition { text: Some(found), doubt }) = definition.cloned() else {
+                done.push(token);
+                continue;
+            };
+            active.retain(|(_, length)| *length <= pending.len());
+            let is_uncalled =
+                found.parameters.is_some() && pending.last().is_none_or(|next| next.text != "(");
+            if is_uncalled
+                || self.spent > MAX_TOKENS
+                || active.iter().any(|(own, _)| std::ptr::eq(*own, found))
+            {
+                done.push(token);
+                continue;
+            }
+            let length = found
+                .parameters
+                .as_ref()
+                .map_or(Some(0), |_| Some(closing(pending.iter().rev(), ["(", ")"])? + 1));
+            let mut call = pending.split_off(pending.len() - length.unwrap_or(pending.len()));
+            call.reverse();
+            let outer: Vec<&Macro> = active.iter().map(|(own, _)| *own).collect();
+            let mut text = self.substitute(found, &arguments(&call, found), &outer, depth);
+            self.spent += call.len() + text.len() + active.len();
+            let lines = token.line..=token.line;
+            if self.spent > MAX_TOKENS || depth == MAX_NESTING || length.is_none() {
+                self.spent = MAX_TOKENS + 1;
+                let message = format!(
+                    "cannot expand `{}` or any later macro: it is not closed, too deep or too long",
+                    token.text
+                );
+                self.doubts.push(Doubt { lines: lines.clone(), message, is_vital: true });
+            }
+            self.doubts.extend(doubt.map(|message| Doubt { lines, message, is_vital: false }));
+            text.iter_mut().for_each(|own| own.line = token.line);
+            text.iter_mut().take(1).for_each(|first| first.follows_blank = true);
+            active.push((found, pending.len()));
+            pending.extend(text.into_iter().rev());
+        }
+        done
+    }
+
+    fn substitute(
+        &mut self,
+        found: &Macro<'a>,
+        arguments: &[&[Token<'a>]],
+        outer: &[&'a Macro<'a>],
+        depth: usize,
+    ) -> Vec<Token<'a>> {
+        let argument = |token: &Token| {
+            let position = found.parameters.as_ref()?.iter().position(|name| token.text == *name)?;
+            Some(arguments.get(position).copied().unwrap_or_default())
+        };
+        let is = |at: usize, text: &str| found.body.get(at).is_some_and(|token| token.text == text);
+        let mut text: Vec<Token> = Vec::new();
+        let mut last_start = 0;
+        for (at, token) in
+            found.body.iter().enumerate().filter(|(_, token)| token.text != "#" && token.text != "##")
+        {
+            let before = at.wrapping_sub(1);
+            let mut piece = match argument(token) {
+                Some(own) if is(before, "#") => {
+                    let quoted = spell(own).replace('\\', r"\\").replace('"', "\\\"");
+                    vec![Token { text: format!("\"{quoted}\"").into(), ..token.clone() }]
+                }
+                Some(own) if is(before, "##") || is(at + 1, "##") || depth == MAX_NESTING => own.to_vec(),
+                Some(own) => self.expand_within(own.to_vec(), outer, depth + 1),
+                None => vec![token.clone()],
+            };
+            piece.iter_mut().take(1).for_each(|first| first.follows_blank = token.follows_blank);
+            match text[last_start..].last_mut().filter(|left| is(before, "##") && left.text != ",") {
+                Some(left) if !piece.is_empty() => {
+                    left.text.to_mut().push_str(&piece.remove(0).text);
+                    self.spent += left.text.len();
+                }
+                Some(_) => {}
+                None => last_start = text.len(),
+            }
+            text.extend(piece);
+            if text.len() > MAX_TOKENS {
+                break;
+            }
+        }
+        text
+    }
+}
+
+/// Takes a call with its parentheses. The last parameter gets all that is left.
+fn arguments<'t, 'a>(call: &'t [Token<'a>], found: &Macro) -> Vec<&'t [Token<'a>]> {
+    let mut depth = 0;
+    let is_separator = |token: &Token| {
+        depth += i32::from(token.text == "(") - i32::from(token.text == ")");
+        depth == 0 && token.text == ","
+    };
+    let inside = call.get(1..call.len().saturating_sub(1)).unwrap_or_default();
+    inside.splitn(found.parameters.as_ref().map_or(0, Vec::len), is_separator).collect()
+}

@@ -1,0 +1,210 @@
+//! Reads C++ without its engine: preprocesses each file, then collects what tree-sitter finds declared.
+
+mod declarations;
+mod lexer;
+mod macros;
+mod outline;
+mod preprocess;
+pub(super) mod syntax;
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::num::NonZero;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::tree::{Place, Tree};
+pub(super) use declarations::{Kind, Symbol};
+use preprocess::Preprocessor;
+
+/// Lines that may not mean to a compiler what they mean here.
+#[derive(Clone, Debug)]
+pub(super) struct Doubt {
+    pub(super) lines: RangeInclusive<usize>,
+    pub(super) message: String,
+    /// They may hold a whole shader, so they matter even if nothing else leads to them.
+    pub(super) is_vital: bool,
+}
+
+impl Doubt {
+    pub(super) fn remark(&self, file: usize) -> (Place, Rc<str>) {
+        (Place { file, line: *self.lines.start() }, self.message.as_str().into())
+    }
+}
+
+/// What one file holds beside its symbols.
+#[derive(Default)]
+pub(super) struct Unit {
+    pub(super) doubts: Vec<Doubt>,
+    /// From `using namespace`.
+    pub(super) namespaces: Vec<String>,
+    /// The types of uniform buffers, each with its name in HLSL.
+    buffer_names: Vec<(String, String)>,
+    includes: Vec<usize>,
+    visible: OnceCell<IndexSet<usize>>,
+}
+
+/// Everything that a tree declares.
+pub(super) struct Program<'a> {
+    pub(super) tree: &'a Tree,
+    pub(super) units: Vec<Unit>,
+    pub(super) buffer_names: HashMap<String, String>,
+    /// By qualified name, then by file.
+    symbols: IndexMap<String, IndexMap<usize, Vec<Symbol>>>,
+    /// The qualified names that have members.
+    scopes: HashSet<String>,
+}
+
+/// `A::B` and `C` for `A::B::C`.
+pub(super) fn split_key(key: &str) -> (&str, &str) {
+    key.rsplit_once("::").unwrap_or(("", key))
+}
+
+pub(super) fn join_key(scope: &str, name: &str) -> String {
+    if scope.is_empty() { name.into() } else { [scope, "::", name].concat() }
+}
+
+/// A scope and those around it, out to the global one.
+pub(super) fn outwards(scope: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(scope), |scope| (!scope.is_empty()).then(|| split_key(scope).0))
+}
+
+impl<'a> Program<'a> {
+    /// `prelude` holds the `#define`s that every file starts with.
+    pub(super) fn read(tree: &'a Tree, prelude: &str) -> Self {
+        let preprocessor = Preprocessor::new(tree, prelude);
+        let predefined = preprocessor.predefined();
+        let included: HashSet<usize> = (0..tree.files.len())
+            .filter(|&file| tree.files[file].is_cpp())
+            .flat_map(|file| preprocessor.includes(file))
+            .collect();
+        let parsed = in_parallel(tree.files.len(), |file| {
+            let mut unit = Unit::default();
+            if !tree.files[file].is_cpp() && !included.contains(&file) {
+                return (unit, Vec::new());
+            }
+            let tokens = preprocessor.run(file, &predefined, &mut unit);
+            let outline = outline::of(&tokens, &mut unit);
+            let symbols = declarations::collect(file, outline, &mut unit);
+            (unit, symbols)
+        });
+        let (units, symbols): (Vec<Unit>, Vec<Vec<Symbol>>) = parsed.into_iter().unzip();
+        let buffer_names = units.iter().flat_map(|unit| unit.buffer_names.iter().cloned()).collect();
+        let mut program =
+            Self { tree, units, buffer_names, symbols: IndexMap::new(), scopes: HashSet::new() };
+        // What `void A::F() {}` belongs to is known only when every class is.
+        let (outside, inside): (Vec<_>, Vec<_>) =
+            symbols.into_iter().flatten().partition(|symbol| symbol.qualified_in.is_some());
+        inside.into_iter().for_each(|symbol| program.add(symbol));
+        for mut symbol in outside {
+            symbol.key = program.home(&symbol);
+            program.add(symbol);
+        }
+        program
+    }
+
+    fn add(&mut self, symbol: Symbol) {
+        for scope in outwards(symbol.scope()) {
+            if self.scopes.contains(scope) || !self.scopes.insert(scope.into()) {
+                break;
+            }
+        }
+        self.symbols
+            .entry(symbol.key.clone())
+            .or_default()
+            .entry(symbol.place.file)
+            .or_default()
+            .push(symbol);
+    }
+
+    fn home(&self, symbol: &Symbol) -> String {
+        let scope = symbol.qualified_in.as_deref().unwrap_or_default();
+        let written = symbol.key[scope.len()..].trim_start_matches(':');
+        let mut keys = self.searched(scope, symbol.place.file).map(|scope| join_key(&scope, written));
+        keys.find(|key| self.scopes.contains(split_key(key).0)).unwrap_or(symbol.key.clone())
+    }
+
+    /// The scopes in which a name is looked for, in order.
+    pub(super) fn searched<'s>(&'s self, scope: &'s str, file: usize) -> impl Iterator<Item = String> + 's {
+        let files = std::iter::once(file).flat_map(|file| self.visible(file));
+        let used = files.flat_map(|&file| &self.units[file].namespaces);
+        let used = used.flat_map(move |used| outwards(scope).map(move |scope| join_key(scope, used)));
+        outwards(scope).map(String::from).chain(used)
+    }
+
+    pub(super) fn is_scope(&self, key: &str) -> bool {
+        self.scopes.contains(key)
+    }
+
+    /// A file and all that it includes, nearest first.
+    pub(super) fn visible(&self, file: usize) -> &IndexSet<usize> {
+        self.units[file].visible.get_or_init(|| {
+            let (mut files, mut next) = (IndexSet::from([file]), 0);
+            while let Some(&file) = files.get_index(next) {
+                files.extend(&self.units[file].includes);
+                next += 1;
+            }
+            files
+        })
+    }
+
+    pub(super) fn in_file(&self, key: &str, file: usize) -> &[Symbol] {
+        self.symbols.get(key).and_then(|files| files.get(&file)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The symbols of this name that a file sees. A header that has it alone counts even if it is not
+    /// included, as precompiled headers and unity builds let it.
+    pub(super) fn seen_from(&self, key: &str, file: usize) -> &[Symbol] {
+        let Some(files) = self.symbols.get(key) else { return &[] };
+        let alone =
+            || files.first().filter(|(file, _)| files.len() == 1 && self.tree.files[**file].is_header());
+        let included = || self.visible(file).iter().find_map(|file| files.get(file));
+        files.get(&file).or_else(|| Some(alone()?.1)).or_else(included).map_or(&[], Vec::as_slice)
+    }
+
+    /// The definitions among some declarations, or else those in the files that see them.
+    pub(super) fn definitions<'s>(
+        &'s self,
+        declared: &'s [Symbol],
+        fits: impl Fn(&Symbol) -> bool,
+    ) -> Vec<&'s Symbol> {
+        let wanted = |symbol: &&Symbol| symbol.is_definition() && fits(symbol);
+        let own: Vec<&Symbol> = declared.iter().filter(wanted).collect();
+        let Some(first) = declared.first().filter(|_| own.is_empty()) else { return own };
+        let files = &self.symbols[&first.key];
+        let sees = |file: usize| files.len() == 2 || self.visible(file).contains(&first.place.file);
+        files
+            .iter()
+            .filter(|(file, _)| sees(**file))
+            .flat_map(|(_, symbols)| symbols)
+            .filter(wanted)
+            .collect()
+    }
+
+    /// Every symbol, by file and line.
+    pub(super) fn symbols(&self, wanted: impl Fn(&Symbol) -> bool) -> Vec<&Symbol> {
+        let all = self.symbols.values().flat_map(IndexMap::values).flatten();
+        let mut found: Vec<&Symbol> = all.filter(|symbol| wanted(symbol)).collect();
+        found.sort_by_key(|symbol| (symbol.place.file, symbol.place.line));
+        found
+    }
+}
+
+fn in_parallel<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let next = AtomicUsize::new(0);
+    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&item| item < count);
+    let share = || std::iter::from_fn(take).map(|item| (item, work(item))).collect::<Vec<_>>();
+    let mut done: HashMap<usize, T> = std::thread::scope(|scope| {
+        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, share).ok();
+        let others = 1..std::thread::available_parallelism().map_or(1, NonZero::get);
+        let threads: Vec<_> = others.filter_map(spawn).collect();
+        let theirs = threads
+            .into_iter()
+            .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        share().into_iter().chain(theirs).collect()
+    });
+    (0..count).filter_map(|item| done.remove(&item)).collect()
+}

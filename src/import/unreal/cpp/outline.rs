@@ -1,0 +1,124 @@
+//! Makes preprocessed text fit for tree-sitter, keeping every token on its line.
+//!
+//! The engine's other macros go, as they are no C++. Function bodies are set aside: they are most of a
+//! tree's text, and few are ever run.
+
+use std::collections::HashMap;
+
+use super::lexer::{Token, closing, spell};
+use super::preprocess::is_vital;
+use super::{Doubt, Unit};
+
+#[derive(Default)]
+pub(super) struct Outline {
+    pub(super) text: String,
+    /// By the byte of `text` at which `{}` stands for them.
+    pub(super) bodies: HashMap<usize, String>,
+    /// Where the prelude put a `__shader`, so that none is lost to a syntax error.
+    pub(super) shader_lines: Vec<usize>,
+}
+
+struct Writer {
+    text: String,
+    line: usize,
+}
+
+impl Writer {
+    fn push(&mut self, token: &Token) {
+        let is_joined = |last: char| token.is_word() && (last.is_alphanumeric() || last == '_');
+        self.text.extend((self.line..token.line).map(|_| '\n'));
+        if token.follows_blank || self.text.ends_with(is_joined) {
+            self.text.push(' ');
+        }
+        self.text += &token.text;
+        self.line = self.line.max(token.line) + token.text.bytes().filter(|byte| *byte == b'\n').count();
+    }
+}
+
+fn looks_like_macro(word: &str) -> bool {
+    word.len() > 3 && !word.contains(|c: char| c.is_lowercase())
+        || word.starts_with("DECLARE_")
+        || word.starts_with("IMPLEMENT_")
+}
+
+pub(super) fn of(tokens: &[Token], unit: &mut Unit) -> Outline {
+    let mut outline = Outline::default();
+    let mut writer = Writer { text: String::new(), line: 1 };
+    for (at, _) in tokens
+        .windows(2)
+        .enumerate()
+        .filter(|(_, pair)| pair[0].text == "using" && pair[1].text == "namespace")
+    {
+        let name = tokens[at + 2..]
+            .iter()
+            .take_while(|token| token.text == "::" || token.is_word() && token.text != "using");
+        unit.namespaces
+            .push(name.map(|token| &*token.text).collect::<String>().trim_start_matches(':').into());
+    }
+    let (mut rest, mut previous, mut is_balanced) = (tokens, ";", true);
+    while let [token, after @ ..] = rest {
+        let starts_declaration = [";", "{", "}", ":"].contains(&previous);
+        let is_call = after.first().is_some_and(|next| next.text == "(");
+        let mut group = |tokens: &[Token], brackets| {
+            let end = is_balanced.then(|| closing(tokens.iter(), brackets)).flatten();
+            is_balanced = end.is_some();
+            end
+        };
+        if starts_declaration
+            && is_call
+            && token.is_word()
+            && looks_like_macro(&token.text)
+            && let Some(end) = group(after, ["(", ")"])
+        {
+            note_macro(token, &after[1..end], unit);
+            rest = &after[end + 1..];
+        } else if token.text == "{"
+            && previous == ")"
+            && let Some(end) = group(rest, ["{", "}"])
+        {
+            let mut body = Writer { text: String::new(), line: token.line };
+            rest[..=end].iter().for_each(|token| body.push(token));
+            writer.push(token);
+            outline.bodies.insert(writer.text.len() - 1, body.text);
+            writer.push(&rest[end]);
+            (rest, previous) = (&rest[end + 1..], "}");
+        } else {
+            rest = after;
+            if token.text.ends_with("_API") || token.text == ";" && previous == ";" {
+                continue;
+            }
+            outline.shader_lines.extend((token.text == "__shader").then_some(token.line));
+            writer.push(token);
+            if previous != ")" || !["const", "override", "final", "noexcept"].contains(&&*token.text) {
+                previous = &token.text;
+            }
+        }
+    }
+    Outline { text: writer.text, ..outline }
+}
+
+/// Takes a macro that nothing defines, with its arguments.
+fn note_macro(token: &Token, arguments: &[Token], unit: &mut Unit) {
+    let name = &*token.text;
+    let is_buffer = name.starts_with("IMPLEMENT_")
+        && ["UNIFORM_BUFFER_STRUCT", "PARAMETER_STRUCT", "UB_STRUCT"].iter().any(|kind| name.contains(kind));
+    let message = if is_buffer {
+        let mut arguments = arguments.split(|token| token.text == ",").map(spell);
+        let (ty, buffer) =
+            (arguments.next().unwrap_or_default(), arguments.next().unwrap_or_default().replace('"', ""));
+        let message = format!(
+            "Unreal generates the HLSL of the uniform buffer `{buffer}`, so a shader that reads it needs a header that declares it"
+        );
+        unit.buffer_names.push((ty, buffer));
+        message
+    } else if name.contains("SHADER") && !name.contains("PIPELINE") && !name.starts_with("DECLARE_") {
+        format!("`{name}` is neither known nor defined in these files, so what it declares is left out")
+    } else {
+        return;
+    };
+    unit.doubts.push(Doubt {
+        lines: token.line..=token.line,
+        message,
+        is_vital: is_buffer || is_vital(name),
+    });
+}
