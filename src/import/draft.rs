@@ -75,11 +75,11 @@ impl Draft {
     /// A shader that a manifest cannot hold is commented out, with the reason.
     pub(super) fn finish(self) -> Result<Imported, ImportError> {
         let mut text = self.comments(&self.notes, &self.gaps);
-        let mut settings = table("[compile]", &self.compile);
-        if !self.mounts.is_empty() {
-            settings += &table("[mounts]", &self.mounts);
-        }
+        let settings = table("[compile]", &self.compile);
         text += &settings;
+        if !self.mounts.is_empty() {
+            text += &table("[mounts]", &self.mounts);
+        }
         let mut gaps: IndexSet<Gap> = self.gaps.iter().cloned().collect();
         let mut names = Names::default();
         let mut refusals = Vec::new();

@@ -13,12 +13,12 @@ mod tree;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
-use super::draft::{Draft, Imported, entry, quoted, split_define, strings};
+use super::draft::{Draft, Imported, Section, entry, quoted, split_define, strings};
 use super::{Gap, ImportError, Origin, paths};
-use crate::diagnostic::Diagnostic;
-use crate::files::shown;
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::files::{command_line, folder_of, shown};
 use crate::source::{Mount, Sources};
 use cpp::{Kind, Program, Symbol};
 use run::{Entity, Frame, Machine, Remark};
@@ -62,8 +62,7 @@ pub(crate) fn import(folder: &Path, options: &Options, output: &Path) -> Result<
     let [major, minor, _] = options.engine;
     let from = draft.spell(&paths::real(folder));
     draft.notes.push(format!(
-        "Imported from the C++ in {}/, as Unreal {major}.{minor} cooks it for Vulkan SM6.",
-        from
+        "Imported from the C++ in {from}/, as Unreal {major}.{minor} cooks it for Vulkan SM6."
     ));
     draft.compile = vec![
         entry("profile", quoted(&format!("cs_{}", shader::MODEL))),
@@ -99,8 +98,7 @@ pub(crate) fn import(folder: &Path, options: &Options, output: &Path) -> Result<
     if importer.draft.shaders.is_empty() {
         let mut error =
             Diagnostic::error(format!("found no global shader in the C++ under {}", shown(folder)));
-        error.related =
-            importer.draft.gaps.iter().map(|gap| gap.diagnostic(crate::diagnostic::Severity::Note)).collect();
+        error.related = importer.draft.gaps.iter().map(|gap| gap.diagnostic(Severity::Note)).collect();
         error.help.push(
             "name a plugin's or a project's folder; for shaders with no C++, run `hlslkit init`".into(),
         );
@@ -110,18 +108,8 @@ pub(crate) fn import(folder: &Path, options: &Options, output: &Path) -> Result<
 }
 
 fn gaps(tree: &Tree, remarks: impl IntoIterator<Item = Remark>) -> impl Iterator<Item = Gap> {
-    let distinct: indexmap::IndexSet<Remark> = remarks.into_iter().collect();
+    let distinct: IndexSet<Remark> = remarks.into_iter().collect();
     distinct.into_iter().map(|(place, message)| tree.origin(place).gap(&*message))
-}
-
-/// The doubts about the lines that a machine used.
-fn doubts<'m>(machine: &'m Machine) -> impl Iterator<Item = Remark> + 'm {
-    machine.touched.iter().flat_map(|&(file, first, last)| {
-        let doubts = machine.program.units[file].doubts.iter();
-        doubts
-            .filter(move |doubt| *doubt.lines.start() <= last && first <= *doubt.lines.end())
-            .map(move |doubt| doubt.remark(file))
-    })
 }
 
 impl<'a> Importer<'a> {
@@ -149,8 +137,7 @@ impl<'a> Importer<'a> {
         let arguments = class.arguments.iter().take(written).filter_map(|argument| argument.int());
         let suffix: String = arguments.map(|number| format!("_{number}")).collect();
         section.names = shader::names(variable.ty.last()).into_iter().map(|name| name + &suffix).collect();
-        section.gaps.extend(gaps(self.program.tree, remarks.into_iter().chain(doubts(&machine))));
-        self.draft.shaders.push(section);
+        self.add(section, remarks, &machine);
     }
 
     fn add_unimplemented(&mut self, marker: &'a Symbol) {
@@ -164,7 +151,14 @@ impl<'a> Importer<'a> {
         let mut section =
             shader::section(&mut machine, &Entity::of(symbol), None, symbol.place, &mut remarks);
         section.names = shader::names(symbol.name());
-        section.gaps.extend(gaps(self.program.tree, remarks.into_iter().chain(doubts(&machine))));
+        self.add(section, remarks, &machine);
+    }
+
+    fn add(&mut self, mut section: Section, mut remarks: Vec<Remark>, machine: &Machine) {
+        remarks.extend(
+            machine.touched.iter().flat_map(|&(file, first, last)| self.program.doubts(file, first, last)),
+        );
+        section.gaps.extend(gaps(self.program.tree, remarks));
         self.draft.shaders.push(section);
     }
 
@@ -175,11 +169,11 @@ impl<'a> Importer<'a> {
         }
         let (prefix, name) = source.rsplit_once('/').unwrap_or(("", source));
         let tree = self.program.tree;
-        let message = match tree.ending_in(name).collect::<Vec<_>>()[..] {
+        let message = match *tree.named(name) {
             _ if is_virtual => format!("cannot find the source {source}"),
             [only] if !prefix.is_empty() => {
-                let folder = shown(crate::files::folder_of(&tree.files[only].path));
-                let option = crate::files::command_line(["--mount", &format!("{prefix}={folder}")]);
+                let folder = shown(folder_of(&tree.files[only].path));
+                let option = command_line(["--mount", &format!("{prefix}={folder}")]);
                 format!(
                     "no {} covers {source}; if it is the file in {folder}, pass `{option}`",
                     mounts::MAPPING

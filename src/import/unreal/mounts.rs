@@ -40,6 +40,7 @@ pub(super) fn find(program: &Program, mounts: &mut IndexMap<String, PathBuf>) ->
             ));
         }
         for (prefix, folder, place) in found {
+            remarks.extend(program.doubts(place.file, symbol.place.line, place.line));
             let mount = folder.as_ref().map_err(|reason| reason.to_string()).and_then(|folder| {
                 let folder = locate(program.tree, folder, &program.tree.files[place.file].path)?;
                 Mount::new(prefix, folder).map_err(|error| error.to_string())
@@ -57,7 +58,6 @@ pub(super) fn find(program: &Program, mounts: &mut IndexMap<String, PathBuf>) ->
             };
             remarks.insert((place, message.into()));
         }
-        remarks.extend(super::doubts(&machine));
     }
     remarks
 }

@@ -1,7 +1,8 @@
 //! The files of a plugin or a project.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crate::files::{self, FileError};
 use crate::import::{Origin, paths};
@@ -11,6 +12,8 @@ const CPP: [&str; 7] = ["h", "hpp", "hh", "inl", "cpp", "cc", "cxx"];
 const HLSL: [&str; 4] = ["ush", "usf", "hlsl", "hlsli"];
 /// What Unreal's tools write.
 const GENERATED: [&str; 4] = ["Intermediate", "Binaries", "Saved", "DerivedDataCache"];
+
+const BUNDLED: [&str; 2] = ["ThirdParty", "third_party"];
 
 /// A line of one of the tree's files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,9 +25,11 @@ pub(super) struct Place {
 pub(super) struct File {
     pub(super) path: PathBuf,
     pub(super) text: String,
+    line_starts: OnceLock<Vec<usize>>,
 }
 
 pub(super) struct Tree {
+    folder: PathBuf,
     pub(super) files: Vec<File>,
     /// The `.uplugin` and `.uproject` files in the folder and above it.
     pub(super) descriptors: Vec<PathBuf>,
@@ -38,10 +43,6 @@ pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 }
 
 impl File {
-    pub(super) fn is_cpp(&self) -> bool {
-        has_extension(&self.path, &CPP)
-    }
-
     pub(super) fn is_header(&self) -> bool {
         !has_extension(&self.path, &["cpp", "cc", "cxx"])
     }
@@ -57,13 +58,13 @@ impl Tree {
         let candidates = found.iter().cloned().chain(above.map(|entry| entry.path()));
         let descriptors = candidates.filter(|path| has_extension(path, &["uplugin", "uproject"])).collect();
         let mut tree =
-            Self { files: Vec::new(), descriptors, unreadable: Vec::new(), by_name: HashMap::new() };
+            Self { folder, files: Vec::new(), descriptors, unreadable: Vec::new(), by_name: HashMap::new() };
         for path in found.into_iter().filter(|path| has_extension(path, &CPP) || has_extension(path, &HLSL)) {
             match files::read_text(&path) {
                 Ok(text) => {
                     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
                     tree.by_name.entry(name).or_default().push(tree.files.len());
-                    tree.files.push(File { path, text });
+                    tree.files.push(File { path, text, line_starts: OnceLock::new() });
                 }
                 Err(error) => tree.unreadable.push(error),
             }
@@ -71,41 +72,52 @@ impl Tree {
         Ok(tree)
     }
 
-    /// The files whose paths end like `name`, in any letter case.
-    pub(super) fn ending_in(&self, name: &str) -> impl Iterator<Item = usize> {
-        let name = name.to_lowercase();
-        let parts: Vec<String> = name
-            .rsplit(['/', '\\'])
-            .take_while(|part| !["", ".", ".."].contains(part))
-            .map(Into::into)
-            .collect();
-        let candidates = parts.first().and_then(|last| self.by_name.get(last));
-        candidates.into_iter().flatten().copied().filter(move |&file| {
-            let mut own = self.files[file].path.iter().rev();
-            parts
-                .iter()
-                .all(|part| own.next().is_some_and(|own| own.to_string_lossy().to_lowercase() == *part))
-        })
+    /// Whether a file is C++, and either has a shader or is no part of a bundled library.
+    pub(super) fn is_own_cpp(&self, file: usize) -> bool {
+        let File { path, text, .. } = &self.files[file];
+        let mut folders = path.iter().skip(paths::kinship(path, &self.folder));
+        let is_bundled = folders.any(|folder| BUNDLED.iter().any(|name| folder.eq_ignore_ascii_case(name)));
+        let has_shader =
+            || ["GLOBAL_SHADER", "SHADER_TYPE", "AddShaderSource"].iter().any(|word| text.contains(word));
+        has_extension(path, &CPP) && (!is_bundled || has_shader())
+    }
+
+    /// The files of this name in any letter case, ascending.
+    pub(super) fn named(&self, name: &str) -> &[usize] {
+        self.by_name.get(&name.to_lowercase()).map_or(&[], Vec::as_slice)
     }
 
     /// What an `#include` leads to. Modules' search paths are not known, so the nearest file wins.
     pub(super) fn included(&self, from: usize, name: &str) -> Option<usize> {
         let own = &self.files[from].path;
         let beside = files::folder_of(own).join(name);
-        let exact = self.files.binary_search_by(|file| file.path.cmp(&beside)).ok();
-        exact.or_else(|| self.ending_in(name).max_by_key(|&file| paths::kinship(own, &self.files[file].path)))
+        if let Ok(exact) = self.files.binary_search_by(|file| file.path.cmp(&beside)) {
+            return Some(exact);
+        }
+        let parts = || name.rsplit(['/', '\\']).take_while(|part| !["", ".", ".."].contains(part));
+        let ends_alike = |&&file: &&usize| {
+            self.files[file].path.iter().rev().zip(parts()).all(|(own, part)| own.eq_ignore_ascii_case(part))
+        };
+        // Files are sorted by path, so the nearest is the first on one side or the other.
+        let named = self.named(parts().next()?);
+        let (before, after) = named.split_at(named.partition_point(|&file| file < from));
+        let sides = before.iter().rfind(ends_alike).into_iter().chain(after.iter().find(ends_alike));
+        sides.copied().max_by_key(|&file| paths::kinship(own, &self.files[file].path))
     }
 
     pub(super) fn origin(&self, Place { file, line }: Place) -> Origin {
-        let File { path, text } = &self.files[file];
-        Origin { path: path.clone(), line, text: text.lines().nth(line - 1).unwrap_or_default().into() }
+        let File { path, text, line_starts } = &self.files[file];
+        let starts = line_starts
+            .get_or_init(|| [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect());
+        let text = starts.get(line - 1).and_then(|&start| text[start..].lines().next()).unwrap_or_default();
+        Origin { path: path.clone(), line, text: text.into() }
     }
 }
 
 /// Follows links, and enters no folder twice.
 fn files_below(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
     let (mut found, mut pending) = (Vec::new(), vec![folder.to_owned()]);
-    let mut entered = std::collections::HashSet::new();
+    let mut entered = HashSet::new();
     while let Some(folder) = pending.pop() {
         if !entered.insert(folder.clone()) {
             continue;

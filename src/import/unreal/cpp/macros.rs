@@ -50,8 +50,9 @@ impl<'a> Macros<'a> {
         Self { prelude, own: HashMap::new(), doubts: Vec::new(), spent: 0 }
     }
 
+    /// The prelude wins, so that a tree which holds the engine's own macros reads like any other.
     pub(super) fn get(&self, name: &str) -> Option<&Definition<'a>> {
-        self.own.get(name).or_else(|| self.prelude.get(name))
+        self.prelude.get(name).or_else(|| self.own.get(name))
     }
 
     pub(super) fn expand(&mut self, tokens: Vec<Token<'a>>) -> Vec<Token<'a>> {

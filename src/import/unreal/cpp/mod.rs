@@ -77,27 +77,32 @@ impl<'a> Program<'a> {
     pub(super) fn read(tree: &'a Tree, prelude: &str) -> Self {
         let preprocessor = Preprocessor::new(tree, prelude);
         let predefined = preprocessor.predefined();
-        let included: HashSet<usize> = (0..tree.files.len())
-            .filter(|&file| tree.files[file].is_cpp())
-            .flat_map(|file| preprocessor.includes(file))
-            .collect();
-        let parsed = in_parallel(tree.files.len(), |file| {
+        let read = |file: usize| {
             let mut unit = Unit::default();
-            if !tree.files[file].is_cpp() && !included.contains(&file) {
-                return (unit, Vec::new());
-            }
             let tokens = preprocessor.run(file, &predefined, &mut unit);
             let outline = outline::of(&tokens, &mut unit);
             let symbols = declarations::collect(file, outline, &mut unit);
-            (unit, symbols)
-        });
-        let (units, symbols): (Vec<Unit>, Vec<Vec<Symbol>>) = parsed.into_iter().unzip();
+            (file, unit, symbols)
+        };
+        // A bundled library can dwarf its plugin, so of the other files only those that it includes are read.
+        let own: IndexSet<usize> = (0..tree.files.len()).filter(|&file| tree.is_own_cpp(file)).collect();
+        let mut parsed = in_parallel(&own, read);
+        let included =
+            parsed.iter().flat_map(|(_, unit, _)| &unit.includes).filter(|file| !own.contains(*file));
+        parsed.extend(in_parallel(&included.copied().collect(), read));
+        parsed.sort_by_key(|(file, ..)| *file);
+        let mut units: Vec<Unit> = tree.files.iter().map(|_| Unit::default()).collect();
+        let mut symbols = Vec::new();
+        for (file, unit, own) in parsed {
+            units[file] = unit;
+            symbols.extend(own);
+        }
         let buffer_names = units.iter().flat_map(|unit| unit.buffer_names.iter().cloned()).collect();
         let mut program =
             Self { tree, units, buffer_names, symbols: IndexMap::new(), scopes: HashSet::new() };
         // What `void A::F() {}` belongs to is known only when every class is.
         let (outside, inside): (Vec<_>, Vec<_>) =
-            symbols.into_iter().flatten().partition(|symbol| symbol.qualified_in.is_some());
+            symbols.into_iter().partition(|symbol| symbol.qualified_in.is_some());
         inside.into_iter().for_each(|symbol| program.add(symbol));
         for mut symbol in outside {
             symbol.key = program.home(&symbol);
@@ -133,6 +138,17 @@ impl<'a> Program<'a> {
         let used = files.flat_map(|&file| &self.units[file].namespaces);
         let used = used.flat_map(move |used| outwards(scope).map(move |scope| join_key(scope, used)));
         outwards(scope).map(String::from).chain(used)
+    }
+
+    /// The doubts that reach into some lines.
+    pub(super) fn doubts(
+        &self,
+        file: usize,
+        first: usize,
+        last: usize,
+    ) -> impl Iterator<Item = (Place, Rc<str>)> {
+        let reaches = move |doubt: &&Doubt| *doubt.lines.start() <= last && first <= *doubt.lines.end();
+        self.units[file].doubts.iter().filter(reaches).map(move |doubt| doubt.remark(file))
     }
 
     pub(super) fn is_scope(&self, key: &str) -> bool {
@@ -193,18 +209,18 @@ impl<'a> Program<'a> {
     }
 }
 
-fn in_parallel<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+/// The results come in any order.
+fn in_parallel<T: Send>(files: &IndexSet<usize>, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
     let next = AtomicUsize::new(0);
-    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&item| item < count);
-    let share = || std::iter::from_fn(take).map(|item| (item, work(item))).collect::<Vec<_>>();
-    let mut done: HashMap<usize, T> = std::thread::scope(|scope| {
-        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, share).ok();
-        let others = 1..std::thread::available_parallelism().map_or(1, NonZero::get);
-        let threads: Vec<_> = others.filter_map(spawn).collect();
+    let take = || files.get_index(next.fetch_add(1, Ordering::Relaxed)).copied();
+    let share = || std::iter::from_fn(take).map(&work).collect::<Vec<_>>();
+    std::thread::scope(|scope| {
+        let others = 1..std::thread::available_parallelism().map_or(1, NonZero::get).min(files.len());
+        let threads: Vec<_> =
+            others.filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, share).ok()).collect();
         let theirs = threads
             .into_iter()
             .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         share().into_iter().chain(theirs).collect()
-    });
-    (0..count).filter_map(|item| done.remove(&item)).collect()
+    })
 }

@@ -12,7 +12,7 @@ use super::{Doubt, Unit};
 #[derive(Default)]
 pub(super) struct Outline {
     pub(super) text: String,
-    /// By the byte of `text` at which `{}` stands for them.
+    /// By the byte of `text` at which `{;}` stands for them.
     pub(super) bodies: HashMap<usize, String>,
     /// Where the prelude put a `__shader`, so that none is lost to a syntax error.
     pub(super) shader_lines: Vec<usize>,
@@ -80,6 +80,8 @@ pub(super) fn of(tokens: &[Token], unit: &mut Unit) -> Outline {
             rest[..=end].iter().for_each(|token| body.push(token));
             writer.push(token);
             outline.bodies.insert(writer.text.len() - 1, body.text);
+            // With nothing in them, the braces could be an initialiser.
+            writer.text.push(';');
             writer.push(&rest[end]);
             (rest, previous) = (&rest[end + 1..], "}");
         } else {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
 
 use super::lexer::{self, Token, spell};
 use super::macros::{Definition, Macro, Macros};
@@ -29,7 +30,7 @@ type Line<'a> = (Directive<'a>, usize, usize);
 pub(super) struct Preprocessor<'a> {
     tree: &'a Tree,
     prelude: Vec<Line<'a>>,
-    files: Vec<Vec<Line<'a>>>,
+    files: Vec<OnceLock<Vec<Line<'a>>>>,
 }
 
 /// An `#if` that has not ended.
@@ -46,12 +47,13 @@ pub(super) type Predefined<'a> = HashMap<&'a str, Definition<'a>>;
 
 impl<'a> Preprocessor<'a> {
     pub(super) fn new(tree: &'a Tree, prelude: &'a str) -> Self {
-        let of_file = |file: usize| directives(&tree.files[file].text, |name| tree.included(file, name));
-        Self {
-            tree,
-            prelude: directives(prelude, |_| None),
-            files: super::in_parallel(tree.files.len(), of_file),
-        }
+        let files = tree.files.iter().map(|_| OnceLock::new()).collect();
+        Self { tree, prelude: directives(prelude, |_| None), files }
+    }
+
+    fn lines(&self, file: usize) -> &[Line<'a>] {
+        let tree = self.tree;
+        self.files[file].get_or_init(|| directives(&tree.files[file].text, |name| tree.included(file, name)))
     }
 
     pub(super) fn predefined(&'a self) -> Predefined<'a> {
@@ -62,14 +64,6 @@ impl<'a> Preprocessor<'a> {
             _ => None,
         };
         self.prelude.iter().filter_map(define).collect()
-    }
-
-    /// Every file that one may include, whatever the conditions.
-    pub(super) fn includes(&self, file: usize) -> impl Iterator<Item = usize> {
-        self.files[file].iter().filter_map(|(directive, ..)| match directive {
-            Directive::Include(file) => Some(*file),
-            _ => None,
-        })
     }
 
     /// The tokens that a compiler would see of the file's own text.
@@ -84,7 +78,7 @@ impl<'a> Preprocessor<'a> {
         let mut groups: Vec<Group> = Vec::new();
         let mut tokens = lexer::tokens(&self.tree.files[file].text).peekable();
         let (mut waiting, mut done) = (Vec::new(), Vec::new());
-        for line @ (directive, first, last) in &self.files[file] {
+        for line @ (directive, first, last) in self.lines(file) {
             let is_active = groups.last().is_none_or(|group| group.is_active);
             while let Some(token) = tokens.next_if(|token| token.line <= *last) {
                 if token.line < *first && is_active {
@@ -116,7 +110,7 @@ impl<'a> Preprocessor<'a> {
     }
 
     fn borrow_macros(&'a self, file: usize, entered: &mut HashSet<usize>, macros: &mut Macros<'a>) {
-        let mut enter = |file: usize| entered.insert(file).then(|| (self.files[file].iter(), Vec::new()));
+        let mut enter = |file: usize| entered.insert(file).then(|| (self.lines(file).iter(), Vec::new()));
         let mut open = Vec::from_iter(enter(file));
         while let Some((lines, groups)) = open.last_mut() {
             match lines.next().map(|line| follow(line, groups, macros)) {

@@ -36,6 +36,7 @@ pub(crate) struct Variable {
     pub(crate) ty: Name,
     pub(crate) is_const: bool,
     pub(crate) is_reference: bool,
+    pub(crate) is_pointer: bool,
     /// For an array, its length if one is written.
     pub(crate) array: Option<Option<Expr>>,
     /// What it is constructed from.
@@ -266,7 +267,7 @@ impl<'a> Reader<'a> {
                     variable.array = Some(node.child_by_field_name("size").map(|size| self.expression(size)))
                 }
                 "reference_declarator" => (variable.is_reference, next) = (true, node.named_child(0)),
-                "pointer_declarator" => {}
+                "pointer_declarator" => variable.is_pointer = true,
                 _ => variable.name = self.name(node),
             }
         }

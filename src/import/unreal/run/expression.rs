@@ -159,7 +159,7 @@ impl<'a> Machine<'a> {
     pub(crate) fn initial_value(&mut self, variable: &'a Variable, frame: &mut Frame<'a>) -> Value<'a> {
         let ty = self.look_up(&variable.ty, frame);
         let arguments = self.evaluate_all(variable.arguments.as_deref().unwrap_or_default(), frame);
-        let is_array = variable.array.is_some() && (ty.name() != "TCHAR" || arguments.len() != 1);
+        let is_array = variable.array.is_some() && (ty.name() != "TCHAR" || variable.is_pointer);
         if variable.is_reference && !variable.is_const && !matches!(arguments[..], [Value::Engine(_)]) {
             self.give_up(frame, "cannot follow a reference");
         }
@@ -232,6 +232,7 @@ impl<'a> Machine<'a> {
         }
         let reason = match (&object, ty) {
             (Value::Unknown(reason), _) => reason.to_string(),
+            (Value::Engine(Object::PermutationId), _) => "the permutation domain is not known".into(),
             (Value::Vector(_), Some(Value::Type(ty))) => {
                 format!("the values of the dimension `{}` are not known", ty.name())
             }
@@ -264,7 +265,7 @@ impl<'a> Machine<'a> {
         let [symbol @ Symbol { kind: Kind::Function(definition), .. }] =
             self.program.definitions(function.symbols, fits)[..]
         else {
-            let reason = format!("cannot find the one definition of `{}`", function.name());
+            let reason = format!("cannot find exactly one definition of `{}`", function.name());
             return self.call_unknown(function.name(), &reason, arguments, place);
         };
         self.touch(symbol);
@@ -297,7 +298,7 @@ impl<'a> Machine<'a> {
         for argument in arguments {
             match argument {
                 Value::Engine(Object::Environment) => {
-                    self.skip(place, format!("any defines that `{name}` sets are left out: {reason}"))
+                    self.skip(place, format!("any defines that this sets are left out: {reason}"))
                 }
                 Value::Engine(_) | Value::Unknown(_) => {}
                 // It may be taken by reference.
