@@ -7,13 +7,17 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::index::{Product, Record};
+use super::index::Product;
 use super::inputs::Inputs;
 use super::session::{Outcome, Resolved, Session};
 use super::{BuildError, FailureKind, Fault};
 use crate::diagnostic::{Severity, suggest};
+use crate::dxc::Invocation;
 use crate::manifest::parameters::Parameters;
 use crate::reflection::Reflection;
+
+/// With these options a module holds what it does not use, and Unreal would not miss that.
+const KEEP_UNUSED: [&str; 3] = ["Od", "O0", "fspv-preserve-bindings"];
 
 /// What is wrong with one module's parameters, in DXC's format.
 #[derive(Default)]
@@ -28,9 +32,13 @@ impl Session<'_> {
         for (shader, outcomes) in &mut resolved.shaders {
             let Some(parameters) = &shader.parameters else { continue };
             let mut by_module = HashMap::new();
-            for (_, outcome) in outcomes {
+            for (id, outcome) in outcomes {
                 let Outcome::Built { record, .. } = outcome else { continue };
                 let complaints = by_module.entry(record.product.spirv).or_insert_with(|| {
+                    let invocation = Invocation::new(&shader.settings(*id), self.options.opt);
+                    if KEEP_UNUSED.iter().any(|option| invocation.has(option)) {
+                        return Complaints::default();
+                    }
                     let reflection = resolved.modules[&record.product.spirv].reflection();
                     reflection.map_or_else(
                         |error| Complaints { text: format!("error: {error}"), has_errors: true },
@@ -42,21 +50,12 @@ impl Session<'_> {
                 }
                 let messages: Arc<str> = format!("{}\n{}", record.product.warnings, complaints.text).into();
                 if complaints.has_errors {
-                    let Record { inputs, reason, .. } = record.clone();
-                    *outcome = Outcome::Failed {
-                        fault: Fault { kind: FailureKind::Error, messages },
-                        inputs,
-                        reason,
-                    };
+                    outcome.fail(Fault { kind: FailureKind::Error, messages });
                 } else {
                     record.product = Arc::new(Product { warnings: messages, ..*record.product });
                 }
             }
         }
-        // `compiled` counts among the permutations that built.
-        let outcomes = resolved.shaders.iter().flat_map(|(_, outcomes)| outcomes);
-        let built = outcomes.filter(|(_, outcome)| matches!(outcome, Outcome::Built { .. })).count();
-        resolved.compiled = resolved.compiled.min(built);
         Ok(())
     }
 

@@ -139,7 +139,7 @@ fn add_behaviour(section: &mut Section, behaviour: &Behaviour, place: Place, rem
         section.keys.extend(spell(&Vec::from_iter(0..space.size()), kept, "ShouldCompilePermutation"));
     }
     // Only a `when` may override a dimension's define.
-    let mut groups: IndexMap<(&[u32], bool), Vec<&(Setting, Rc<str>)>> = IndexMap::new();
+    let mut groups: IndexMap<(&[u32], bool), Vec<_>> = IndexMap::new();
     for (setting, ids) in settings {
         let overrides = matches!(&setting.0, Setting::Define(name) if section.dimensions.iter().any(|(own, _)| **own == **name));
         groups.entry((ids, overrides || ids.len() < kept.len())).or_default().push(setting);

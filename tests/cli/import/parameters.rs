@@ -4,11 +4,11 @@ use crate::project::Project;
 fn using(declaration: &str, read: &str, parameters: &str) -> Project {
     let source = format!(
         "RWBuffer<float> Out; float Idle; Buffer<float> Unused;\n{declaration}
-        [numthreads(1, 1, 1)] void main() {{ Out[0] = ON ? {read} : 0; }}"
+        [numthreads(1, 1, 1)] void main() {{ Out[0] = 0; if (ON) Out[0] = {read}; }}"
     );
     let table =
         format!("dimensions.ON = 'bool'\n[shader.S.parameters]\nOut = 'RWBuffer<float>'\n{parameters}");
-    Project::single(&table, &source.replace("Out[0] = ON ?", "Out[0] = 0; if (ON) Out[0] = true ?"))
+    Project::single(&table, &source)
 }
 
 #[test]
