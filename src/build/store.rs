@@ -49,7 +49,7 @@ impl<'a> Store<'a> {
         entry.open().inspect(|_| self.offer(key, entry))
     }
 
-    /// The team's version of an entry that changes under its key, unless `get` has given that already.
+    /// The team's version of an entry that changes under its key.
     pub(super) fn get_shared<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
         self.fetch(key)?.open()
     }
@@ -57,7 +57,7 @@ impl<'a> Store<'a> {
     fn fetch(&self, key: Digest) -> Option<Sealed> {
         let shared = self.shared.as_ref()?;
         self.tolerate_shared(shared.fetch([key].into_iter()));
-        shared.take(key)
+        shared.arrived(key)
     }
 
     pub(super) fn put(&self, key: Digest, value: &impl Serialize) {

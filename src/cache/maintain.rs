@@ -77,10 +77,8 @@ impl Cache {
                 let entries = self.entries()?;
                 let before = entries.iter().collect::<Tally>().bytes;
                 let max_bytes = (before > limit).then_some(limit / 10 * 9);
-                (
-                    before - remove_all_but(entries, Prune { max_bytes, max_age: None })?.bytes,
-                    SystemTime::now(),
-                )
+                let removed = remove_all_but(entries, Prune { max_bytes, max_age: None })?;
+                (before - removed.bytes, SystemTime::now())
             }
         };
         self.put(key, &total)

@@ -52,6 +52,7 @@ fn place_of(key: Digest) -> [String; 3] {
 }
 
 /// An entry as it is stored: a checksum that is known to be right, and then the value.
+#[derive(Clone)]
 pub(crate) struct Sealed(Vec<u8>);
 
 type Checksum = [u8; 32];

@@ -170,7 +170,7 @@ fn a_source_past_a_limit_is_refused() {
         }
         project.run(&["build"])
     };
-    with_includes(198, true).exits(0);
+    with_includes(199, true).exits(0);
     with_includes(200, true).exits(1).says("nested too deeply");
     with_includes(999, false).exits(0);
     with_includes(1000, false).exits(1).says("at most 1000 files");

@@ -4,7 +4,7 @@ mod link;
 #[cfg(feature = "shared-cache")]
 mod remote;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
@@ -53,12 +53,11 @@ pub(crate) struct Shared {
 
 #[derive(Default)]
 struct State {
-    /// What was asked for. `None` once it is taken, or if the store lacks it.
-    arrived: HashMap<Digest, Option<Sealed>>,
+    asked: HashSet<Digest>,
+    arrived: HashMap<Digest, Sealed>,
     /// What the build used or made, if it writes.
     offered: HashMap<Digest, Sealed>,
-    receipts: Receipts,
-    traffic: Traffic,
+    stored: usize,
 }
 
 impl Shared {
@@ -75,29 +74,25 @@ impl Shared {
     }
 
     pub(crate) fn traffic(&self) -> Traffic {
-        locked(&self.state).traffic
+        let state = locked(&self.state);
+        Traffic { fetched: state.arrived.len(), stored: state.stored }
     }
 
-    /// Fetches these entries at once, for [`Self::take`]. An error may come with some of them.
+    /// Fetches these entries at once, for [`Self::arrived`]. An error may come with some of them.
     pub(crate) fn fetch(&self, keys: impl Iterator<Item = Digest>) -> Result<(), SharedError> {
-        // Each counts as missing until it arrives, so none is asked for twice.
-        let is_new = |key: &Digest| {
-            let arrived = &mut locked(&self.state).arrived;
-            !arrived.contains_key(key) && arrived.insert(*key, None).is_none()
-        };
-        self.exchange("read", keys.filter(is_new).map(|key| (key, None)).collect(), |key, bytes| {
+        let keys: HashSet<Digest> = keys.filter(|key| !locked(&self.state).asked.contains(key)).collect();
+        let result = self.exchange("read", keys.iter().map(|key| (*key, None)).collect(), |key, bytes| {
             let Some(bytes) = bytes else { return Ok(()) };
             let entry = Sealed::verified(key, bytes).ok_or(Trouble::Damaged)?;
-            let state = &mut *locked(&self.state);
-            state.traffic.fetched += 1;
-            state.receipts.insert(key, (entry.checksum(), SystemTime::now()));
-            state.arrived.insert(key, Some(entry));
+            locked(&self.state).arrived.insert(key, entry);
             Ok(())
-        })
+        });
+        locked(&self.state).asked.extend(keys);
+        result
     }
 
-    pub(crate) fn take(&self, key: Digest) -> Option<Sealed> {
-        locked(&self.state).arrived.get_mut(&key)?.take()
+    pub(crate) fn arrived(&self, key: Digest) -> Option<Sealed> {
+        locked(&self.state).arrived.get(&key).cloned()
     }
 
     /// Keeps an entry for [`Self::publish`].
@@ -107,31 +102,25 @@ impl Shared {
 
     /// Stores what was offered, except what `local` has a receipt for.
     pub(crate) fn publish(&self, local: &Cache) -> Result<(), SharedError> {
-        let (offered, mut news) = {
-            let state = &mut *locked(&self.state);
-            (std::mem::take(&mut state.offered), std::mem::take(&mut state.receipts))
-        };
+        let offered = std::mem::take(&mut locked(&self.state).offered);
         if offered.is_empty() {
             return Ok(());
         }
+        let receipt = |(key, entry): (&Digest, &Sealed)| (*key, (entry.checksum(), SystemTime::now()));
+        let mut news: Receipts = locked(&self.state).arrived.iter().map(receipt).collect();
         let mut endpoints = environment::aws_variables();
         endpoints.retain(|name, _| name.starts_with("AWS_ENDPOINT"));
         let receipts_key = key("receipts", &(format!("{:?}", self.settings.location), endpoints));
         let mut receipts: Receipts = local.get(receipts_key).unwrap_or_default();
         receipts.retain(|_, (_, time)| is_within(RECEIPT_LIFE, *time));
 
-        let checksums: HashMap<Digest, Checksum> =
-            offered.iter().map(|(key, entry)| (*key, entry.checksum())).collect();
-        let is_there =
-            |key: &Digest| news.get(key).or(receipts.get(key)).is_some_and(|(sum, _)| *sum == checksums[key]);
-        let uploads = offered
-            .into_iter()
-            .filter(|(key, _)| !is_there(key))
-            .map(|(key, entry)| (key, Some(entry.0)))
-            .collect();
-        let result = self.exchange("write to", uploads, |key, _| {
-            locked(&self.state).traffic.stored += 1;
-            news.insert(key, (checksums[&key], SystemTime::now()));
+        let is_missing = |(key, entry): &(&Digest, &Sealed)| {
+            news.get(key).or(receipts.get(key)).is_none_or(|(checksum, _)| *checksum != entry.checksum())
+        };
+        let uploads = offered.iter().filter(is_missing).map(|(key, entry)| (*key, Some(entry.0.clone())));
+        let result = self.exchange("write to", uploads.collect(), |key, _| {
+            locked(&self.state).stored += 1;
+            news.extend(offered.get_key_value(&key).map(receipt));
             Ok(())
         });
         if !news.is_empty() {

@@ -16,12 +16,14 @@ pub const READER: (&str, &str) = ("AKIAREADER7", "readers-secret");
 pub struct SeaweedFs {
     process: Child,
     folder: Project,
+    /// It makes these whatever it is told, and leaves them behind.
+    sockets: Vec<String>,
     filer: String,
     pub endpoint: String,
 }
 
 impl SeaweedFs {
-    /// With the buckets `team`, and `open`, which anyone may read.
+    /// With the bucket `team`. Anyone may read the bucket `open`, which shows when S3 is up.
     pub fn start() -> Self {
         let weed = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("seaweedfs/bin/weed");
         assert!(weed.exists(), "there is no {}; `ci/setup --tests` installs it", weed.display());
@@ -40,13 +42,15 @@ impl SeaweedFs {
              -filer -filer.localSocket=filer.sock -s3 -s3.localSocket=s3.sock -s3.config=users.json -s3.port.iceberg=0"
                 .split(' '),
         );
+        let mut sockets = Vec::new();
         for (part, ports) in ["master", "volume", "filer", "s3"].iter().zip(ports.chunks(2)) {
             command.args([format!("-{part}.port={}", ports[0]), format!("-{part}.port.grpc={}", ports[1])]);
+            sockets.push(format!("/tmp/seaweedfs-{part}-grpc-{}.sock", ports[1]));
         }
         let log = File::create(folder.path("log")).unwrap();
         let process = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let [filer, endpoint] = [ports[4], ports[6]].map(|port| format!("http://127.0.0.1:{port}"));
-        let mut server = Self { process, folder, filer, endpoint };
+        let mut server = Self { process, folder, sockets, filer, endpoint };
         wait_until("SeaweedFS serves", || {
             let log = server.folder.read("log");
             assert!(server.process.try_wait().unwrap().is_none(), "{}", String::from_utf8_lossy(&log));
@@ -70,5 +74,6 @@ impl Drop for SeaweedFs {
     fn drop(&mut self) {
         let _ = self.process.kill();
         let _ = self.process.wait();
+        self.sockets.iter().for_each(|socket| _ = std::fs::remove_file(socket));
     }
 }
