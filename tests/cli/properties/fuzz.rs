@@ -204,3 +204,39 @@ fn shader_sources() {
         }
     });
 }
+
+/// An import that succeeds must write a manifest that loads.
+fn import(project: &Project, arguments: &[&str]) -> Result<(), String> {
+    let ran = project.run(&[&["import"], arguments, &["--force"]].concat()).never_says("panicked");
+    if ran.code != 0 {
+        return Err(ran.stderr);
+    }
+    Manifest::load(project.path("permutations.toml")).unwrap_or_else(|error| panic!("{error}"));
+    if ran.stderr.is_empty() { Ok(()) } else { Err(ran.stderr) }
+}
+
+#[test]
+fn shadermake_configs() {
+    let good = b"// A comment\na.hlsl -T {vs,ps} -E {one,two}_main -D N={1,2}{0,5} -D F(X)={X,-X}\n#ifdef ON\n\
+        \"a.hlsl\" -T cs -o out/x -s _{lo,hi} -O{1,2}\n#else\n#if 1\na.hlsl -Tcs -s _e {-D A,-D B -m 6_6}\n#endif\n#endif\n";
+    let project = Project::new(&[("a.hlsl", "")]);
+    fuzz(200, |random| {
+        project.write("all.cfg", mutate(random, good));
+        import(&project, &["shadermake", "all.cfg", "-D", pick(random, &["ON", "OFF"])])
+    });
+}
+
+#[test]
+fn unreal_plugins() {
+    let project = Project::copy_of("tests/unreal-plugin");
+    let mut sources = files_below(&project.path("Source"));
+    sources.sort();
+    fuzz(200, |random| {
+        let path = &sources[random.usize(..sources.len())];
+        let good = fs::read(path).unwrap();
+        project.write(path, mutate(random, &good));
+        let result = import(&project, &["unreal", "."]);
+        project.write(path, good);
+        result
+    });
+}
