@@ -48,6 +48,79 @@ pub struct Binding {
     pub format: Option<&'static str>,
 }
 
+/// A shader in WGSL, Metal, GLSL or DXIL.
+#[derive(Clone, Copy, Debug)]
+pub struct Translation {
+    /// The code as its file holds it.
+    pub code: &'static [u8],
+    /// The name to give the API.
+    pub entry_point: &'static str,
+    /// Threads in a group, for the stages that have groups.
+    pub group_size: Option<[u32; 3]>,
+    /// What the code uses, under the numbers that it has on this target.
+    pub bindings: &'static [Resource],
+    /// The least value of each limit that bears on it, under WebGPU's names.
+    pub limits: &'static [(&'static str, u32)],
+    /// For WGSL, the optional features that it needs.
+    pub features: &'static [&'static str],
+    /// For Metal, the index of a buffer that must hold the size in bytes of each of these, as a `u32`.
+    pub sizes_buffer: Option<(u32, &'static [&'static str])>,
+    /// For Metal, the bytes to give `setThreadgroupMemoryLength`, by index.
+    pub threadgroup_memory: &'static [u32],
+}
+
+impl Translation {
+    /// The code. For DXIL it is empty.
+    #[must_use]
+    pub fn text(&self) -> &'static str {
+        ::core::str::from_utf8(self.code).ok().filter(|text| !text.starts_with("DXBC")).unwrap_or_default()
+    }
+
+    /// The resource with this HLSL name. Loose globals are in `$Globals`.
+    #[must_use]
+    pub fn binding(&self, name: &str) -> Option<&'static Resource> {
+        self.bindings.iter().find(|binding| binding.name == name)
+    }
+
+    /// One of `limits`, or 0.
+    #[must_use]
+    pub fn limit(&self, name: &str) -> u32 {
+        self.limits.iter().find(|limit| limit.0 == name).map_or(0, |limit| limit.1)
+    }
+
+    /// `words` start with the number of bytes after them.
+    pub(super) fn with_code(self, words: &'static [u32]) -> Self {
+        Self { code: &Plain::slice_as_bytes(&words[1..])[..words[0] as usize], ..self }
+    }
+}
+
+/// A buffer, a texture or a sampler of a [`Translation`], or an array of them.
+#[derive(Debug)]
+pub struct Resource {
+    /// The HLSL name.
+    pub name: &'static str,
+    /// WGSL's group or DXIL's space.
+    pub set: u32,
+    /// WGSL's binding, DXIL's register, or the index among Metal's or GLSL's bindings of its kind.
+    pub binding: u32,
+    /// Its kind, as the value of a `VkDescriptorType`.
+    pub descriptor_type: i32,
+    /// `None` is an unbounded array.
+    pub count: Option<u32>,
+    /// Whether it is declared as readable.
+    pub readable: bool,
+    /// Whether it is declared as writable.
+    pub writable: bool,
+    /// Whether it is a comparison sampler, or the depth texture of one.
+    pub comparison: bool,
+    /// The fewest bytes to bind, which for a structured or typed buffer is the stride.
+    pub size: Option<u32>,
+    /// SPIR-V's name for the format that a storage texture must have.
+    pub format: Option<&'static str>,
+    /// For GLSL, the sampler to bind at this texture's unit.
+    pub sampler: Option<&'static str>,
+}
+
 /// A combination that the manifest's `where` excludes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Excluded {

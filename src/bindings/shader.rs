@@ -5,6 +5,7 @@ use indexmap::map::Entry;
 
 use super::layout::{Types, Unrepresentable};
 use super::names::{Names, code};
+use super::targets::Translations;
 use super::{BindingsError, Places};
 use crate::domain::describe;
 use crate::pack::{Pack, Shader};
@@ -22,11 +23,12 @@ struct Users {
 }
 
 /// Appends the shader's table to `words`.
-pub(super) fn module(
-    pack: &Pack,
+pub(super) fn module<'a>(
+    pack: &'a Pack,
     shader: &Shader,
     name: &str,
     places: &Places,
+    translations: &mut Translations<'a>,
     words: &mut Vec<u32>,
 ) -> Result<String, BindingsError> {
     let mut types = Types::new(Names::avoiding(RESERVED_TYPES));
@@ -53,6 +55,12 @@ pub(super) fn module(
         }
     }
     words.extend(shader.rows.as_flattened());
+    let end = words.len();
+    let targets = Translations::targets(pack, shader);
+    let target_methods: String = targets
+        .iter()
+        .map(|target| translations.method(pack, shader, *target, words))
+        .collect::<Result<_, _>>()?;
     let mut layouts: IndexMap<String, IndexMap<String, Users>> = IndexMap::new();
     for (interface, (reflection, ids)) in by_interface {
         for (buffer, ty) in buffer_types(shader, reflection, &mut types)? {
@@ -61,7 +69,9 @@ pub(super) fn module(
             users.ids.extend(&ids);
         }
     }
-    let mut methods = Names::avoiding("id all module");
+    let mut methods = Names::avoiding(
+        &targets.iter().fold("id all module".into(), |taken: String, target| taken + " " + target.name()),
+    );
     let choices: String = layouts
         .iter()
         .map(|(buffer, by_type)| name_layouts(shader, buffer, by_type, &mut types.names, &mut methods))
@@ -75,12 +85,11 @@ pub mod {name} {{
 {fields}    }}
 
     const TABLE: super::runtime::Table = super::runtime::Table {{ shader: {literal:?}, start: {start}, count: {count}, end: {end} }};
-{definitions}{choices}}}
+{definitions}{choices}{target_methods}}}
 ",
         doc = code(shader.name()),
         literal = shader.name(),
         count = shader.ids().len(),
-        end = words.len(),
         definitions = types.definitions,
     ))
 }
@@ -135,7 +144,7 @@ fn buffer_types(
         ))
     });
     let typed = |(name, block, granule): (&String, &Struct, u32)| {
-        let size = block.size.next_multiple_of(granule);
+        let size = block.size.checked_next_multiple_of(granule).unwrap_or(u32::MAX);
         let typed = match &block.members[..] {
             [only] if let Type::Array { element, length: None, stride } = &only.ty => {
                 types.filling(element, *stride).map(|ty| (format!("{name} element"), ty.name))

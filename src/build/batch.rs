@@ -81,7 +81,7 @@ impl Session<'_> {
             Ok(output) => (output, None),
             Err(death) => (
                 Output { bytes: None, messages: String::new(), names: vec![invocation.source.clone()] },
-                Some(death.into()),
+                Some(Fault::of("DXC", death)),
             ),
         };
         let text = String::from_utf8_lossy(output.bytes.as_deref().unwrap_or_default());

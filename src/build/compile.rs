@@ -90,7 +90,7 @@ impl Compiler<'_> {
         let exact_key = self.key(job.backend, "text", &(batch.key, inputs));
         let skips_front_end = job.backend == Backend::Dxil || self.front_end_can_wait(task);
         for key in code_key.into_iter().chain(skips_front_end.then_some(exact_key)) {
-            if let Some(entry) = self.cached(key, task) {
+            if let Some(entry) = self.cached(worker, key, task) {
                 return Ok(self.settle(key, entry?, false));
             }
         }
@@ -111,6 +111,7 @@ impl Compiler<'_> {
     /// Running it now pays only where it may spare a compile, or where others will need its key.
     fn front_end_can_wait(&self, Task { batch, invocation, .. }: &Task) -> bool {
         self.session.options.opt == Opt::Release
+            && !self.session.store.publishes()
             && !(batch.outruns_front_end || invocation.embeds_source())
             && self.lookalikes[&batch.reach] == 1
             && self.earlier_keys(batch).next().is_none()
@@ -133,7 +134,7 @@ impl Compiler<'_> {
         let key = self.front_end_key(&task.invocation, module.as_ref().map(|module| module.digest), text);
         let mut was_compiled = false;
         if locked(&self.claimed).insert(key) {
-            let entry = self.cached(key, task).unwrap_or_else(|| {
+            let entry = self.cached(worker, key, task).unwrap_or_else(|| {
                 let inherited = self.inherit(worker, task, key);
                 was_compiled = inherited.is_none();
                 let quick = || self.maker.quickly(worker, task, module.as_ref()?);
@@ -151,7 +152,7 @@ impl Compiler<'_> {
     fn inherit(&self, worker: &mut Option<Child>, task: &Task, key: Digest) -> Option<Entry> {
         let mut seen = HashSet::new();
         self.earlier_keys(task.batch).filter(|earlier| seen.insert(*earlier)).find_map(|earlier| {
-            let mut entry = self.cached(earlier, task)?.ok()?;
+            let mut entry = self.cached(worker, earlier, task)?.ok()?;
             let (invocation, inputs) =
                 entry.origin.take().filter(|(then, _)| then.options == task.invocation.options)?;
             let files = self.session.history.restore(&inputs, self.session)?;
@@ -162,13 +163,13 @@ impl Compiler<'_> {
     }
 
     /// An entry that a program without Khronos' validator stored is validated now.
-    fn cached(&self, key: Digest, task: &Task) -> Option<Result<Entry, Stop>> {
+    fn cached(&self, worker: &mut Option<Child>, key: Digest, task: &Task) -> Option<Result<Entry, Stop>> {
         let entry: Entry = self.session.store.get(key)?;
         if entry.validated || !HAS_VALIDATOR {
             return Some(Ok(entry));
         }
-        let entry = self.maker.check(&entry.code, task).map(|_| Entry { validated: true, ..entry });
-        Some(entry.inspect(|entry| self.session.store.put(key, entry)).map_err(Stop::from))
+        let entry = self.maker.check(worker, &entry.code, task).map(|_| Entry { validated: true, ..entry });
+        Some(entry.inspect(|entry| self.session.store.put(key, entry)))
     }
 
     fn settle(&self, key: Digest, entry: Entry, was_compiled: bool) -> Claim {

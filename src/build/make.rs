@@ -70,7 +70,7 @@ impl<'a> Maker<'a> {
         }
         let start = Instant::now();
         let words = Dxc::legalise(worker, front_end.words(), task.target())?;
-        self.checked_entry(bytemuck::cast_slice(&words), String::new(), task, start).ok()
+        self.checked_entry(worker, bytemuck::cast_slice(&words), String::new(), task, start).ok()
     }
 
     #[cfg(not(feature = "spirv-tools"))]
@@ -89,7 +89,7 @@ impl<'a> Maker<'a> {
                 |name: &str| self.session.sources.lookup(name).source().map(|source| source.text.clone());
             bytes = bytemuck::cast_slice(&spirv::embed_sources(Blob::new(&bytes).words(), text_of)?).into();
         }
-        Ok(self.checked_entry(&bytes, warnings, task, start)?)
+        self.checked_entry(worker, &bytes, warnings, task, start)
     }
 
     /// DXC validates DXIL itself.
@@ -106,13 +106,14 @@ impl<'a> Maker<'a> {
 
     fn checked_entry(
         &self,
+        worker: &mut Option<Child>,
         spirv: &[u8],
         warnings: String,
         task: &Task,
         start: Instant,
-    ) -> Result<Entry, SpirvError> {
+    ) -> Result<Entry, Stop> {
         let code = Blob::new(spirv);
-        let reflection = self.check(&code, task)?;
+        let reflection = self.check(worker, &code, task)?;
         Ok(Entry {
             code,
             reflection,
@@ -135,7 +136,7 @@ impl<'a> Maker<'a> {
             .dxc()
             .run(worker, step, invocation)
             .map_err(Stop::Build)?
-            .map_err(|death| Stop::Permutation(death.into()))?;
+            .map_err(|death| Stop::Permutation(Fault::of("DXC", death)))?;
         let is_invalid = ["generated SPIR-V is invalid", "Validation failed"]
             .iter()
             .any(|said| output.messages.contains(said));
@@ -147,14 +148,19 @@ impl<'a> Maker<'a> {
     }
 
     /// Validates a module and gives its reflection, once for each distinct module.
-    pub(super) fn check(&self, module: &Blob, task: &Task) -> Result<Blob, SpirvError> {
+    #[cfg_attr(not(feature = "spirv-tools"), allow(unused_variables))]
+    pub(super) fn check(&self, worker: &mut Option<Child>, module: &Blob, task: &Task) -> Result<Blob, Stop> {
         let key = Digest::of_value(&(module.digest, &task.invocation.options));
         if let Some(reflection) = locked(&self.checked).get(&key) {
             return Ok(reflection.clone());
         }
         #[cfg(feature = "spirv-tools")]
         if !task.invocation.has("Vd") {
-            spirv::tools::validate(module.words(), task.target())?;
+            let answer =
+                self.session.dxc().validate(worker, module.words(), task.target()).map_err(Stop::Build)?;
+            let complaint =
+                answer.map_err(|death| Stop::Permutation(Fault::of("Khronos' validator", death)))?;
+            complaint.map_or(Ok(()), |complaint| Err(SpirvError::Rejected(complaint)))?;
         }
         let reflection = serde_json::to_vec(&spirv::reflect(module.words())?).expect("reflection serialises");
         Ok(locked(&self.checked).entry(key).or_insert(Blob::new(&reflection)).clone())

@@ -109,6 +109,7 @@ pub struct Build {
 
 /// Builds the selected permutations, and writes `options.output`.
 pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result<Build, BuildError> {
+    let started = std::time::SystemTime::now();
     let selection = manifest.select(&options.filter)?;
     let session = Session::new(manifest, options, observer)?;
     let whole = selection
@@ -121,7 +122,7 @@ pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result
     session.add_targets(&mut resolved)?;
     let mut build = session.summarise(&resolved, whole);
     if let Some(output) = &options.output {
-        build.pack_path = output.write(&build, previous.as_ref(), options.job_count())?;
+        build.pack_path = output.write(&build, previous.as_ref(), options.job_count(), started)?;
     }
     Ok(build)
 }
@@ -134,13 +135,13 @@ struct Fault {
     messages: std::sync::Arc<str>,
 }
 
-impl From<Death> for Fault {
-    fn from(death: Death) -> Self {
+impl Fault {
+    fn of(tool: &str, death: Death) -> Self {
         let kind = match death {
             Death::Crash(_) => FailureKind::Crash,
             Death::Timeout(_) => FailureKind::Timeout,
             Death::Memory(_) => FailureKind::Memory,
         };
-        Self { kind, messages: format!("error: DXC {death}").into() }
+        Self { kind, messages: format!("error: {tool} {death}").into() }
     }
 }

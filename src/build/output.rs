@@ -45,6 +45,7 @@ impl Output {
         build: &Build,
         previous: Option<&Pack>,
         jobs: usize,
+        started: SystemTime,
     ) -> Result<Option<PathBuf>, FileError> {
         emit::emit(build, &self.folder, &self.emit, jobs)?;
         if !build.failures.is_empty() {
@@ -57,10 +58,16 @@ impl Output {
         if let Some(depfile) = &self.depfile {
             files::write_if_changed(depfile, build.dependencies.depfile(&path).as_bytes())?;
             // Make and Ninja would run us forever if the pack stayed older than a touched source.
+            // A source that was edited during the build must stay newer, though.
+            let was_edited = |path: &PathBuf| {
+                path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time > started)
+            };
+            let time =
+                if build.dependencies.files.iter().any(was_edited) { started } else { SystemTime::now() };
             File::options()
                 .write(true)
                 .open(&path)
-                .and_then(|pack| pack.set_modified(SystemTime::now()))
+                .and_then(|pack| pack.set_modified(time))
                 .map_err(FileError::during("write", &path))?;
         }
         Ok(Some(path))

@@ -139,6 +139,7 @@ impl<'a> Session<'a> {
         previous: Option<&Pack>,
     ) -> Result<Resolved<'a>, BuildError> {
         let modules = previous
+            .filter(|_| !self.store.publishes())
             .iter()
             .flat_map(|pack| pack.modules())
             .map(|module| (module.digest(), module.with(Vec::new())))
@@ -153,9 +154,15 @@ impl<'a> Session<'a> {
             self.require_source(shader)?;
             let mut index = Index::load(self.store.get(self.index_key(shader, backend)), compiler);
             let mut outcomes = Vec::with_capacity(ids.len());
+            // After a pull, the shared cache's index knows what the local one does not.
+            let mut teams = None;
+            let load_teams = || Index::load(self.store.get_shared(self.index_key(shader, backend)), compiler);
             let check = |&id: &u32| {
                 let command = Digest::of_value(&shader.settings(id));
-                (id, command, index.check(id, command, &self.sources))
+                let record = index.check(id, command, &self.sources).or_else(|reason| {
+                    teams.get_or_insert_with(load_teams).check(id, command, &self.sources).map_err(|_| reason)
+                });
+                (id, command, record)
             };
             let checked: Vec<_> = ids.iter().map(check).collect();
             let products = checked.iter().filter_map(|(_, _, record)| Some(&record.as_ref().ok()?.product));

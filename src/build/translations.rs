@@ -73,11 +73,7 @@ impl Session<'_> {
                         results
                     }
                     Err(death) => {
-                        let messages = format!("error: naga {death}").into();
-                        return Ok(Translated {
-                            texts: Vec::new(),
-                            fault: Some(Fault { messages, ..death.into() }),
-                        });
+                        return Ok(Translated { texts: Vec::new(), fault: Some(Fault::of("naga", death)) });
                     }
                 },
             };

@@ -101,6 +101,17 @@ impl Dxc<'_> {
         ask(worker, &Request::Legalise(front_end.into(), target)).ok()?
     }
 
+    /// What Khronos' validator finds wrong. The errors are those of [`run`](Self::run).
+    #[cfg(feature = "spirv-tools")]
+    pub(crate) fn validate(
+        &self,
+        worker: &mut Option<Child>,
+        module: &[u32],
+        target: crate::spirv::tools::Target,
+    ) -> Result<Result<Option<String>, Death>, DxcError> {
+        Ok(self.start(worker)?.and_then(|()| ask(worker, &Request::Validate(module.into(), target))))
+    }
+
     /// Not DXC's work, but its workers are at hand. The errors are those of [`run`](Self::run).
     #[cfg(feature = "translate")]
     pub(crate) fn translate(

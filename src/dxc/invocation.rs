@@ -95,6 +95,8 @@ impl Invocation {
             };
             !["spirv", "fvk-", "fspv-", "Oconfig", "Wno-vk-"].iter().any(|name| flag.starts_with(name))
         });
+        // Every `[[vk::…]]` would warn.
+        self.options.push("-Wno-ignored-attributes".into());
         if self.has("Zi") {
             self.options.push("-Qembed_debug".into());
         }

@@ -45,6 +45,9 @@ pub(super) enum Request<'a> {
     /// naga can overflow the stack or hang. Answered with what `translate` gives.
     #[cfg(feature = "translate")]
     Translate(Cow<'a, [u32]>, crate::spirv::lower::Hints, Cow<'a, [crate::Target]>),
+    /// Khronos' validator aborts on some modules. Answered with its complaint, an `Option<String>`.
+    #[cfg(feature = "spirv-tools")]
+    Validate(Cow<'a, [u32]>, crate::spirv::tools::Target),
     /// SPIRV-Tools' optimiser can crash as DXC's does. Answered with an `Option<Vec<u32>>`.
     #[cfg(feature = "spirv-tools")]
     Legalise(Cow<'a, [u32]>, crate::spirv::tools::Target),
@@ -98,6 +101,11 @@ pub(super) fn serve(parent: &mut Parent) -> io::Result<()> {
             Request::Translate(module, hints, targets) => {
                 let results = parent.timed(|_| crate::translate::translate(&module, hints, &targets));
                 parent.send(&results)?;
+            }
+            #[cfg(feature = "spirv-tools")]
+            Request::Validate(module, target) => {
+                let verdict = parent.timed(|_| crate::spirv::tools::validate(&module, target));
+                parent.send(&verdict.err().map(|complaint| complaint.to_string()))?;
             }
             #[cfg(feature = "spirv-tools")]
             Request::Legalise(module, target) => {

@@ -48,6 +48,7 @@ mod report;
 mod resource;
 mod runner;
 mod schedule;
+mod stand_in;
 mod timing;
 mod tune;
 #[cfg(feature = "translate")]

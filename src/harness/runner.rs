@@ -7,6 +7,7 @@ use std::time::Instant;
 use super::bind::{Purpose, bare_program, bind};
 use super::check::Ran;
 use super::draw::{Flavour, shrink};
+use super::stand_in::StandIns;
 use super::{
     Case, Draw, FailureKind, Numbers, Options, Permutation, Problem, Reference, Status, Storage,
     ValidateError, Verdict, dump, written,
@@ -58,9 +59,7 @@ struct Trial<'a> {
     worker: &'a mut Option<Child>,
     permutation: Permutation<'a>,
     module: &'a Module,
-    /// What ran in place of a module, by that one's hash.
-    #[cfg(feature = "translate")]
-    stand_ins: HashMap<Digest, Module>,
+    stand_ins: StandIns,
     verdict: Verdict,
 }
 
@@ -80,11 +79,10 @@ impl Runner<'_> {
             worker,
             permutation,
             module,
-            #[cfg(feature = "translate")]
-            stand_ins: HashMap::new(),
+            stand_ins: StandIns::new(self.options),
             verdict: Verdict::new(shader.name(), id),
         };
-        match trial.runnable(module, None).and_then(|module| bare_program(&module)) {
+        match trial.stand_ins.of(module, None).and_then(|module| bare_program(&module)) {
             Ok(program) => trial.run(&program, references)?,
             Err(problem) => trial.verdict.add(None, problem),
         }
@@ -322,25 +320,8 @@ impl Trial<'_> {
         Ok(ran.result(case, name).ok_or_else(|| Problem::case(blame(&format_args!("has no `{name}`"))))?)
     }
 
-    #[cfg(feature = "translate")]
-    fn runnable(&mut self, module: &Module, case: Option<&Case>) -> Result<Module, Problem> {
-        if !self.runner.options.via_wgsl {
-            return Ok(module.clone());
-        }
-        case.map_or(Ok(()), |case| super::via::check_formats(module, case))?;
-        if !self.stand_ins.contains_key(&module.digest()) {
-            self.stand_ins.insert(module.digest(), super::via::through_wgsl(module)?);
-        }
-        Ok(self.stand_ins[&module.digest()].clone())
-    }
-
-    #[cfg(not(feature = "translate"))]
-    fn runnable(&mut self, module: &Module, _: Option<&Case>) -> Result<Module, Problem> {
-        Ok(module.clone())
-    }
-
     fn execute(&mut self, module: &Module, case: &Case) -> Result<Ran, Stop> {
-        let bound = bind(&self.runnable(module, Some(case))?, case, Purpose::Checking)?;
+        let bound = bind(&self.stand_ins.of(module, Some(case))?, case, Purpose::Checking)?;
         Ok(Ran { outcome: self.submit(&bound.program, Some(&bound.dispatch))?, bound })
     }
 

@@ -102,6 +102,7 @@ pub fn bench(
             continue;
         };
         let permutation = Permutation::new(shader, verdict.id, module, options, device.is_software);
+        let mut stand_ins = super::stand_in::StandIns::new(options);
         let cases =
             timed_cases(&permutation, manifest.root(), &references_of(shader, manifest, &programs, options)?)
                 .unwrap_or_else(|problem| {
@@ -113,7 +114,11 @@ pub fn bench(
         {
             let before =
                 baseline.and_then(|baseline| baseline.find(shader.name(), permutation.values(), &case.name));
-            match timer.measure(module, case, before)? {
+            let timed = match stand_ins.of(module, Some(case)) {
+                Ok(module) => timer.measure(&module, case, before)?,
+                Err(problem) => Err(problem),
+            };
+            match timed {
                 Ok(Timed { estimate, creation, registers }) => {
                     let gb_per_s = case.bytes.map(|bytes| bytes as f64 / estimate.median_ns.max(1.0));
                     measurements.push(Measurement {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use naga::back::glsl::{Options, PipelineOptions, Version, Writer, WriterFlags};
+use naga::valid::Capabilities;
 
 use super::{Shader, capabilities, rejected};
 use crate::Target;
@@ -13,11 +14,13 @@ use crate::target::{Interface, Resource};
 const VERSION: u16 = 450;
 
 pub(super) fn write(shader: &Shader) -> Result<(String, Interface), Unsupported> {
-    capabilities::require(shader.needs, naga::back::glsl::supported_capabilities())?;
+    // naga claims these, and then cannot write them.
+    let unwritten = Capabilities::SHADER_FLOAT16 | Capabilities::SHADER_INT16 | Capabilities::SHADER_INT64;
+    capabilities::require(shader.needs, naga::back::glsl::supported_capabilities() - unwritten)?;
     shader.refuse_overrides()?;
     let mut options = Options {
         version: Version::Desktop(VERSION),
-        writer_flags: WriterFlags::ADJUST_COORDINATE_SPACE | WriterFlags::TEXTURE_SHADOW_LOD,
+        writer_flags: WriterFlags::ADJUST_COORDINATE_SPACE,
         zero_initialize_workgroup_memory: false,
         ..Options::default()
     };

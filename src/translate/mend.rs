@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use naga::{
     AtomicFunction, BinaryOperator, Block, Expression, Function, Handle, ImageClass, ImageQuery,
-    LocalVariable, Module, Range, Span, Statement, StorageAccess, TypeInner,
+    LocalVariable, Module, PredeclaredType, Range, Span, Statement, StorageAccess, TypeInner,
 };
 
 use crate::spirv::lower::{ATOMIC_PREFIX, Unsupported, refuse};
@@ -22,7 +22,24 @@ pub(super) fn mend(module: &mut Module) {
         restore_layer_queries(function, module);
     }
     module.functions = functions;
+    declare_result_types(module);
     unwrap_compute_entry(module);
+}
+
+/// naga has types of its own for the results of `modf` and `frexp`, and forgets to declare them.
+fn declare_result_types(module: &mut Module) {
+    let own_type = |(_, ty): (_, &naga::Type)| {
+        let TypeInner::Struct { members, .. } = &ty.inner else { return None };
+        let (size, scalar) = module.types[members.first()?.ty].inner.vector_size_and_scalar()?;
+        match ty.name.as_deref()? {
+            "ModfStructType" => Some(PredeclaredType::ModfResult { size, scalar }),
+            "FrexpStructType" => Some(PredeclaredType::FrexpResult { size, scalar }),
+            _ => None,
+        }
+    };
+    for ty in module.types.iter().filter_map(own_type).collect::<Vec<_>>() {
+        module.generate_predeclared_type(ty);
+    }
 }
 
 fn visit(block: &mut Block, change: &mut impl FnMut(&mut Statement)) {

@@ -87,13 +87,9 @@ impl Shader {
 fn unread(error: Error) -> Unsupported {
     Unsupported(match error {
         Error::UnsupportedInstruction(_, op) => format!("the SPIR-V instruction Op{op:?}"),
-        Error::UnsupportedBuiltIn(number) if let Some(built_in) = BuiltIn::from_u32(number) => match built_in
-        {
-            BuiltIn::Layer => "`SV_RenderTargetArrayIndex`".into(),
-            BuiltIn::ViewportIndex => "`SV_ViewportArrayIndex`".into(),
-            BuiltIn::FragStencilRefEXT => "`SV_StencilRef`".into(),
-            other => format!("the built-in {other:?}"),
-        },
+        Error::UnsupportedBuiltIn(number) if let Some(built_in) = BuiltIn::from_u32(number) => {
+            format!("the built-in {built_in:?}")
+        }
         Error::UnsupportedExecutionMode(number) if let Some(mode) = ExecutionMode::from_u32(number) => {
             format!("the execution mode {mode:?}")
         }

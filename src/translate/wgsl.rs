@@ -1,7 +1,6 @@
 //! WGSL, and the way back from it.
 
 use naga::back::wgsl::WriterFlags;
-use naga::valid::Capabilities;
 
 use super::{Shader, capabilities, mend, rejected};
 use crate::Target;
@@ -63,7 +62,7 @@ pub(crate) fn to_spirv(text: &str) -> Result<Vec<u32>, Unsupported> {
     use naga::back::spv::{Options, WriterFlags, ZeroInitializeWorkgroupMemoryMode, write_vec};
     super::without_panic(|| {
         let module = parse(text)?;
-        let info = capabilities::validate_with(&module, Capabilities::all())?;
+        let info = capabilities::validate_with(&module, naga::valid::Capabilities::all())?;
         let options = Options {
             lang_version: (1, 3),
             flags: WriterFlags::empty(),

@@ -124,23 +124,7 @@ fn the_page_draws_in_a_browser_and_names_stay_text() {
     let script = "import csv\nrows = list(csv.DictReader(open('table.csv')))\nprint(len(rows), rows[0]['case'], rows[0]['bytes'], rows[0]['baseline_ns'] == '')";
     Ran::of(project.program("python3").args(["-c", script])).exits(0).says("4 '=1+1,\"x\" 262144 True");
 
-    let mut browser = project.program("chromium");
-    browser.args([
-        "--headless",
-        "--disable-gpu",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--user-data-dir=profile",
-        "--dump-dom",
-    ]);
-    // Chromium does not start as root otherwise.
-    let is_root = Ran::of(project.program("id").arg("-u")).stdout.trim() == "0";
-    let plain = tempfile::tempdir().unwrap();
-    std::fs::copy(project.path("page.html"), plain.path().join("page.html")).unwrap();
-    let page = Ran::of(browser.args(is_root.then_some("--no-sandbox")).arg(plain.path().join("page.html")))
-        .exits(0)
-        .stdout;
+    let page = crate::browser::Browser::with_page(&project.read("page.html")).document();
     assert_eq!(
         (page.matches("style=\"background").count(), page.matches("<div class=\"bar\"").count()),
         (4, 4)

@@ -1,6 +1,7 @@
 //! End-to-end tests. They drive the real executable, with real DXC and a real Vulkan device.
 
 mod bench;
+mod browser;
 mod build;
 mod build_script;
 mod cache;

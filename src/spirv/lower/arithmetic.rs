@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use ::spirv::Op;
+use ::spirv::{GlslStd450Op, Op};
 
 use super::Unsupported;
 use super::editor::{BOOL, Change, Editor, Id, Inst, Shape, UINT};
@@ -28,6 +28,18 @@ pub(super) fn lower(editor: &mut Editor) -> Result<(), Unsupported> {
         }
         Ok(match inst.parts() {
             (Op::IsNan | Op::IsInf, &[_, _, value]) => classify(editor, inst.op, value)?,
+            // WGSL's `&&` and `||` take no vectors.
+            (Op::LogicalAnd, &[ty, _, left, right]) if editor.shape_of(left)?.len > 1 => {
+                Change::Value(editor.emit(Op::Select, ty, &[left, right, left]))
+            }
+            (Op::LogicalOr, &[ty, _, left, right]) if editor.shape_of(left)?.len > 1 => {
+                Change::Value(editor.emit(Op::Select, ty, &[left, left, right]))
+            }
+            (Op::ExtInst, &[_, _, _, function, value])
+                if function == GlslStd450Op::Normalize as u32 && editor.shape_of(value)?.len == 1 =>
+            {
+                Change::Value(editor.standard(GlslStd450Op::FSign, editor.shape_of(value)?, &[value]))
+            }
             (Op::SMod, &[_, _, dividend, divisor]) => {
                 Change::Value(modulo(editor, inst.operands[0], dividend, divisor)?)
             }

@@ -148,6 +148,27 @@ impl Editor {
         self.define(Inst::new(Op::Variable, &[&[pointer, id, class as u32], initial.as_slice()].concat()));
     }
 
+    /// A new variable with the name and the decorations of an old one.
+    pub(super) fn clone_variable(&mut self, old: Id, class: StorageClass, pointee: Id) -> Id {
+        let id = self.id();
+        self.set_variable(id, class, pointee, None);
+        for section in [&mut self.names, &mut self.decorations] {
+            let own = section.iter().filter(|inst| inst.operands[0] == old);
+            let copies: Vec<Inst> =
+                own.map(|inst| Inst::new(inst.op, &[&[id], &inst.operands[1..]].concat())).collect();
+            section.extend(copies);
+        }
+        id
+    }
+
+    /// Takes a variable out, with its name and its decorations.
+    pub(super) fn remove(&mut self, id: Id) {
+        self.globals.retain(|inst| inst.defined() != id);
+        [&mut self.names, &mut self.decorations]
+            .into_iter()
+            .for_each(|section| section.retain(|inst| inst.operands[0] != id));
+    }
+
     /// A definition's operands after its id.
     pub(super) fn definition(&self, id: Id) -> (Op, &[u32]) {
         let after_id = |inst: &Inst| 1 + usize::from(!inst.op.is_type());

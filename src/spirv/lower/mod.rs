@@ -10,9 +10,12 @@ mod raw_buffers;
 mod resources;
 mod signs;
 mod switches;
+mod texture_arrays;
 mod textures;
 mod tidy;
 mod typed_buffers;
+mod varyings;
+mod waves;
 
 use serde::{Deserialize, Serialize};
 
@@ -55,13 +58,16 @@ pub(crate) struct Lowered {
 /// Every buffer keeps the layout that `reflection` gives it.
 pub(crate) fn lower(module: &[u32], reflection: &Reflection, hints: Hints) -> Result<Lowered, Unsupported> {
     let editor = &mut Editor::new(module)?;
-    tidy::check_stage(reflection)?;
+    let stage = tidy::stage(reflection)?;
     let mut resources = resources::place(editor, reflection)?;
     tidy::tidy(editor)?;
     typed_buffers::lower(editor, &mut resources, hints)?;
     raw_buffers::lower(editor, &resources)?;
+    varyings::lower(editor, stage)?;
+    texture_arrays::lower(editor, &mut resources)?;
     textures::lower(editor, &mut resources)?;
     barriers::lower(editor, &resources)?;
+    waves::lower(editor)?;
     switches::lower(editor)?;
     arithmetic::lower(editor)?;
     signs::lower(editor)?;

@@ -17,9 +17,24 @@ pub(super) type Resources = IndexMap<Id, Resource>;
 pub(super) fn place(editor: &mut Editor, reflection: &Reflection) -> Result<Resources, Unsupported> {
     let variables: Vec<Id> =
         editor.globals.iter().filter(|inst| inst.op == Op::Variable).map(Inst::defined).collect();
+    let used = used_pointers(&editor.code);
     let mut resources = Resources::new();
     for binding in &reflection.bindings {
         let name = &binding.name;
+        let place = (binding.set, binding.binding);
+        let is_it = |id: &&Id| {
+            let number = |decoration| editor.decoration(**id, None, decoration);
+            (number(Decoration::DescriptorSet).unwrap_or(0), number(Decoration::Binding))
+                == (place.0, Some(place.1))
+                && editor.name(**id) == *name
+                && !resources.contains_key(*id)
+        };
+        let Some(&id) = variables.iter().find(is_it) else { continue };
+        // A debug module keeps what it never uses.
+        if !used.contains(&id) {
+            editor.remove(id);
+            continue;
+        }
         match (binding.kind, binding.count) {
             (DescriptorKind::AccelerationStructure, _) => {
                 return refuse(format!("the acceleration structure `{name}`"));
@@ -32,14 +47,6 @@ pub(super) fn place(editor: &mut Editor, reflection: &Reflection) -> Result<Reso
             | (_, Some(1)) => {}
             _ => return refuse(format!("the array of buffers `{name}`")),
         }
-        let place = (binding.set, binding.binding);
-        let is_it = |id: &&Id| {
-            let number = |decoration| editor.decoration(**id, None, decoration);
-            (number(Decoration::DescriptorSet).unwrap_or(0), number(Decoration::Binding))
-                == (place.0, Some(place.1))
-                && editor.name(**id) == *name
-                && !resources.contains_key(*id)
-        };
         let size = binding.layout.as_ref().map(|block| {
             match block.members.last().map(|last| (last.offset, &last.ty)) {
                 Some((offset, Type::Array { length: None, stride, .. })) => offset + stride,
@@ -56,7 +63,7 @@ pub(super) fn place(editor: &mut Editor, reflection: &Reflection) -> Result<Reso
             image: binding.image.clone(),
             ..Resource::new(name, binding.kind, place, binding.writable)
         };
-        resources.extend(variables.iter().find(is_it).map(|id| (*id, resource)));
+        resources.insert(id, resource);
     }
 
     let is_pushed =
@@ -91,4 +98,18 @@ pub(super) fn place(editor: &mut Editor, reflection: &Reflection) -> Result<Reso
     }
     resources.sort_by_key(|_, resource| (resource.set, resource.binding));
     Ok(resources)
+}
+
+fn used_pointers(code: &[Inst]) -> HashSet<Id> {
+    fn pointers(inst: &Inst) -> &[Id] {
+        match inst.parts() {
+            (Op::Load | Op::ArrayLength, [_, _, pointer, ..]) => std::slice::from_ref(pointer),
+            (
+                Op::CompositeExtract | Op::CompositeInsert | Op::VectorShuffle | Op::ExtInst | Op::Switch,
+                _,
+            ) => &[],
+            (_, operands) => operands,
+        }
+    }
+    code.iter().flat_map(pointers).copied().collect()
 }

@@ -9,20 +9,15 @@ use super::{Unsupported, refuse};
 use crate::reflection::{Reflection, Stage};
 use crate::spirv::words::string;
 
-pub(super) fn check_stage(reflection: &Reflection) -> Result<(), Unsupported> {
-    match &reflection.entry_points[..] {
-        [entry] => match entry.stage {
-            Stage::Vertex | Stage::Fragment | Stage::Compute => {}
-            Stage::Geometry => return refuse("a geometry shader"),
-            Stage::TessellationControl | Stage::TessellationEvaluation => {
-                return refuse("a tessellation shader");
-            }
-            Stage::Task | Stage::Mesh => return refuse("a mesh or amplification shader"),
-            _ => return refuse("a ray tracing shader"),
-        },
-        _ => return refuse("a library"),
+pub(super) fn stage(reflection: &Reflection) -> Result<Stage, Unsupported> {
+    let [entry] = &reflection.entry_points[..] else { return refuse("a library") };
+    match entry.stage {
+        Stage::Vertex | Stage::Fragment | Stage::Compute => Ok(entry.stage),
+        Stage::Geometry => refuse("a geometry shader"),
+        Stage::TessellationControl | Stage::TessellationEvaluation => refuse("a tessellation shader"),
+        Stage::Task | Stage::Mesh => refuse("a mesh or amplification shader"),
+        _ => refuse("a ray tracing shader"),
     }
-    Ok(())
 }
 
 pub(super) fn tidy(editor: &mut Editor) -> Result<(), Unsupported> {
@@ -72,7 +67,11 @@ fn check_decorations(editor: &mut Editor) -> Result<(), Unsupported> {
     editor.decorations.retain(|inst| matches!(inst.op, Op::Decorate | Op::MemberDecorate));
     for inst in &editor.decorations {
         let at = if inst.op == Op::Decorate { 1 } else { 2 };
+        let built_in = inst.operands.get(at + 1).and_then(|number| ::spirv::BuiltIn::from_u32(*number));
         match inst.operands.get(at).and_then(|number| Decoration::from_u32(*number)) {
+            Some(BuiltIn) if let Some(semantic) = built_in.and_then(missing_semantic) => {
+                return refuse(format!("`{semantic}`"));
+            }
             Some(
                 Block | BufferBlock | Offset | ArrayStride | MatrixStride | RowMajor | ColMajor | Binding
                 | DescriptorSet | NonWritable | NonReadable | Coherent | BuiltIn | Location | Index
@@ -85,6 +84,19 @@ fn check_decorations(editor: &mut Editor) -> Result<(), Unsupported> {
         }
     }
     Ok(())
+}
+
+fn missing_semantic(built_in: ::spirv::BuiltIn) -> Option<&'static str> {
+    use ::spirv::BuiltIn::*;
+    Some(match built_in {
+        Layer => "SV_RenderTargetArrayIndex",
+        ViewportIndex => "SV_ViewportArrayIndex",
+        FragStencilRefEXT => "SV_StencilRef",
+        SampleMask => "SV_Coverage",
+        CullDistance => "SV_CullDistance",
+        ShadingRateKHR | PrimitiveShadingRateKHR => "SV_ShadingRate",
+        _ => return None,
+    })
 }
 
 /// Whatever an extension or a capability allows is refused where it is used.

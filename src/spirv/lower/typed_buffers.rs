@@ -43,6 +43,8 @@ struct Lowering {
     buffers: Vec<Buffer>,
     /// Variables and what is loaded from them.
     known: HashMap<Id, usize>,
+    /// The number in each read that DXC has padded to four, only to take it out again.
+    padded: HashMap<Id, Id>,
     /// With the index.
     texel_pointers: HashMap<Id, (Handle, Id)>,
     /// By a buffer's variable, or by an image type for one that is passed.
@@ -64,8 +66,8 @@ pub(super) fn lower(editor: &mut Editor, resources: &mut Resources, hints: Hints
             continue;
         }
         let (texel, stored) = texel(editor, image_type, &resource.name, hints)?;
-        let buffer = Buffer { variable: editor.id(), name: editor.name(old), image_type, texel, stored };
-        lowering.declare(editor, old, &buffer, resource.writable);
+        let mut buffer = Buffer { variable: old, name: editor.name(old), image_type, texel, stored };
+        lowering.declare(editor, &mut buffer, resource.writable);
         resource.element = Some(match texel.len {
             1 => Type::Scalar { scalar: stored },
             length => Type::Vector { scalar: stored, length },
@@ -231,16 +233,13 @@ impl Buffer {
 
 impl Lowering {
     /// The old variable stays, to hold the buffer's number.
-    fn declare(&mut self, editor: &mut Editor, old: Id, buffer: &Buffer, is_writable: bool) {
+    fn declare(&mut self, editor: &mut Editor, buffer: &mut Buffer, is_writable: bool) {
+        let old = buffer.variable;
         let element = editor.ty(buffer.element());
         let array = editor.declare(Op::TypeRuntimeArray, &[element]);
         let block = editor.block(&format!("{}Texels", buffer.name), "texels", array);
-        editor.set_variable(buffer.variable, StorageClass::StorageBuffer, block, None);
-        for inst in
-            editor.names.iter_mut().chain(&mut editor.decorations).filter(|inst| inst.operands[0] == old)
-        {
-            inst.operands[0] = buffer.variable;
-        }
+        buffer.variable = editor.clone_variable(old, StorageClass::StorageBuffer, block);
+        editor.remove(old);
         if !is_writable {
             editor.decorate(buffer.variable, Decoration::NonWritable, &[]);
         }
@@ -267,6 +266,9 @@ impl Lowering {
             {
                 self.known.insert(id, number);
                 Some(if image_types.contains(&ty) { editor.uint(number as u32) } else { source })
+            }
+            (Op::CompositeExtract, [_, _, padded, 0]) if let Some(number) = self.padded.get(padded) => {
+                Some(*number)
             }
             (Op::ImageTexelPointer, &[_, id, pointer, index, _]) => {
                 let ty = editor.pointee(pointer);
@@ -300,13 +302,15 @@ impl Lowering {
                 );
                 length.map(|length| editor.cast(length, scalar)).transpose()?
             }
-            (Op::ImageFetch | Op::ImageRead, &[ty, _, image, index, ..])
+            (Op::ImageFetch | Op::ImageRead, &[ty, id, image, index, ..])
                 if let Some(handle) = handle(editor, image) =>
             {
                 let (texel, len) = (
                     self.call(editor, handle, Access::Read, &[index])?,
                     editor.shape(ty).unwrap_or(UINT).len,
                 );
+                let is_number = self.first(handle)?.texel.len == 1;
+                self.padded.extend(texel.filter(|_| is_number).map(|number| (id, number)));
                 texel.map(|texel| resize(editor, texel, len)).transpose()?
             }
             (Op::ImageWrite, &[image, index, value, ..]) if let Some(handle) = handle(editor, image) => {

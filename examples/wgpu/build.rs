@@ -1,0 +1,3 @@
+fn main() {
+    hlslkit::build_script::Builder::new("permutations.toml").run();
+}
