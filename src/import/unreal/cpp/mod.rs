@@ -92,18 +92,15 @@ impl<'a> Program<'a> {
         parsed.extend(in_parallel(&included.copied().collect(), read));
         parsed.sort_by_key(|(file, ..)| *file);
         let mut units: Vec<Unit> = tree.files.iter().map(|_| Unit::default()).collect();
-        let mut symbols = Vec::new();
-        for (file, unit, own) in parsed {
-            units[file] = unit;
-            symbols.extend(own);
-        }
+        parsed.iter_mut().for_each(|(file, unit, _)| std::mem::swap(&mut units[*file], unit));
         let buffer_names = units.iter().flat_map(|unit| unit.buffer_names.iter().cloned()).collect();
         let mut program =
             Self { tree, units, buffer_names, symbols: IndexMap::new(), scopes: HashSet::new() };
         // What `void A::F() {}` belongs to is known only when every class is.
-        let (outside, inside): (Vec<_>, Vec<_>) =
-            symbols.into_iter().partition(|symbol| symbol.qualified_in.is_some());
-        inside.into_iter().for_each(|symbol| program.add(symbol));
+        let mut outside = Vec::new();
+        for symbol in parsed.into_iter().flat_map(|(.., symbols)| symbols) {
+            if symbol.qualified_in.is_some() { outside.push(symbol) } else { program.add(symbol) }
+        }
         for mut symbol in outside {
             symbol.key = program.home(&symbol);
             program.add(symbol);
@@ -117,12 +114,9 @@ impl<'a> Program<'a> {
                 break;
             }
         }
-        self.symbols
-            .entry(symbol.key.clone())
-            .or_default()
-            .entry(symbol.place.file)
-            .or_default()
-            .push(symbol);
+        // Most names have one symbol, and a symbol is large.
+        let files = self.symbols.entry(symbol.key.clone()).or_insert_with(|| IndexMap::with_capacity(1));
+        files.entry(symbol.place.file).or_insert_with(|| Vec::with_capacity(1)).push(symbol);
     }
 
     fn home(&self, symbol: &Symbol) -> String {

@@ -251,7 +251,9 @@ impl<'a> Reader<'a> {
             ..Variable::default()
         };
         // A member's value is a later sibling, and a variable's is in its declarator.
-        let sibling = declarator.and_then(|own| own.next_named_sibling());
+        let sibling = declarator
+            .filter(|_| declaration.kind() == "field_declaration")
+            .and_then(|own| own.next_named_sibling());
         let mut value = sibling.filter(|next| {
             declaration
                 .children_by_field_name("default_value", &mut declaration.walk())
