@@ -17,8 +17,7 @@ pub(super) const MAPPING: &str = "AddShaderSourceDirectoryMapping";
 pub(super) fn find(program: &Program, mounts: &mut IndexMap<String, PathBuf>) -> IndexSet<Remark> {
     let given = mounts.clone();
     let mut remarks = IndexSet::new();
-    let maps = |symbol: &Symbol| matches!(&symbol.kind, Kind::Function(own) if own.body.as_ref().is_some_and(|(_, text)| text.contains(MAPPING)));
-    for symbol in program.symbols(maps) {
+    for symbol in program.symbols(|symbol| calls(symbol) > 0) {
         let Kind::Function(function) = &symbol.kind else { continue };
         let arguments =
             vec![Value::unknown("it depends on this function's arguments"); function.parameters.len()];
@@ -32,8 +31,8 @@ pub(super) fn find(program: &Program, mounts: &mut IndexMap<String, PathBuf>) ->
                 if let Setting::Mount(prefix) = setting { Some((prefix, &own.text, own.place)) } else { None }
             })
             .collect();
-        let calls = function.body.as_ref().map_or(0, |(_, text)| text.matches(MAPPING).count());
-        if found.iter().map(|(.., place)| place).collect::<IndexSet<_>>().len() < calls {
+
+        if found.iter().map(|(.., place)| place).collect::<IndexSet<_>>().len() < calls(symbol) {
             remarks.insert((
                 symbol.place,
                 format!("cannot follow this function to each {MAPPING}: pass `--mount`").into(),
@@ -62,30 +61,26 @@ pub(super) fn find(program: &Program, mounts: &mut IndexMap<String, PathBuf>) ->
     remarks
 }
 
+fn calls(symbol: &Symbol) -> usize {
+    let Kind::Function(function) = &symbol.kind else { return 0 };
+    function.body.as_ref().map_or(0, |(_, text)| text.matches(MAPPING).count())
+}
+
 /// The folder on disk for a path that `file` makes.
 fn locate(tree: &Tree, path: &str, file: &Path) -> Result<PathBuf, String> {
-    let nearest = |extension: &str, name: Option<&str>| {
-        let is_named = |own: &Path| match name {
-            Some(name) => [own.file_stem(), folder_of(own).file_name()]
-                .iter()
-                .flatten()
-                .any(|own| own.eq_ignore_ascii_case(name)),
-            None => file.starts_with(folder_of(own)),
-        };
-        let candidates =
-            tree.descriptors.iter().filter(|own| has_extension(own, &[extension]) && is_named(own));
-        candidates.max_by_key(|own| paths::kinship(own, file)).map(|own| folder_of(own))
-    };
     let below =
         path.strip_prefix(PROJECT).ok_or_else(|| format!("`{path}` is not in a plugin or the project"))?;
     let parts: Vec<&str> = below.split(['/', '\\']).filter(|part| !part.is_empty()).collect();
     let is_plugin = parts.first().is_some_and(|first| first.eq_ignore_ascii_case("Plugins"));
     // A plugin may lie in a folder of a category, and be checked out under any name.
     let in_plugin = (1..parts.len()).filter(|_| is_plugin).find_map(|at| {
-        Some((nearest("uplugin", Some(parts[at]).filter(|name| *name != THIS_PLUGIN))?, &parts[at + 1..]))
+        Some((
+            root(tree, file, "uplugin", Some(parts[at]).filter(|name| *name != THIS_PLUGIN))?,
+            &parts[at + 1..],
+        ))
     });
     let (root, rest) = in_plugin
-        .or_else(|| Some((nearest("uproject", None)?, &parts[..])))
+        .or_else(|| Some((root(tree, file, "uproject", None)?, &parts[..])))
         .ok_or_else(|| format!("no .uplugin or .uproject file says where `{}` is", parts.join("/")))?;
     let folder = rest.iter().fold(root.to_owned(), |folder, part| {
         // The path was written for Windows, which ignores letter case.
@@ -102,4 +97,17 @@ fn locate(tree: &Tree, path: &str, file: &Path) -> Result<PathBuf, String> {
     } else {
         Err(format!("there is no folder {}", shown(&folder)))
     }
+}
+
+/// The folder of the plugin or project that holds `file`, or else of the nearest one with this name.
+fn root<'a>(tree: &'a Tree, file: &Path, extension: &str, name: Option<&str>) -> Option<&'a Path> {
+    let fits = |own: &&PathBuf| {
+        let names = [own.file_stem(), folder_of(own).file_name()];
+        has_extension(own, &[extension])
+            && name.is_none_or(|name| names.iter().flatten().any(|own| own.eq_ignore_ascii_case(name)))
+    };
+    let above = file.ancestors().filter_map(|folder| tree.descriptors.get(folder)).flatten().find(fits);
+    let elsewhere =
+        || tree.descriptors.values().flatten().filter(fits).max_by_key(|own| paths::kinship(own, file));
+    above.or_else(|| name.and_then(|_| elsewhere())).map(|own| folder_of(own))
 }

@@ -143,7 +143,10 @@ impl<'a> Flattener<'_, 'a> {
 
 /// Unreal goes by the macro, `SRV` or `UAV`, whatever the type beside it says.
 fn resource_type(kind: &str, written: &str) -> String {
-    let fits = |text: &&str| matches!(ParameterType::parse(text), Some(ParameterType::Resource { writable, .. }) if writable == (kind == "UAV"));
+    let fits = |text: &&str| match ParameterType::parse(text) {
+        Some(ParameterType::Resource { writable, .. }) => writable == (kind == "UAV"),
+        _ => false,
+    };
     let candidates = [written, &format!("RW{written}"), written.trim_start_matches("RW")];
     candidates.into_iter().find(fits).unwrap_or(kind).into()
 }

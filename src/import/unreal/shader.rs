@@ -141,7 +141,8 @@ fn add_behaviour(section: &mut Section, behaviour: &Behaviour, place: Place, rem
     // Only a `when` may override a dimension's define.
     let mut groups: IndexMap<(&[u32], bool), Vec<_>> = IndexMap::new();
     for (setting, ids) in settings {
-        let overrides = matches!(&setting.0, Setting::Define(name) if section.dimensions.iter().any(|(own, _)| **own == **name));
+        let is_dimension = |name: &str| section.dimensions.iter().any(|(own, _)| own == name);
+        let overrides = matches!(&setting.0, Setting::Define(name) if is_dimension(name));
         groups.entry((ids, overrides || ids.len() < kept.len())).or_default().push(setting);
     }
     for ((ids, is_conditional), settings) in groups {

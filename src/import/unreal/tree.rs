@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use indexmap::IndexMap;
+
 use crate::files::{self, FileError};
 use crate::import::{Origin, paths};
 
@@ -31,8 +33,8 @@ pub(super) struct File {
 pub(super) struct Tree {
     folder: PathBuf,
     pub(super) files: Vec<File>,
-    /// The `.uplugin` and `.uproject` files in the folder and above it.
-    pub(super) descriptors: Vec<PathBuf>,
+    /// The `.uplugin` and `.uproject` files in the folder and above it, by their folders.
+    pub(super) descriptors: IndexMap<PathBuf, Vec<PathBuf>>,
     pub(super) unreadable: Vec<FileError>,
     /// By file name, in lower case.
     by_name: HashMap<String, Vec<usize>>,
@@ -56,7 +58,10 @@ impl Tree {
         let above =
             folder.ancestors().skip(1).flat_map(|above| above.read_dir().into_iter().flatten().flatten());
         let candidates = found.iter().cloned().chain(above.map(|entry| entry.path()));
-        let descriptors = candidates.filter(|path| has_extension(path, &["uplugin", "uproject"])).collect();
+        let mut descriptors: IndexMap<PathBuf, Vec<PathBuf>> = IndexMap::new();
+        for path in candidates.filter(|path| has_extension(path, &["uplugin", "uproject"])) {
+            descriptors.entry(files::folder_of(&path).into()).or_default().push(path);
+        }
         let mut tree =
             Self { folder, files: Vec::new(), descriptors, unreadable: Vec::new(), by_name: HashMap::new() };
         for path in found.into_iter().filter(|path| has_extension(path, &CPP) || has_extension(path, &HLSL)) {

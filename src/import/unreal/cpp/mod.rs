@@ -47,13 +47,20 @@ pub(super) struct Unit {
     visible: OnceCell<IndexSet<usize>>,
 }
 
+/// The symbols of one name.
+struct Namesakes {
+    by_file: IndexMap<usize, Vec<Symbol>>,
+    /// For each of those files, the ones among them that see it.
+    seen_by: OnceCell<HashMap<usize, Vec<usize>>>,
+}
+
 /// Everything that a tree declares.
 pub(super) struct Program<'a> {
     pub(super) tree: &'a Tree,
     pub(super) units: Vec<Unit>,
     pub(super) buffer_names: HashMap<String, String>,
-    /// By qualified name, then by file.
-    symbols: IndexMap<String, IndexMap<usize, Vec<Symbol>>>,
+    /// By qualified name.
+    symbols: IndexMap<String, Namesakes>,
     /// The qualified names that have members.
     scopes: HashSet<String>,
 }
@@ -115,7 +122,8 @@ impl<'a> Program<'a> {
             }
         }
         // Most names have one symbol, and a symbol is large.
-        let files = self.symbols.entry(symbol.key.clone()).or_insert_with(|| IndexMap::with_capacity(1));
+        let new = || Namesakes { by_file: IndexMap::with_capacity(1), seen_by: OnceCell::new() };
+        let files = &mut self.symbols.entry(symbol.key.clone()).or_insert_with(new).by_file;
         files.entry(symbol.place.file).or_insert_with(|| Vec::with_capacity(1)).push(symbol);
     }
 
@@ -162,13 +170,13 @@ impl<'a> Program<'a> {
     }
 
     pub(super) fn in_file(&self, key: &str, file: usize) -> &[Symbol] {
-        self.symbols.get(key).and_then(|files| files.get(&file)).map_or(&[], Vec::as_slice)
+        self.symbols.get(key).and_then(|all| all.by_file.get(&file)).map_or(&[], Vec::as_slice)
     }
 
     /// The symbols of this name that a file sees. A header that has it alone counts even if it is not
     /// included, as precompiled headers and unity builds let it.
     pub(super) fn seen_from(&self, key: &str, file: usize) -> &[Symbol] {
-        let Some(files) = self.symbols.get(key) else { return &[] };
+        let Some(Namesakes { by_file: files, .. }) = self.symbols.get(key) else { return &[] };
         let alone =
             || files.first().filter(|(file, _)| files.len() == 1 && self.tree.files[**file].is_header());
         let included = || self.visible(file).iter().find_map(|file| files.get(file));
@@ -184,19 +192,28 @@ impl<'a> Program<'a> {
         let wanted = |symbol: &&Symbol| symbol.is_definition() && fits(symbol);
         let own: Vec<&Symbol> = declared.iter().filter(wanted).collect();
         let Some(first) = declared.first().filter(|_| own.is_empty()) else { return own };
-        let files = &self.symbols[&first.key];
-        let sees = |file: usize| files.len() == 2 || self.visible(file).contains(&first.place.file);
-        files
-            .iter()
-            .filter(|(file, _)| sees(**file))
-            .flat_map(|(_, symbols)| symbols)
-            .filter(wanted)
-            .collect()
+        let Namesakes { by_file, seen_by } = &self.symbols[&first.key];
+        let seen_by = seen_by.get_or_init(|| {
+            let mut seen_by: HashMap<usize, Vec<usize>> = HashMap::new();
+            for &file in by_file.keys() {
+                // Of two, one defines what the other declares, even if no `#include` shows it.
+                let candidates = if by_file.len() == 2 {
+                    by_file.keys().copied().collect()
+                } else {
+                    self.visible(file).clone()
+                };
+                for seen in candidates.into_iter().filter(|seen| by_file.contains_key(seen)) {
+                    seen_by.entry(seen).or_default().push(file);
+                }
+            }
+            seen_by
+        });
+        seen_by[&first.place.file].iter().flat_map(|file| &by_file[file]).filter(wanted).collect()
     }
 
     /// Every symbol, by file and line.
     pub(super) fn symbols(&self, wanted: impl Fn(&Symbol) -> bool) -> Vec<&Symbol> {
-        let all = self.symbols.values().flat_map(IndexMap::values).flatten();
+        let all = self.symbols.values().flat_map(|all| all.by_file.values()).flatten();
         let mut found: Vec<&Symbol> = all.filter(|symbol| wanted(symbol)).collect();
         found.sort_by_key(|symbol| (symbol.place.file, symbol.place.line));
         found

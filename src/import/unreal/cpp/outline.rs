@@ -9,7 +9,6 @@ use super::lexer::{Token, closing, spell};
 use super::preprocess::is_vital;
 use super::{Doubt, Unit};
 
-#[derive(Default)]
 pub(super) struct Outline {
     pub(super) text: String,
     /// By the byte of `text` at which `{;}` stands for them.
@@ -42,19 +41,8 @@ fn looks_like_macro(word: &str) -> bool {
 }
 
 pub(super) fn of(tokens: &[Token], unit: &mut Unit) -> Outline {
-    let mut outline = Outline::default();
-    let mut writer = Writer { text: String::new(), line: 1 };
-    for (at, _) in tokens
-        .windows(2)
-        .enumerate()
-        .filter(|(_, pair)| pair[0].text == "using" && pair[1].text == "namespace")
-    {
-        let name = tokens[at + 2..]
-            .iter()
-            .take_while(|token| token.text == "::" || token.is_word() && token.text != "using");
-        unit.namespaces
-            .push(name.map(|token| &*token.text).collect::<String>().trim_start_matches(':').into());
-    }
+    let (mut writer, mut bodies) = (Writer { text: String::new(), line: 1 }, HashMap::new());
+    unit.namespaces = used_namespaces(tokens).collect();
     let (mut rest, mut previous, mut is_balanced) = (tokens, ";", true);
     while let [token, after @ ..] = rest {
         let starts_declaration = [";", "{", "}", ":"].contains(&previous);
@@ -79,7 +67,7 @@ pub(super) fn of(tokens: &[Token], unit: &mut Unit) -> Outline {
             let mut body = Writer { text: String::new(), line: token.line };
             rest[..=end].iter().for_each(|token| body.push(token));
             writer.push(token);
-            outline.bodies.insert(writer.text.len() - 1, body.text);
+            bodies.insert(writer.text.len() - 1, body.text);
             // With nothing in them, the braces could be an initialiser.
             writer.text.push(';');
             writer.push(&rest[end]);
@@ -89,14 +77,24 @@ pub(super) fn of(tokens: &[Token], unit: &mut Unit) -> Outline {
             if token.text.ends_with("_API") || token.text == ";" && previous == ";" {
                 continue;
             }
-            outline.shader_lines.extend((token.text == "__shader").then_some(token.line));
+
             writer.push(token);
             if previous != ")" || !["const", "override", "final", "noexcept"].contains(&&*token.text) {
                 previous = &token.text;
             }
         }
     }
-    Outline { text: writer.text, ..outline }
+    let shaders = tokens.iter().filter(|token| token.text == "__shader");
+    Outline { text: writer.text, bodies, shader_lines: shaders.map(|token| token.line).collect() }
+}
+
+/// Wherever a `using namespace` stands, it counts for its whole file.
+fn used_namespaces(tokens: &[Token]) -> impl Iterator<Item = String> {
+    tokens.split(|token| token.text == "using").skip(1).filter_map(|rest| {
+        let (_, name) = rest.split_first().filter(|(first, _)| first.text == "namespace")?;
+        let name = name.iter().take_while(|token| token.text == "::" || token.is_word());
+        Some(name.map(|token| &*token.text).collect::<String>().trim_start_matches(':').into())
+    })
 }
 
 /// Takes a macro that nothing defines, with its arguments.
