@@ -46,7 +46,10 @@ fn main() {
         "| Corpus | Permutations | Compiled | Baseline | Cold | Cold, `--opt fast` | Nothing changed | Parallel efficiency | Ceiling |"
     );
     println!("|---|---|---|---|---|---|---|---|---|");
-    corpora.iter().for_each(Corpus::measure);
+    let more: String = corpora.iter().map(Corpus::measure).collect();
+    print!(
+        "\n| Corpus | Cold, with WGSL, Metal and GLSL | A fresh clone, with a warm shared folder |\n|---|---|---|\n{more}"
+    );
     println!(
         "\n| Permutations | `list --json` | Cold | Nothing changed | Peak memory, `list` and no change |\n|---|---|---|---|---|"
     );
@@ -93,7 +96,15 @@ impl Corpus {
         seconds(|| drop(output(&mut self.command(arguments, scratch.path()))))
     }
 
-    fn measure(&self) {
+    /// Goes on where some permutations do not translate.
+    fn cold_with_targets(&self) -> f64 {
+        let scratch = tempfile::tempdir().unwrap();
+        let mut command = self.command(&["build", "--emit", "wgsl,msl,glsl"], scratch.path());
+        seconds(|| assert!(matches!(command.output().unwrap().status.code(), Some(0 | 1))))
+    }
+
+    /// Prints its row of the first table, and gives its row of the second.
+    fn measure(&self) -> String {
         let scratch = tempfile::tempdir().unwrap();
         let scratch = scratch.path();
         let library = String::from_utf8(output(&mut hlslkit(&["dxc", "path"]))).unwrap();
@@ -121,18 +132,23 @@ impl Corpus {
             .iter()
             .map(|shader| shader["milliseconds"].as_f64().unwrap() / 1e3)
             .sum();
+        let shared = format!("--shared-cache={}", text(&scratch.join("shared")));
+        fs::create_dir(scratch.join("shared")).unwrap();
+        output(&mut self.command(&["build", &shared, "--shared-cache-write"], scratch));
         // Interleaved, so that a machine which slows down does so for all alike.
-        let rounds: Vec<[f64; 4]> = (0..ROUNDS)
+        let rounds: Vec<[f64; 6]> = (0..ROUNDS)
             .map(|_| {
                 [
                     seconds(baseline),
                     self.cold(&["build"]),
                     self.cold(&["build", "--opt", "fast"]),
                     self.cold(&["build", "-j1"]),
+                    self.cold_with_targets(),
+                    self.cold(&["build", &shared]),
                 ]
             })
             .collect();
-        let [base, cold, fast, one_core] =
+        let [base, cold, fast, one_core, translated, cloned] =
             std::array::from_fn(|column| median(rounds.iter().map(|round| round[column]).collect()));
         let unchanged = median(
             (0..51).map(|_| seconds(|| drop(output(&mut self.command(&["build"], scratch))))).collect(),
@@ -155,6 +171,13 @@ impl Corpus {
             100.0 * one_core / cold / cores() as f64,
             base / (optimising / cores() as f64),
         );
+        format!(
+            "| {} | {translated:.2} s, {:+.0}% | {:.0} ms, {:.0}× |\n",
+            self.name,
+            100.0 * (translated / cold - 1.0),
+            cloned * 1e3,
+            base / cloned
+        )
     }
 }
 

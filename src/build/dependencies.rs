@@ -78,5 +78,10 @@ fn escape(path: &Path) -> String {
             _ => escaped.push(c),
         }
     }
-    escaped
+    // Make takes a name that ends in a bracket for a member of an archive.
+    match escaped.strip_suffix(')') {
+        Some(_) if path.is_dir() => escaped + "/.",
+        Some(rest) => format!("{rest}?"),
+        None => escaped,
+    }
 }

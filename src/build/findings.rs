@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Severity, counted};
 use crate::domain::describe;
 use crate::dxc::messages;
 use crate::manifest::Shader;
-use crate::pack::PackWriter;
+use crate::pack::{PackWriter, Part};
 
 /// A warning or an error, with every permutation that has it.
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ type Spread = IndexMap<usize, Vec<u32>>;
 type Said = (Vec<Diagnostic>, Arc<str>, Spread);
 
 impl Session<'_> {
-    pub(super) fn summarise(&self, resolved: &Resolved, whole: bool) -> Build {
+    pub(super) fn summarise(&self, resolved: &Resolved, whole: bool, shard: Option<Part>) -> Build {
         let mut writer = PackWriter::default();
         let (mut failures, mut compile_times) = (Vec::new(), Vec::new());
         let (mut compiled, mut cached) = (0, 0);
@@ -80,7 +80,7 @@ impl Session<'_> {
         let mut dependencies = Dependencies::of(self.manifest, &self.sources, names);
         dependencies.files.insert(self.library.clone());
         Build {
-            pack: writer.finish(whole && failures.is_empty()),
+            pack: writer.finish(whole && shard.is_none() && failures.is_empty(), shard),
             pack_path: None,
             permutations: outcomes().count(),
             compiled,

@@ -45,7 +45,7 @@ pub fn inspect(
         .pop();
     let found = || outcome.inputs().names().filter(|name| session.sources.lookup(name).source().is_some());
     Ok(Inspection {
-        build: session.summarise(&resolved, false),
+        build: session.summarise(&resolved, false, None),
         preprocessed: output
             .and_then(|output| output.ok()?.bytes)
             .map(|text| String::from_utf8_lossy(&text).into()),

@@ -28,6 +28,7 @@ mod parameters;
 mod reach;
 mod request;
 mod session;
+mod shard;
 mod store;
 mod targets;
 mod translations;
@@ -110,17 +111,18 @@ pub struct Build {
 /// Builds the selected permutations, and writes `options.output`.
 pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result<Build, BuildError> {
     let started = std::time::SystemTime::now();
-    let selection = manifest.select(&options.filter)?;
+    let mut selection = manifest.select(&options.filter)?;
     let session = Session::new(manifest, options, observer)?;
     let whole = selection
         .iter()
         .map(|part| part.ids.len())
         .eq(manifest.shaders().iter().map(|shader| shader.ids().len()));
-    let previous = options.output.as_ref().and_then(|output| output.previous_pack(whole));
+    let part = options.shard.map(|shard| session.take_shard(&mut selection, shard, whole)).transpose()?;
+    let previous = options.output.as_ref().and_then(|output| output.previous_pack(whole, options.shard));
     let mut resolved = session.resolve(&selection, Backend::Spirv, previous.as_ref())?;
     session.check_parameters(&mut resolved)?;
     session.add_targets(&mut resolved)?;
-    let mut build = session.summarise(&resolved, whole);
+    let mut build = session.summarise(&resolved, whole, part);
     if let Some(output) = &options.output {
         build.pack_path = output.write(&build, previous.as_ref(), options.job_count(), started)?;
     }

@@ -8,6 +8,7 @@ use super::Build;
 use super::emit::{self, Emit};
 use crate::Pack;
 use crate::files::{self, FileError};
+use crate::pack::Shard;
 
 /// The pack of a complete build.
 pub const PACK_NAME: &str = "shaders.pack";
@@ -32,12 +33,15 @@ impl Output {
         Self { folder: folder.into(), emit: Vec::new(), depfile: None }
     }
 
-    fn pack_path(&self, complete: bool) -> PathBuf {
-        self.folder.join(if complete { PACK_NAME } else { PARTIAL_PACK_NAME })
+    fn pack_path(&self, complete: bool, shard: Option<Shard>) -> PathBuf {
+        match shard {
+            Some(shard) => self.folder.join(format!("shaders.{}-of-{}.pack", shard.number(), shard.count())),
+            None => self.folder.join(if complete { PACK_NAME } else { PARTIAL_PACK_NAME }),
+        }
     }
 
-    pub(super) fn previous_pack(&self, complete: bool) -> Option<Pack> {
-        Pack::open_partial(self.pack_path(complete)).ok()
+    pub(super) fn previous_pack(&self, complete: bool, shard: Option<Shard>) -> Option<Pack> {
+        Pack::open_partial(self.pack_path(complete, shard)).ok()
     }
 
     pub(super) fn write(
@@ -51,7 +55,7 @@ impl Output {
         if !build.failures.is_empty() {
             return Ok(None);
         }
-        let path = self.pack_path(build.pack.is_complete());
+        let path = self.pack_path(build.pack.is_complete(), build.pack.part().map(|part| part.shard));
         if previous != Some(&build.pack) {
             files::replace(&path, |file| build.pack.write(file))?;
         }

@@ -7,6 +7,7 @@ use super::{Opt, Output};
 use crate::cache::{SettingError, SharedError, Sharing, Traffic};
 use crate::dxc::DxcError;
 use crate::manifest::{Filter, FilterError, ManifestError};
+use crate::pack::Shard;
 use crate::source::Mount;
 use crate::{FileError, Limits, Target};
 
@@ -16,6 +17,8 @@ use crate::{FileError, Limits, Target};
 pub struct Options {
     /// Which permutations.
     pub filter: Filter,
+    /// Only this part of them. [`Pack::merge`](crate::Pack::merge) joins the parts.
+    pub shard: Option<Shard>,
     /// Searched before the manifest's mounts.
     pub mounts: Vec<Mount>,
     /// How hard to optimise.
@@ -51,6 +54,8 @@ impl Options {
 pub enum Event<'a> {
     /// This many permutations need DXC.
     Compiling(usize),
+    /// This many permutations need DXC for their DXIL.
+    CompilingDxil(usize),
     /// This many permutations are about to run on the device of this name.
     Validating(usize, &'a str),
     /// This many permutations are about to be timed.

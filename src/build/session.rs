@@ -44,8 +44,16 @@ pub(super) struct Job<'a> {
     pub(super) earlier: Option<Digest>,
     /// Its place among the resolved shaders.
     part: usize,
-    command: Digest,
+    pub(super) command: Digest,
     reason: Arc<str>,
+}
+
+impl<'a> Job<'a> {
+    /// For SPIR-V, with nothing known of it.
+    pub(super) fn new(shader: &'a Shader, id: u32, part: usize) -> Self {
+        let command = Digest::of_value(&shader.settings(id));
+        Self { shader, id, backend: Backend::Spirv, earlier: None, part, command, reason: Arc::default() }
+    }
 }
 
 pub(super) enum Outcome {
@@ -208,7 +216,8 @@ impl<'a> Session<'a> {
     }
 
     fn run_jobs(&self, jobs: &[Job], resolved: &mut Resolved) -> Result<(), DxcError> {
-        (self.observer)(Event::Compiling(jobs.len()));
+        let event = if jobs[0].backend == Backend::Dxil { Event::CompilingDxil } else { Event::Compiling };
+        (self.observer)(event(jobs.len()));
         let mut batches = self.batches(jobs)?;
         // A long job that starts last would leave the other cores idle.
         batches.sort_by_key(|batch| std::cmp::Reverse(batch.size));
@@ -256,7 +265,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn require_source(&self, shader: &Shader) -> Result<(), BuildError> {
+    pub(super) fn require_source(&self, shader: &Shader) -> Result<(), BuildError> {
         let lookup = self.sources.lookup(shader.source());
         if !matches!(lookup.found, Ok(None)) {
             return Ok(());

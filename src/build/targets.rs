@@ -13,7 +13,7 @@ use crate::pack::{Module, Translation};
 use crate::{Digest, Target};
 
 impl Session<'_> {
-    fn targets(&self, shader: &Shader) -> BTreeSet<Target> {
+    pub(super) fn targets(&self, shader: &Shader) -> BTreeSet<Target> {
         let emitted =
             self.options.output.iter().flat_map(|output| &output.emit).filter_map(|kind| kind.target());
         shader.targets().iter().chain(&self.options.targets).copied().chain(emitted).collect()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::console::{self, Progress};
-use super::options::Common;
+use super::options::{Common, Share};
 use super::{CliError, Verdict};
 use crate::Manifest;
 use crate::build::{self, Build, Emit, Finding, Options, Output};
@@ -18,6 +18,8 @@ use crate::report::timings::Timings;
 pub(super) struct Args {
     #[command(flatten)]
     pub(super) common: Common,
+    #[command(flatten)]
+    share: Share,
     /// Also write `OUT/<shader>/<id>.<kind>`
     #[arg(long, value_enum, value_delimiter = ',', value_name = "KIND,…")]
     emit: Vec<Emit>,
@@ -33,8 +35,13 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn output(&self, manifest: &Manifest) -> Output {
-        Output { folder: self.common.out(manifest), emit: self.emit.clone(), depfile: self.depfile.clone() }
+    pub(super) fn options(&self, manifest: &Manifest) -> Options {
+        let output = Output {
+            folder: self.common.out(manifest),
+            emit: self.emit.clone(),
+            depfile: self.depfile.clone(),
+        };
+        Options { output: Some(output), shard: self.share.shard, ..self.common.options() }
     }
 }
 
@@ -46,11 +53,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
 pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build, CliError> {
     let start = Instant::now();
     let progress = Progress::default();
-    let build = build::run(
-        manifest,
-        &Options { output: Some(args.output(manifest)), ..args.common.options() },
-        &|event| progress.observe(event),
-    );
+    let build = build::run(manifest, &args.options(manifest), &|event| progress.observe(event));
     drop(progress);
     let build = build?;
     diagnose(&args.common, manifest, &build);

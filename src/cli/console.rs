@@ -81,6 +81,7 @@ impl Progress {
         let (verb, total, place) = match (event, &mut *current) {
             (Event::Validating(0, _), _) => return,
             (Event::Compiling(total), _) => ("Compiling", total, String::new()),
+            (Event::CompilingDxil(total), _) => ("Compiling", total, " to DXIL".into()),
             (Event::Validating(total, device), _) => ("Validating", total, format!(" on {device}")),
             (Event::Timing(total), _) => ("Timing", total, String::new()),
             (Event::Advanced(count), Some(phase)) => return phase.advance(count),

@@ -43,7 +43,7 @@ pub(super) struct Unreal {
     #[arg(long, value_name = "VERSION", default_value = "5.6", value_parser = engine_version)]
     engine: [u32; 3],
     /// A mount to add to those that the C++ maps
-    #[arg(long, value_name = "/Virtual=DIR", value_parser = mount)]
+    #[arg(long, value_name = "/Virtual=DIR", value_parser = super::options::mount)]
     mount: Vec<Mount>,
 }
 
@@ -93,12 +93,6 @@ pub(super) struct ShaderMake {
 
 fn folder(text: &str) -> Result<PathBuf, &'static str> {
     Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
-}
-
-fn mount(text: &str) -> Result<Mount, String> {
-    let mount = text.parse::<Mount>().map_err(|error| error.to_string())?;
-    folder(&mount.folder().to_string_lossy())?;
-    Ok(mount)
 }
 
 fn engine_version(text: &str) -> Result<[u32; 3], &'static str> {

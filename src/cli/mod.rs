@@ -10,6 +10,7 @@ mod error;
 mod import;
 mod init;
 mod list;
+mod merge;
 mod options;
 mod show;
 mod validate;
@@ -46,6 +47,8 @@ enum Command {
     Validate(validate::Args),
     /// Validate, then time every permutation
     Bench(bench::Args),
+    /// Join the packs and reports of shards
+    Merge(merge::Args),
     /// Rebuild whenever a source or the manifest changes
     Watch(watch::Args),
     /// Show one permutation: its defines, command line, reflection, text and code
@@ -74,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Build(args) => build::run(&args),
         Command::Validate(args) => validate::run(&args),
         Command::Bench(args) => bench::run(&args),
+        Command::Merge(args) => merge::run(&args),
         Command::Watch(args) => watch::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Doctor(args) => doctor::run(&args),

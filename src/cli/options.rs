@@ -12,6 +12,7 @@ use crate::cache::Sharing;
 use crate::files::command_line;
 use crate::harness::DeviceChoice;
 use crate::manifest::{FILE_NAME, Filter, Manifest, Shader, Tuning};
+use crate::pack::Shard;
 use crate::source::Mount;
 use crate::{Limits, environment};
 
@@ -109,6 +110,13 @@ impl SharedCache {
 }
 
 #[derive(Clone, clap::Args)]
+pub(super) struct Share {
+    /// Do only part K of N, for `hlslkit merge` to join
+    #[arg(long, value_name = "K/N")]
+    pub(super) shard: Option<Shard>,
+}
+
+#[derive(Clone, clap::Args)]
 pub(super) struct Device {
     /// Where to validate: a number from `hlslkit doctor`, or a part of a name [default: the first discrete GPU, else the best there is]
     #[arg(long, env = "HLSLKIT_DEVICE")]
@@ -122,7 +130,7 @@ impl Device {
 }
 
 /// A mistyped folder would silently leave the manifest's own in charge.
-fn mount(text: &str) -> Result<Mount, String> {
+pub(super) fn mount(text: &str) -> Result<Mount, String> {
     let mount = text.parse::<Mount>().map_err(|error| error.to_string())?;
     if mount.folder().is_dir() {
         Ok(mount)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::console::{self, Progress};
-use super::options::Common;
+use super::options::{Common, Share};
 use super::{CliError, Verdict};
 use crate::build::{Build, Options, Output};
 use crate::diagnostic::counted;
@@ -17,6 +17,8 @@ use crate::report::{json, junit, validation};
 pub(super) struct Args {
     #[command(flatten)]
     common: Common,
+    #[command(flatten)]
+    share: Share,
     #[command(flatten)]
     checks: Checks,
     /// Print {permutations, passed, failed, unchecked, skipped, failures}
@@ -108,8 +110,9 @@ impl Checks {
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let manifest = args.common.load()?;
-    let output = Output::new(args.common.out(&manifest));
-    validate_and_print(&args.common, &args.checks, &manifest, output, args.json, None)
+    let output = Some(Output::new(args.common.out(&manifest)));
+    let options = Options { output, shard: args.share.shard, ..args.common.options() };
+    validate_and_print(&args.common, &args.checks, &manifest, &options, args.json, None)
         .map(|(_, verdict)| verdict)
 }
 
@@ -117,7 +120,7 @@ pub(super) fn validate_and_print(
     common: &Common,
     checks: &Checks,
     manifest: &Manifest,
-    output: Output,
+    build_options: &Options,
     as_json: bool,
     memory: Option<&harness::Memory>,
 ) -> Result<(Build, Verdict), CliError> {
@@ -125,12 +128,7 @@ pub(super) fn validate_and_print(
     let mut options = checks.options(common);
     options.memory = memory;
     let progress = Progress::default();
-    let report = harness::validate(
-        manifest,
-        &Options { output: Some(output), ..common.options() },
-        &options,
-        &|event| progress.observe(event),
-    );
+    let report = harness::validate(manifest, build_options, &options, &|event| progress.observe(event));
     drop(progress);
     let report = report?;
     let replay = checks.replay(common, "validate");

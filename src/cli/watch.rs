@@ -54,12 +54,11 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
                 return build::build_and_print(&args.build, &manifest);
             }
             paths_of_cases = manifest.case_files().flat_map(std::path::absolute).collect();
-            let output = args.build.output(&manifest);
             validate::validate_and_print(
                 common,
                 &args.checks,
                 &manifest,
-                output,
+                &args.build.options(&manifest),
                 args.build.json,
                 Some(&memory),
             )

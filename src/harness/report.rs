@@ -178,6 +178,8 @@ pub struct Report {
     pub device: DeviceInfo,
     /// One for each permutation, in the manifest's order.
     pub verdicts: Vec<Verdict>,
+    /// Which shard this is. Its plan also covers the options of the validation.
+    pub part: Option<crate::pack::Part>,
 }
 
 impl Report {

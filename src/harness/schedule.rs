@@ -14,7 +14,7 @@ use crate::diagnostic::{Mistake, suggest};
 use crate::files::command_line;
 use crate::gpu::Gpu;
 use crate::manifest::{Manifest, ReferenceName, Shader};
-use crate::pack::Module;
+use crate::pack::{Module, Part};
 use crate::process::Pool;
 
 /// Each worker costs a real GPU a context, and more of them would only queue.
@@ -114,7 +114,7 @@ pub fn validate(
 
     if let Some(case) = &options.case {
         verdicts.retain(|verdict| verdict.status() != Status::Unchecked);
-        if verdicts.is_empty() && build.failures.is_empty() {
+        if verdicts.is_empty() && build.failures.is_empty() && build_options.shard.is_none() {
             return Err(ValidateError::UnknownCase(case.clone()));
         }
     }
@@ -126,7 +126,12 @@ pub fn validate(
     verdicts.sort_by_cached_key(|verdict| {
         (shaders.iter().position(|shader| shader.name() == verdict.shader), verdict.id)
     });
-    Ok(Report { build, device, verdicts })
+    let run = ("validate", options.seed, options.is_thorough, options.requires_cases, &options.case);
+    let part = build
+        .pack
+        .part()
+        .map(|part| Part { plan: Digest::of_value(&(part.plan, run, options.via())), ..part });
+    Ok(Report { build, device, verdicts, part })
 }
 
 /// One process for each distinct command.

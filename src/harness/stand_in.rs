@@ -18,10 +18,9 @@ impl StandIns {
     pub(super) fn of(&mut self, module: &Module, case: Option<&Case>) -> Result<Module, Problem> {
         let Some(made) = &mut self.made else { return Ok(module.clone()) };
         case.map_or(Ok(()), |case| super::via::check_formats(module, case))?;
-        if !made.contains_key(&module.digest()) {
-            made.insert(module.digest(), super::via::through_wgsl(module)?);
-        }
-        Ok(made[&module.digest()].clone())
+        let stand_in =
+            made.get(&module.digest()).cloned().map_or_else(|| super::via::through_wgsl(module), Ok)?;
+        Ok(made.entry(module.digest()).or_insert(stand_in).clone())
     }
 }
 

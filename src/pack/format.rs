@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Module, Pack, PackError, Shader, Translation};
+use super::{Blob, Module, Pack, PackError, Part, Shader, Translation};
 use crate::permutation::{MAX_COMBINATIONS, Space};
 use crate::{Digest, Target};
 
@@ -18,6 +18,8 @@ const MAGIC: &[u8; 8] = b"HLSLPACK";
 #[derive(Serialize, Deserialize)]
 struct Index {
     complete: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    part: Option<Part>,
     shaders: Vec<ShaderEntry>,
     modules: Vec<ModuleEntry>,
     blobs: Vec<BlobEntry>,
@@ -154,7 +156,9 @@ impl Pack {
             is_consistent.then(|| Shader::new(entry.name, entry.dimensions, ids.clone(), modules.clone()))
         };
         match (index.shaders.into_iter().map(shader).collect(), index.modules.iter().map(module).collect()) {
-            (Some(shaders), Some(modules)) => Ok(Self { complete: index.complete, shaders, modules }),
+            (Some(shaders), Some(modules)) => {
+                Ok(Self { complete: index.complete, part: index.part, shaders, modules })
+            }
             _ => Err(damaged("the index contradicts itself")),
         }
     }
@@ -197,7 +201,7 @@ impl Pack {
         let entry = |blob: &Blob| Ok(BlobEntry { size: size(blob.size)?, blake3: blob.digest });
         let entries = blobs.iter().map(entry).collect::<io::Result<_>>()?;
 
-        let index = Index { complete: self.complete, shaders, modules, blobs: entries };
+        let index = Index { complete: self.complete, part: self.part, shaders, modules, blobs: entries };
         let mut index = serde_json::to_vec(&index)?;
         index.resize(index.len().next_multiple_of(4), b' ');
         writer.write_all(MAGIC)?;
@@ -215,7 +219,7 @@ impl PartialEq for Pack {
             (shader.name.clone(), shader.dimensions.clone(), shader.ids.digest, shader.modules.digest)
         };
         let digests = |module: &Module| (module.identity, module.reflection.digest);
-        self.complete == other.complete
+        (self.complete, self.part) == (other.complete, other.part)
             && self.shaders.iter().map(tables).eq(other.shaders.iter().map(tables))
             && self.modules.iter().map(digests).eq(other.modules.iter().map(digests))
     }

@@ -9,6 +9,7 @@
 
 mod format;
 mod module;
+mod shard;
 #[cfg(feature = "build")]
 mod writer;
 
@@ -20,6 +21,7 @@ use crate::permutation::{KeyError, Space, Value};
 use crate::{Digest, Target};
 pub use format::VERSION;
 pub use module::{Module, Translation};
+pub use shard::{MAX_SHARDS, Part, Shard, ShardError};
 #[cfg(feature = "build")]
 pub(crate) use writer::PackWriter;
 
@@ -40,7 +42,9 @@ pub enum PackError {
     #[error("the pack is damaged: {0}")]
     Damaged(String),
     /// A filtered build wrote the pack.
-    #[error("the pack holds only some permutations: build without a filter, or use `Pack::open_partial`")]
+    #[error(
+        "the pack holds only some permutations: build without a filter, merge the shards, or use `Pack::open_partial`"
+    )]
     Partial,
     /// No shader has this name.
     #[error("the pack has no shader `{0}`")]
@@ -133,6 +137,7 @@ impl Shader {
 #[derive(Clone, Debug)]
 pub struct Pack {
     complete: bool,
+    part: Option<Part>,
     shaders: Vec<Shader>,
     modules: Vec<Module>,
 }
@@ -141,6 +146,11 @@ impl Pack {
     /// Whether it holds every permutation of its manifest.
     pub fn is_complete(&self) -> bool {
         self.complete
+    }
+
+    /// Which shard it is, if it is one.
+    pub fn part(&self) -> Option<Part> {
+        self.part
     }
 
     /// The shaders, in the manifest's order.

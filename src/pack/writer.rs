@@ -1,8 +1,10 @@
 //! Assembles a pack, storing each distinct module once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::{Blob, Module, Pack, Shader};
+use indexmap::IndexMap;
+
+use super::{Blob, Module, Pack, Part, Shader, ShardError};
 use crate::Digest;
 use crate::permutation::Space;
 
@@ -37,7 +39,28 @@ impl PackWriter {
         ));
     }
 
-    pub(crate) fn finish(self, complete: bool) -> Pack {
-        Pack { complete, shaders: self.shaders, modules: self.modules }
+    pub(crate) fn finish(self, complete: bool, part: Option<Part>) -> Pack {
+        Pack { complete, part, shaders: self.shaders, modules: self.modules }
+    }
+}
+
+impl Pack {
+    /// Joins all the shards of a build into the pack that one machine gives. Each comes with its name for messages.
+    pub fn merge(shards: &[(String, Self)]) -> Result<Self, ShardError> {
+        let part = Part::require_all(shards.iter().map(|(name, pack)| (name.as_str(), pack.part)))?;
+        let mut shaders: IndexMap<&str, (&Space, BTreeMap<u32, &Module>)> = IndexMap::new();
+        shaders.extend(
+            shards[0].1.shaders.iter().map(|shader| (shader.name(), (shader.space(), BTreeMap::new()))),
+        );
+        for (name, pack) in shards {
+            for (shader, id, module) in pack.permutations() {
+                let same = shaders.get_mut(shader.name()).filter(|(space, _)| id < space.size());
+                let mismatch = || ShardError::Mismatched { first: shards[0].0.clone(), second: name.clone() };
+                same.ok_or_else(mismatch)?.1.insert(id, module);
+            }
+        }
+        let mut writer = PackWriter::default();
+        shaders.into_iter().for_each(|(name, (space, modules))| writer.add(name, space, modules.into_iter()));
+        Ok(writer.finish(part.unfiltered, None))
     }
 }

@@ -6,6 +6,7 @@ use super::validation::Replay;
 use crate::build::{Build, FailureKind};
 use crate::harness::{self, Report, Status, Verdict};
 use crate::manifest::{Manifest, Shader};
+use crate::pack::Part;
 use crate::permutation::Values;
 
 #[derive(Serialize)]
@@ -40,6 +41,8 @@ pub(crate) struct BuildSummary<'a> {
     failures: Vec<Failure<'a, FailureKind>>,
     modules: usize,
     pack: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    part: Option<Part>,
 }
 
 pub(crate) fn build<'a>(manifest: &'a Manifest, build: &'a Build) -> BuildSummary<'a> {
@@ -57,6 +60,7 @@ pub(crate) fn build<'a>(manifest: &'a Manifest, build: &'a Build) -> BuildSummar
         failed: build.failures.len(),
         failures: failures.collect(),
         modules: build.pack.modules().len(),
+        part: build.pack.part(),
         pack: build.pack_path.as_ref().map(|path| path.display().to_string()),
     }
 }
@@ -81,6 +85,8 @@ pub(crate) struct ValidationSummary<'a> {
     cases_passed: usize,
     device: &'a str,
     layer: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    part: Option<Part>,
 }
 
 pub(crate) fn validation<'a>(
@@ -119,5 +125,6 @@ pub(crate) fn validation<'a>(
         cases_passed: report.verdicts.iter().map(|verdict| verdict.cases_passed).sum(),
         device: &report.device.name,
         layer: report.device.has_layer,
+        part: report.part,
     }
 }

@@ -11,7 +11,7 @@ pub(crate) fn junit(
     report: &Report,
     replay: Replay,
 ) -> Result<String, quick_junit::SerializeError> {
-    let mut junit = quick_junit::Report::new("hlslkit validate");
+    let mut junit = quick_junit::Report::new(super::merge::junit_name(report.part));
     for verdicts in report.verdicts.chunk_by(|a, b| a.shader == b.shader) {
         let Some(shader) = manifest.shader(&verdicts[0].shader) else { continue };
         let mut suite = TestSuite::new(shader.name());

@@ -4,5 +4,6 @@ pub(crate) mod bench;
 pub(crate) mod github;
 pub(crate) mod json;
 pub(crate) mod junit;
+pub(crate) mod merge;
 pub(crate) mod timings;
 pub(crate) mod validation;

@@ -12,6 +12,7 @@ use crate::spirv::lower::{Unsupported, refuse};
 use crate::target::{Interface, Resource};
 
 const VERSION: u16 = 450;
+const SUBGROUPS: &str = "GL_KHR_shader_subgroup_basic";
 
 pub(super) fn write(shader: &Shader) -> Result<(String, Interface), Unsupported> {
     // naga claims these, and then cannot write them.
@@ -52,6 +53,10 @@ pub(super) fn write(shader: &Shader) -> Result<(String, Interface), Unsupported>
         }
         other => rejected(&other),
     })?;
+    // naga asks for it only where an intrinsic works across lanes.
+    if shader.needs.contains(Capabilities::SUBGROUP) && !text.contains(SUBGROUPS) {
+        text = text.replacen('\n', &format!("\n#extension {SUBGROUPS} : require\n"), 1);
+    }
     let with_sampler = |(variable, resource)| {
         let sampler = written
             .texture_mapping

@@ -8,6 +8,8 @@ use crate::reflection::DescriptorKind;
 use crate::spirv::lower::Unsupported;
 use crate::target::{Interface, Resource};
 
+/// The shortest decimal that rounds to it is a little larger, which browsers refuse.
+const LARGEST_FLOAT: &str = "0x1.fffffep+127f";
 /// HLSL allows a derivative anywhere.
 const FRAGMENT_HEADER: &str = "diagnostic(off, derivative_uniformity);\n";
 
@@ -16,7 +18,7 @@ pub(super) fn write(shader: &Shader) -> Result<(String, Interface), Unsupported>
     let body = naga::back::wgsl::write_string(&shader.module, &shader.info, WriterFlags::empty())
         .map_err(|error| rejected(&error))?;
     let header = if shader.entry().stage == naga::ShaderStage::Fragment { FRAGMENT_HEADER } else { "" };
-    let text = [header, &body].concat();
+    let text = [header, &body.replace(&format!("{}f", f32::MAX), LARGEST_FLOAT)].concat();
     // naga writes some things that are errors in WGSL, such as a constant division by zero.
     let entry_point = parse(&text)?.entry_points.pop().map(|entry| entry.name).unwrap_or_default();
 

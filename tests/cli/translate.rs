@@ -97,9 +97,7 @@ fn what_naga_rejects_or_misreads_comes_out_right() {
             .exits(0)
             .json();
         assert_eq!(counts(&report), [20, 0, 0, 4]);
-        project
-            .run(&["validate", "Arithmetic", "Flow", "Textures", "Waves", "--opt", opt, "--dump=direct"])
-            .exits(0);
+        project.run(&["validate", "Arithmetic", "Flow", "Waves", "--opt", opt, "--dump=direct"]).exits(0);
         let results = files_below(&project.path("direct/Arithmetic"));
         for file in &results {
             let twin = project.path("translated").join(file.strip_prefix(project.path("direct")).unwrap());
@@ -107,6 +105,7 @@ fn what_naga_rejects_or_misreads_comes_out_right() {
         }
         assert!(results.len() >= 4);
     }
+    project.run(&["validate", "Textures", "Packing"]).exits(0).says("8 passed");
     project.run(&["build", "--emit=wgsl,glsl,json"]).exits(0);
     assert_accepted_elsewhere(&project, 15);
 }

@@ -17,7 +17,7 @@ void Put(uint i, uint value) { Out[i * 48 + written++] = value; }
         countbits(u), reversebits(u), firstbitlow(u), firstbithigh(u), firstbithigh(s),
         asuint(float(s)), asuint(float(u)), int(small), uint(abs(small)), asuint(round(small)), asuint(frac(small)),
         asuint(fmod(small, 4)), f32tof16(small), asuint(f16tof32(u & 0x7bff)), s < t, u < v,
-        asuint(small < 0 ? 1.#INF : -1.#INF), isnan(small < 0 ? asfloat(0x7fc00000) : small),
+        asuint(small < 0 ? 1.#INF : -3.402823466e38), isnan(small < 0 ? asfloat(0x7fc00000) : small),
         asuint((small < 0 ? float2(1.#INF, 2) : float2(3, small))[i % 2]), dot(int2(s, 2), int2(3, t)),
         dot(uint2(and(uint2(u, v) > 9, int2(s, t) < 0)) + 2 * uint2(or(uint2(u, v) < 9, int2(t, s) < 0)), uint2(1, 4)), asuint(normalize(small))
     };

@@ -1,0 +1,152 @@
+//! `hlslkit merge`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::{CliError, Verdict, console};
+use crate::Pack;
+use crate::build::{PACK_NAME, PARTIAL_PACK_NAME};
+use crate::diagnostic::counted;
+use crate::files::{self, FileError, shown};
+use crate::report::merge;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The shards' packs, `--json` reports and JUnit files, or folders to search for them
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// Where the pack goes
+    #[arg(short, long, value_name = "DIR", default_value = "out")]
+    out: PathBuf,
+    /// Join the JUnit files into this one
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Print the joined JSON reports
+    #[arg(long)]
+    json: bool,
+}
+
+/// Each under its file's name.
+#[derive(Default)]
+struct Shards {
+    packs: Vec<(String, Pack)>,
+    json: Vec<(String, Map<String, Value>)>,
+    junit: Vec<(String, quick_junit::Report)>,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+    let mut shards = Shards::default();
+    args.paths.iter().try_for_each(|path| shards.add(path, args, true))?;
+    let Shards { packs, json, junit } = shards;
+    if packs.is_empty() && json.is_empty() && junit.is_empty() {
+        return Err(
+            CliError::usage("found no shard").help("`build` and `validate` write them with `--shard K/N`")
+        );
+    }
+    let refusal = |what: &str, error| CliError::usage(format!("cannot merge the {what}: {error}"));
+    let (mut lines, mut failed) = (Vec::new(), 0);
+    let mut report = Map::new();
+    if !json.is_empty() {
+        report = merge::json(json).map_err(|error| refusal("JSON reports", error))?;
+        let count = |key| report.get(key).and_then(Value::as_u64).unwrap_or(0) as usize;
+        failed = count("failed");
+        lines.push(format!("{}: {failed} failed", counted(count("permutations"), "permutation")));
+    }
+    match &args.junit {
+        Some(path) => {
+            let merged = merge::junit(junit).map_err(|error| refusal("JUnit files", error))?;
+            files::write_if_changed(path, merged.to_string().map_err(CliError::machine)?.as_bytes())?;
+            failed = failed.max(merged.failures);
+            lines.push(format!(
+                "Merged {}, of which {} failed: {}",
+                counted(merged.tests, "test"),
+                merged.failures,
+                shown(path)
+            ));
+        }
+        None if junit.is_empty() => {}
+        None => {
+            return Err(
+                CliError::usage("the joined JUnit files need a name").help("give one with `--junit FILE`")
+            );
+        }
+    }
+    match (!packs.is_empty()).then(|| Pack::merge(&packs)) {
+        Some(Ok(pack)) => {
+            let path = args.out.join(if pack.is_complete() { PACK_NAME } else { PARTIAL_PACK_NAME });
+            files::replace(&path, |file| pack.write(file))?;
+            let permutations = pack.permutations().count();
+            lines.push(format!(
+                "Merged {} from {}: {}",
+                counted(permutations, "permutation"),
+                counted(packs.len(), "shard"),
+                shown(&path)
+            ));
+            report.entry("permutations").or_insert(permutations.into());
+            report.extend([
+                ("modules".into(), pack.modules().len().into()),
+                ("pack".into(), path.display().to_string().into()),
+            ]);
+        }
+        // A shard whose build fails writes no pack, and the reports say why.
+        Some(Err(error)) if failed > 0 => _ = refusal("packs", error).report(),
+        Some(Err(error)) => return Err(refusal("packs", error)),
+        None => {}
+    }
+    match args.json {
+        true => console::print_json(&report)?,
+        false => console::print(|out| writeln!(out, "{}", lines.join("\n")))?,
+    }
+    Ok(Verdict::failed_if(failed > 0))
+}
+
+impl Shards {
+    /// A file that was named must be a shard. In a folder, other files and reports that are not asked for are passed over.
+    fn add(&mut self, path: &Path, args: &Args, is_named: bool) -> Result<(), CliError> {
+        if path.is_dir() {
+            let entries = path
+                .read_dir()
+                .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+                .map_err(FileError::during("read", path))?;
+            // A link to a folder could lead in a circle.
+            let mut paths: Vec<PathBuf> = entries
+                .iter()
+                .map(|entry| entry.path())
+                .filter(|path| !(path.is_symlink() && path.is_dir()))
+                .collect();
+            paths.sort();
+            return paths.iter().try_for_each(|path| self.add(path, args, false));
+        }
+        let name = shown(path);
+        let unreadable =
+            |error: &dyn ToString| CliError::usage(format!("cannot merge {name}: {}", error.to_string()));
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("pack") => {
+                let pack = Pack::open_partial(path).map_err(|error| unreadable(&error))?;
+                self.packs.extend((is_named || pack.part().is_some()).then_some((name, pack)));
+            }
+            Some("json") if is_named || args.json => match serde_json::from_str(&files::read_text(path)?) {
+                Ok(report) if is_named || merge::json_part(&report).is_some() => {
+                    self.json.push((name, report))
+                }
+                Err(error) if is_named => return Err(unreadable(&error)),
+                _ => {}
+            },
+            Some("xml") if is_named || args.junit.is_some() => {
+                match quick_junit::Report::deserialize_from_str(&files::read_text(path)?) {
+                    Ok(report) if is_named || merge::junit_part(&report).is_some() => {
+                        self.junit.push((name, report))
+                    }
+                    Err(error) if is_named => return Err(unreadable(&error)),
+                    _ => {}
+                }
+            }
+            _ if is_named && !path.exists() => return Err(unreadable(&"there is no such file or folder")),
+            _ if is_named => return Err(unreadable(&"its name must end in .pack, .json or .xml")),
+            _ => {}
+        }
+        Ok(())
+    }
+}

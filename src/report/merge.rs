@@ -1,0 +1,76 @@
+//! Joins the JSON or JUnit reports of shards.
+
+use quick_junit::Report;
+use serde_json::{Map, Value};
+
+use crate::pack::{Part, ShardError};
+
+const JUNIT_NAME: &str = "hlslkit validate";
+
+/// JUnit has no place for it but the report's name.
+pub(super) fn junit_name(part: Option<Part>) -> String {
+    part.map_or(JUNIT_NAME.into(), |part| format!("{JUNIT_NAME} {}", serde_json::json!(part)))
+}
+
+pub(crate) fn junit_part(report: &Report) -> Option<Part> {
+    serde_json::from_str(report.name.as_ref()?.as_str().strip_prefix(JUNIT_NAME)?).ok()
+}
+
+pub(crate) fn json_part(report: &Map<String, Value>) -> Option<Part> {
+    serde_json::from_value(report.get("part")?.clone()).ok()
+}
+
+/// Suites and tests come by name.
+pub(crate) fn junit(reports: Vec<(String, Report)>) -> Result<Report, ShardError> {
+    Part::require_all(reports.iter().map(|(name, report)| (name.as_str(), junit_part(report))))?;
+    let mut suites = std::collections::BTreeMap::new();
+    for suite in reports.into_iter().flat_map(|(_, report)| report.test_suites) {
+        let (properties, tests): &mut (Vec<_>, Vec<_>) =
+            suites.entry(suite.name.as_str().to_owned()).or_default();
+        properties.extend(
+            suite
+                .properties
+                .into_iter()
+                .filter(|property| !properties.contains(property))
+                .collect::<Vec<_>>(),
+        );
+        tests.extend(suite.test_cases);
+    }
+    let mut merged = Report::new(JUNIT_NAME);
+    for (name, (properties, mut tests)) in suites {
+        tests.sort_by(|a, b| a.name.as_str().cmp(b.name.as_str()));
+        let mut suite = quick_junit::TestSuite::new(name);
+        suite.add_properties(properties).add_test_cases(tests);
+        merged.add_test_suite(suite);
+    }
+    Ok(merged)
+}
+
+/// Counts add up, and failures come by shader and id.
+pub(crate) fn json(reports: Vec<(String, Map<String, Value>)>) -> Result<Map<String, Value>, ShardError> {
+    Part::require_all(reports.iter().map(|(name, report)| (name.as_str(), json_part(report))))?;
+    let mut merged = Map::new();
+    let of_one_shard = ["part", "pack", "modules", "timings"];
+    for (key, value) in reports
+        .into_iter()
+        .flat_map(|(_, report)| report)
+        .filter(|(key, _)| !of_one_shard.contains(&key.as_str()))
+    {
+        match (merged.get_mut(&key), value) {
+            (Some(Value::Number(sum)), Value::Number(more)) => {
+                *sum = sum.as_u64().unwrap_or(0).saturating_add(more.as_u64().unwrap_or(0)).into()
+            }
+            (Some(Value::Array(all)), Value::Array(more)) => all.extend(more),
+            (Some(Value::Bool(everywhere)), Value::Bool(here)) => *everywhere &= here,
+            (Some(Value::String(all)), Value::String(one)) if !all.contains(&one) => {
+                *all = format!("{all}; {one}")
+            }
+            (Some(_), _) => {}
+            (None, value) => _ = merged.insert(key, value),
+        }
+    }
+    for list in merged.values_mut().filter_map(Value::as_array_mut) {
+        list.sort_by_cached_key(|one| (one["shader"].as_str().map(String::from), one["id"].as_u64()));
+    }
+    Ok(merged)
+}
