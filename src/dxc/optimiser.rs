@@ -42,3 +42,11 @@ pub(crate) fn optimise(module: &[u32], environment: TargetEnv, passes: &[Passes]
         words
     }
 }
+
+/// Takes the place of `IRContext::IsConsistent`; `build.rs` says why. The result is validated anyway.
+#[cfg(all(target_os = "linux", feature = "cli"))]
+// SAFETY: only the linker's `--wrap` refers to this name, and the signature is that of the C++ method.
+#[unsafe(export_name = "__wrap__ZN8spvtools3opt9IRContext12IsConsistentEv")]
+extern "C" fn is_consistent(_context: *mut c_void) -> bool {
+    true
+}
