@@ -7,7 +7,7 @@ use naga::{
     LocalVariable, Module, PredeclaredType, Range, Span, Statement, StorageAccess, TypeInner,
 };
 
-use crate::spirv::lower::{ATOMIC_PREFIX, Unsupported, refuse};
+use crate::spirv::lower::ATOMIC_PREFIX;
 
 pub(super) fn mend(module: &mut Module) {
     let mut functions = module.functions.take();
@@ -208,39 +208,4 @@ fn unwrap_compute_entry(module: &mut Module) {
     }
     function.arguments = std::mem::take(&mut entry.function.arguments);
     entry.function = function;
-}
-
-/// WGSL and Metal have only barriers that all threads wait at, so one that only orders memory must be reached by all.
-pub(super) fn refuse_conditional_fences(module: &Module) -> Result<(), Unsupported> {
-    /// Says whether a thread may have left the block early.
-    fn check(block: &Block, mut is_conditional: bool) -> Result<bool, Unsupported> {
-        let mut may_leave = false;
-        for statement in block {
-            let inner: Vec<&Block> = match statement {
-                Statement::MemoryBarrier(_) if is_conditional => {
-                    return refuse(
-                        "a memory barrier without `WithGroupSync` that is in a branch, a loop or a function",
-                    );
-                }
-                Statement::Block(inner) => vec![inner],
-                Statement::If { accept: first, reject: second, .. }
-                | Statement::Loop { body: first, continuing: second, .. } => vec![first, second],
-                Statement::Switch { cases, .. } => cases.iter().map(|case| &case.body).collect(),
-                _ => Vec::new(),
-            };
-            // DXC wraps a function with several returns in a switch of one case.
-            let branches = is_conditional || inner.len() > 1;
-            let mut leaves = inner
-                .into_iter()
-                .try_fold(false, |leaves, inner| check(inner, branches).map(|more| leaves | more))?;
-            leaves = match statement {
-                Statement::Return { .. } | Statement::Break | Statement::Kill => true,
-                _ => leaves,
-            };
-            (may_leave, is_conditional) = (may_leave | leaves, is_conditional | leaves);
-        }
-        Ok(may_leave)
-    }
-    module.functions.iter().try_for_each(|(_, function)| check(&function.body, true).map(drop))?;
-    module.entry_points.iter().try_for_each(|entry| check(&entry.function.body, false).map(drop))
 }

@@ -1,6 +1,7 @@
 //! From SPIR-V to WGSL, Metal and GLSL, through `spirv::lower` and naga.
 
 mod capabilities;
+mod fences;
 mod glsl;
 mod limits;
 mod mend;

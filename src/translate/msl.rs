@@ -3,7 +3,7 @@
 use naga::back::msl::{BindSamplerTarget, BindTarget, EntryPointResources, Options, PipelineOptions};
 use naga::valid::Capabilities;
 
-use super::{Shader, capabilities, mend, rejected};
+use super::{Shader, capabilities, fences, rejected};
 use crate::Target;
 use crate::reflection::DescriptorKind;
 use crate::spirv::lower::{Unsupported, refuse};
@@ -29,7 +29,7 @@ impl Table {
 pub(super) fn write(shader: &Shader) -> Result<(String, Interface), Unsupported> {
     capabilities::require(shader.needs, naga::back::msl::supported_capabilities())?;
     shader.refuse_overrides()?;
-    mend::refuse_conditional_fences(&shader.module)?;
+    fences::refuse_conditional(&shader.module)?;
     let [mut buffers, mut textures, mut samplers] = [("buffers", 31), ("textures", 128), ("samplers", 16)]
         .map(|(what, size)| Table { what, size, used: 0 });
     let mut slots = EntryPointResources::default();

@@ -2,7 +2,7 @@
 
 use naga::back::wgsl::WriterFlags;
 
-use super::{Shader, capabilities, mend, rejected};
+use super::{Shader, capabilities, fences, rejected};
 use crate::Target;
 use crate::reflection::DescriptorKind;
 use crate::spirv::lower::Unsupported;
@@ -14,7 +14,7 @@ const LARGEST_FLOAT: &str = "0x1.fffffep+127f";
 const FRAGMENT_HEADER: &str = "diagnostic(off, derivative_uniformity);\n";
 
 pub(super) fn write(shader: &Shader) -> Result<(String, Interface), Unsupported> {
-    mend::refuse_conditional_fences(&shader.module)?;
+    fences::refuse_conditional(&shader.module)?;
     let body = naga::back::wgsl::write_string(&shader.module, &shader.info, WriterFlags::empty())
         .map_err(|error| rejected(&error))?;
     let header = if shader.entry().stage == naga::ShaderStage::Fragment { FRAGMENT_HEADER } else { "" };

@@ -157,6 +157,23 @@ fn what_cannot_be_translated_names_the_construct_the_targets_and_the_permutation
 }
 
 #[test]
+fn a_memory_barrier_in_a_function_goes_by_its_callers() {
+    let source = "RWBuffer<float> Out;
+        void Fence() { DeviceMemoryBarrier(); }
+        void Store(uint i) { Out[i] = 1; Fence(); }
+        [numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) {
+        #if SOME
+            if (i == 0)
+        #endif
+            Store(i);
+        }";
+    let project = Project::single("targets = ['wgsl']\ndimensions.SOME = 'bool'", source);
+    for opt in ["--opt=release", "--opt=debug"] {
+        project.run(&["build", opt]).exits(1).says("sure to reach").says("where SOME (1 of 2");
+    }
+}
+
+#[test]
 fn each_target_has_its_own_names_and_numbers() {
     let source =
         "Texture2D T : register(t0); SamplerState S : register(s0); RWTexture2D<float4> U : register(u0);

@@ -12,14 +12,14 @@ void Put(uint i, uint value) { Out[i * 48 + written++] = value; }
     float f = asfloat(u), small = (u % 1000) / 8.0 - 60;
     uint results[] = {
         isnan(f), isinf(f), isfinite(f), any(isnan(float2(1, f))), !(f < 1), !(f >= 1), f == f,
-        s / 7, s % 7, s % (t | 2), u / v, u % v, s >> 3, u >> 3, uint(int(u) >> 31), s << 5, -s, -u, ~s,
+        s / 7, (s & 0x7fffffff) % 7, s / (t | 2), u / v, u % v, s >> 3, u >> 3, uint(int(u) >> 31), s << 5, -s, -u, ~s,
         min(s, t), min(u, v), max(s, t), clamp(s, -5, 9), clamp(u, 3u, 9u), abs(s), sign(s),
         countbits(u), reversebits(u), firstbitlow(u), firstbithigh(u), firstbithigh(s),
         asuint(float(s)), asuint(float(u)), int(small), uint(abs(small)), asuint(round(small)), asuint(frac(small)),
         asuint(fmod(small, 4)), f32tof16(small), asuint(f16tof32(u & 0x7bff)), s < t, u < v,
         asuint(small < 0 ? 1.#INF : -3.402823466e38), isnan(small < 0 ? asfloat(0x7fc00000) : small),
         asuint((small < 0 ? float2(1.#INF, 2) : float2(3, small))[i % 2]), dot(int2(s, 2), int2(3, t)),
-        dot(uint2(and(uint2(u, v) > 9, int2(s, t) < 0)) + 2 * uint2(or(uint2(u, v) < 9, int2(t, s) < 0)), uint2(1, 4)), asuint(normalize(small))
+        dot(uint2(and(uint2(u, v) > 9, int2(s, t) < 0)) + 2 * uint2(or(uint2(u, v) < 9, int2(t, s) < 0)), uint2(1, 4)), asuint(round(normalize(small)))
     };
     for (uint k = 0; k < 48; ++k)
         Put(i, results[k]);

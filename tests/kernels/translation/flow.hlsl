@@ -26,6 +26,7 @@ RWStructuredBuffer<uint> Out;
         nested += 1000;
     }
     Out[3 * i] = sharing;
+    DeviceMemoryBarrier();
     Out[3 * i + 1] = falling;
     Out[3 * i + 2] = nested;
 }
