@@ -55,6 +55,13 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         .map(Tuning::load)
         .transpose()
         .map_err(CliError::usage)?;
+    let checks = args.checks.options(&common);
+    if let Some((path, earlier)) = args.tune.as_ref().zip(earlier.as_ref())
+        && earlier.device != harness::probe_device(&checks.device).map_err(CliError::machine)?.name
+    {
+        return Err(CliError::usage(format!("{} holds winners for {}", shown(path), earlier.device))
+            .help("name another file, as in `--tune=FILE`"));
+    }
 
     // A pack of every tuning is no use to a program.
     let output = args.tune.is_none().then(|| Output::new(args.common.out(manifest)));
@@ -62,7 +69,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let timings = harness::bench(
         manifest,
         &Options { output, ..args.common.options() },
-        &args.checks.options(&common),
+        &checks,
         baseline.as_ref(),
         &|event| progress.observe(event),
     );
@@ -134,14 +141,6 @@ fn save_winners(
     winners: &[Winner],
 ) -> Result<(), CliError> {
     let mut tuning = earlier.unwrap_or_else(|| Tuning::new(device.into()));
-    if tuning.device != device {
-        return Err(CliError::usage(format!(
-            "{} holds winners for {}, so those above were not saved",
-            shown(path),
-            tuning.device
-        ))
-        .help("name another file, as in `--tune=FILE`"));
-    }
     tuning
         .winners
         .retain(|old| !winners.iter().any(|new| (&new.shader, &new.values) == (&old.shader, &old.values)));

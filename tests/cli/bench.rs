@@ -88,6 +88,8 @@ fn tuning_adds_nothing_to_a_build_until_its_winners_are_used() {
 
     project.write("released.json", include_str!("../formats/v1.tuning.json"));
     assert!(defines("1", &["--tuning", "released.json"]).contains("ROUNDS 1\n"));
+    let refused = project.run(&["bench", "--tune=released.json"]).exits(2).says("holds winners for Some GPU");
+    assert_eq!(refused.stdout, "", "it searched first");
     project.edit("permutations.toml", "20000, 1]", "20000, 2]");
     project.run(&["build", "--tuning", "tuning.json"]).exits(2).says("`ROUNDS` has no value 1");
 }
