@@ -28,6 +28,9 @@ struct Claim {
     was_compiled: bool,
 }
 
+/// Says that a text went through the front end. It has the key that this gave, unless there were warnings to renew.
+type Lead = Option<Digest>;
+
 struct Compiler<'a> {
     session: &'a Session<'a>,
     jobs: &'a [Job<'a>],
@@ -64,7 +67,7 @@ impl Session<'_> {
                 let entry = entries[&key].as_ref().map_err(Fault::clone)?;
                 let product = Product {
                     key,
-                    spirv: entry.code.digest,
+                    code: entry.code.digest,
                     reflection: entry.reflection.digest,
                     validated: entry.validated,
                     warnings: (warnings + &entry.warnings).into(),
@@ -88,8 +91,10 @@ impl Compiler<'_> {
         let code_key = self.code_key(batch);
         let inputs = &batch.members[0].1;
         let exact_key = self.key(job.backend, "text", &(batch.key, inputs));
-        let skips_front_end = job.backend == Backend::Dxil || self.front_end_can_wait(task);
-        for key in code_key.into_iter().chain(skips_front_end.then_some(exact_key)) {
+        let lead_key = cache::key("lead", &code_key.unwrap_or(exact_key));
+        let lead: Option<Lead> = self.session.store.local.get(lead_key);
+        let skips_front_end = job.backend == Backend::Dxil || lead.is_none() && self.front_end_can_wait(task);
+        for key in lead.flatten().into_iter().chain(code_key).chain(skips_front_end.then_some(exact_key)) {
             if let Some(entry) = self.cached(worker, key, task) {
                 return Ok(self.settle(key, entry?, false));
             }
@@ -103,15 +108,21 @@ impl Compiler<'_> {
                     ..self.maker.optimise(worker, task)?
                 }
             }
-            Backend::Spirv => return self.claim_by_front_end(worker, task),
+            Backend::Spirv => {
+                let claim = self.claim_by_front_end(worker, task)?;
+                // Storing the module has told of a cache that cannot be written.
+                let _ =
+                    self.session.store.local.put(lead_key, &claim.warnings.is_empty().then_some(claim.key));
+                return Ok(claim);
+            }
         };
         Ok(self.settle(code_key.filter(|_| !entry.names_a_line()).unwrap_or(exact_key), entry, true))
     }
 
-    /// Running it now pays only where it may spare a compile, or where others will need its key.
+    /// Running it now pays only where it may spare a compile, here or on a machine that shares the cache.
     fn front_end_can_wait(&self, Task { batch, invocation, .. }: &Task) -> bool {
         self.session.options.opt == Opt::Release
-            && !self.session.store.publishes()
+            && !self.session.store.is_shared()
             && !(batch.outruns_front_end || invocation.embeds_source())
             && self.lookalikes[&batch.reach] == 1
             && self.earlier_keys(batch).next().is_none()

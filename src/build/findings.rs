@@ -43,7 +43,7 @@ impl Session<'_> {
                         let with_targets = resolved.with_targets.get(&(part, *id)).map(Arc::as_ref);
                         built.push((
                             *id,
-                            with_targets.unwrap_or_else(|| &resolved.modules[&record.product.spirv]),
+                            with_targets.unwrap_or_else(|| &resolved.modules[&record.product.code]),
                         ));
                         (compiled, cached) = (compiled + compiles, cached + usize::from(*compiles == 0));
                         compile_times.push(record.product.time);

@@ -16,7 +16,7 @@ use crate::source::Sources;
 pub(super) struct Product {
     /// Of the module's cache entry.
     pub(super) key: Digest,
-    pub(super) spirv: Digest,
+    pub(super) code: Digest,
     pub(super) reflection: Digest,
     /// Whether Khronos' validator saw it, and not only the one in DXC.
     pub(super) validated: bool,

@@ -34,12 +34,12 @@ impl Session<'_> {
             let mut by_module = HashMap::new();
             for (id, outcome) in outcomes {
                 let Outcome::Built { record, .. } = outcome else { continue };
-                let complaints = by_module.entry(record.product.spirv).or_insert_with(|| {
+                let complaints = by_module.entry(record.product.code).or_insert_with(|| {
                     let invocation = Invocation::new(&shader.settings(*id), self.options.opt);
                     if KEEP_UNUSED.iter().any(|option| invocation.has(option)) {
                         return Complaints::default();
                     }
-                    let reflection = resolved.modules[&record.product.spirv].reflection();
+                    let reflection = resolved.modules[&record.product.code].reflection();
                     reflection.map_or_else(
                         |error| Complaints { text: format!("error: {error}"), has_errors: true },
                         |reflection| self.complaints(reflection, parameters, &record.inputs),

@@ -84,7 +84,7 @@ impl Event<'_> {
 /// Receives events.
 pub type Observer<'a> = &'a (dyn Fn(Event) + Sync);
 
-/// Why a build could not be carried out. A shader that fails is a [`Failure`] instead.
+/// Why a build could not be carried out. A shader that fails is a [`Failure`](super::Failure) instead.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs)]

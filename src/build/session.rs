@@ -49,10 +49,10 @@ pub(super) struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// For SPIR-V, with nothing known of it.
-    pub(super) fn new(shader: &'a Shader, id: u32, part: usize) -> Self {
+    /// One to preprocess, with nothing known of it.
+    pub(super) fn new(shader: &'a Shader, id: u32, backend: Backend) -> Self {
         let command = Digest::of_value(&shader.settings(id));
-        Self { shader, id, backend: Backend::Spirv, earlier: None, part, command, reason: Arc::default() }
+        Self { shader, id, backend, earlier: None, part: 0, command, reason: Arc::default() }
     }
 }
 
@@ -81,7 +81,7 @@ impl Outcome {
 pub(super) struct Resolved<'a> {
     /// The outcomes ascend by id.
     pub(super) shaders: Vec<(&'a Shader, Vec<(u32, Outcome)>)>,
-    /// By the hash of their SPIR-V.
+    /// By the hash of their code.
     pub(super) modules: HashMap<Digest, Module>,
     /// The modules of permutations that have other targets, by the shader's place and the id.
     pub(super) with_targets: HashMap<(usize, u32), Arc<Module>>,
@@ -116,6 +116,8 @@ impl<'a> Session<'a> {
     pub(super) fn dxc(&self) -> Dxc<'_> {
         Dxc {
             library: &self.library,
+            digest: self.dxc_digest,
+            cache: &self.store.local,
             limits: self.options.limits,
             root: self.manifest.root(),
             sources: &self.sources,
@@ -176,7 +178,7 @@ impl<'a> Session<'a> {
             let products = checked.iter().filter_map(|(_, _, record)| Some(&record.as_ref().ok()?.product));
             self.store.expect(
                 products
-                    .filter(|product| !resolved.modules.contains_key(&product.spirv))
+                    .filter(|product| !resolved.modules.contains_key(&product.code))
                     .map(|product| product.key),
             );
             for (id, command, record) in checked {
@@ -256,11 +258,11 @@ impl<'a> Session<'a> {
             return Err("only DXC's own validator had checked it".into());
         }
         let is_it = |module: &Module| {
-            (module.digest(), module.reflection.digest) == (product.spirv, product.reflection)
+            (module.digest(), module.reflection.digest) == (product.code, product.reflection)
         };
-        if !modules.get(&product.spirv).is_some_and(is_it) {
+        if !modules.get(&product.code).is_some_and(is_it) {
             let cached = self.store.get::<Entry>(product.key).map(|entry| entry.module()).filter(is_it);
-            modules.insert(product.spirv, cached.ok_or("its module had left the cache")?);
+            modules.insert(product.code, cached.ok_or("its module had left the cache")?);
         }
         Ok(())
     }

@@ -1,13 +1,16 @@
 //! Divides the selected permutations among shards. Every shard works out the same plan, whatever its cache holds.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::BuildError;
 use super::batch::Batch;
 use super::session::{Job, Session};
+use crate::dxc::Backend;
 use crate::manifest::Selected;
 use crate::pack::{Part, Shard};
-use crate::{Digest, cache};
+use crate::{Digest, Target, cache};
 
 /// Permutations that stay together.
 #[derive(Default)]
@@ -26,32 +29,19 @@ impl<'a> Session<'a> {
         unfiltered: bool,
     ) -> Result<Part, BuildError> {
         selection.iter().try_for_each(|selected| self.require_source(selected.shader))?;
-        let jobs: Vec<Job> = selection
-            .iter()
-            .enumerate()
-            .flat_map(|(part, selected)| {
-                selected.ids.iter().map(move |id| Job::new(selected.shader, *id, part))
-            })
-            .collect();
+        let targets: Vec<_> = selection.iter().map(|selected| self.targets(selected.shader)).collect();
+        let jobs = jobs_of(selection.iter(), Backend::Spirv);
         let batches = self.batches(&jobs)?;
         let owners = assign(&units(&jobs, &batches, shard.count() as usize), jobs.len(), shard.count());
 
-        // Permutations that share a batch share their inputs, so each is hashed once.
-        let mut inputs = vec![Digest::of(&[]); jobs.len()];
-        for members in
-            batches.iter().flat_map(|batch| batch.members.chunk_by(|a, b| std::sync::Arc::ptr_eq(&a.1, &b.1)))
-        {
-            let digest = Digest::of_value(&members[0].1);
-            members.iter().for_each(|(job, _)| inputs[*job] = digest);
-        }
+        // Without `__spirv__` a source may include other files.
+        let with_dxil = selection.iter().zip(&targets).filter(|(_, targets)| targets.contains(&Target::Dxil));
+        let dxil_jobs = jobs_of(with_dxil.map(|(selected, _)| selected), Backend::Dxil);
+        let backend = if dxil_jobs.is_empty() { Backend::Spirv } else { Backend::Dxil };
+        let inputs = [inputs_of(&jobs, &batches), inputs_of(&dxil_jobs, &self.batches(&dxil_jobs)?)];
+
         let permutations: Vec<_> = jobs.iter().map(|job| (job.shader.name(), job.id, job.command)).collect();
-        let targets: Vec<_> = selection.iter().map(|selected| self.targets(selected.shader)).collect();
-        let settings = (
-            self.manifest.digest(),
-            self.compiler_digest(crate::dxc::Backend::Spirv),
-            self.options.opt,
-            targets,
-        );
+        let settings = (self.manifest.digest(), self.compiler_digest(backend), self.options.opt, targets);
         let plan = cache::key("plan", &(settings, permutations, inputs, &owners));
 
         let mut owners = owners.into_iter();
@@ -60,6 +50,22 @@ impl<'a> Session<'a> {
             .for_each(|selected| selected.ids.retain(|_| owners.next() == Some(shard.number())));
         Ok(Part { shard, plan, unfiltered })
     }
+}
+
+fn jobs_of<'s, 'a: 's>(selection: impl Iterator<Item = &'s Selected<'a>>, backend: Backend) -> Vec<Job<'a>> {
+    let ids = selection.flat_map(|selected| selected.ids.iter().map(|id| (selected.shader, *id)));
+    ids.map(|(shader, id)| Job::new(shader, id, backend)).collect()
+}
+
+/// The hash of what each job read.
+fn inputs_of(jobs: &[Job], batches: &[Batch]) -> Vec<Digest> {
+    let mut inputs = vec![Digest::of(&[]); jobs.len()];
+    // Permutations that share their inputs are hashed once.
+    for members in batches.iter().flat_map(|batch| batch.members.chunk_by(|a, b| Arc::ptr_eq(&a.1, &b.1))) {
+        let digest = Digest::of_value(&members[0].1);
+        members.iter().for_each(|(job, _)| inputs[*job] = digest);
+    }
+    inputs
 }
 
 /// Batches that look alike to the front end go together, unless so many do that they would fill a shard.

@@ -36,6 +36,10 @@ impl<'a> Store<'a> {
         self.shared.as_ref().is_some_and(Shared::is_written)
     }
 
+    pub(super) fn is_shared(&self) -> bool {
+        self.shared.is_some()
+    }
+
     /// Says that these entries are about to be asked for.
     pub(super) fn expect(&self, keys: impl Iterator<Item = Digest>) {
         if let Some(shared) = &self.shared {

@@ -52,7 +52,7 @@ impl Session<'_> {
                 let module = distinct.entry((request, dxil_code)).or_insert_with(|| {
                     let dxil = dxil_code.map(|code| &dxil.modules[&code]);
                     let dxil = dxil.map(|dxil| {
-                        Translation::new(Target::Dxil, dxil.spirv.clone(), dxil.reflection.clone())
+                        Translation::new(Target::Dxil, dxil.code.clone(), dxil.reflection.clone())
                     });
                     resolved.modules[&request.spirv].with(texts.iter().cloned().chain(dxil).collect()).into()
                 });
@@ -92,7 +92,7 @@ impl Session<'_> {
                 if let Outcome::Built { record, .. } = outcome {
                     requests.insert(
                         (part, *id),
-                        Request::new(record.product.spirv, texts.clone(), &shader.settings(*id)),
+                        Request::new(record.product.code, texts.clone(), &shader.settings(*id)),
                     );
                 }
             }
@@ -126,7 +126,7 @@ fn join(
             let warnings = format!("{}{}", own.warnings, other.warnings).into();
             record.product = Product { warnings, time: own.time + other.time, ..**own }.into();
             *compiles += more;
-            Ok(Some(other.spirv))
+            Ok(Some(other.code))
         }
         _ => Ok(None),
     }

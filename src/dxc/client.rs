@@ -8,6 +8,8 @@ use serde::de::DeserializeOwned;
 
 use super::worker::{File, Files, Greeting, Output, ROLE, Reply, Request, Step};
 use super::{DxcError, Invocation, Version};
+use crate::Digest;
+use crate::cache::Cache;
 use crate::process::{Child, Death, Limits};
 use crate::source::Sources;
 
@@ -16,6 +18,9 @@ const MAX_INCLUDES: usize = 1000;
 
 pub(crate) struct Dxc<'a> {
     pub(crate) library: &'a Path,
+    /// What the library hashed to when the build began.
+    pub(crate) digest: Digest,
+    pub(crate) cache: &'a Cache,
     pub(crate) limits: Limits,
     pub(crate) root: &'a Path,
     pub(crate) sources: &'a Sources,
@@ -74,7 +79,12 @@ impl Dxc<'_> {
         if worker.is_some() {
             return Ok(Ok(()));
         }
-        Ok(start(self.library, self.limits, self.root)?.map(|(child, _)| *worker = Some(child)))
+        let started = start(self.library, self.limits, self.root)?;
+        // Another version's modules would be stored under this one's keys.
+        if self.cache.digest_of_file(self.library)? != self.digest {
+            return Err(DxcError::Replaced(self.library.into()));
+        }
+        Ok(started.map(|(child, _)| *worker = Some(child)))
     }
 
     /// The front end's output and warnings for files as they once were. `None` if it fails in any way.

@@ -92,6 +92,11 @@ impl Compiler {
         };
         Ok((output, text_of(&result.get_error_buffer()?.into())))
     }
+
+    pub(super) fn disassemble(&self, container: &[u8]) -> Result<String, HassleError> {
+        let blob = self.library.create_blob_with_encoding(container)?;
+        Ok(text_of(&self.compiler.disassemble(&blob.into())?.into()))
+    }
 }
 
 fn text_of(blob: &DxcBlob) -> String {

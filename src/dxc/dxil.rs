@@ -1,9 +1,9 @@
 //! Reflects DXIL from the tables that head its disassembly. Only a worker may use this.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 
 use super::Invocation;
+use super::compiler::Compiler;
 use crate::Target;
 use crate::reflection::DescriptorKind;
 use crate::target::{Interface, Resource};
@@ -14,11 +14,8 @@ const HASH: std::ops::Range<usize> = 4..20;
 /// A buffer's size or stride, and its members' offsets.
 type Layout = (u32, BTreeMap<String, u32>);
 
-pub(super) fn reflect(library: &Path, container: &[u8], invocation: &Invocation) -> Option<Interface> {
-    let dxc = hassle_rs::Dxc::new(Some(library.into())).ok()?;
-    let (compiler, blobs) = (dxc.create_compiler().ok()?, dxc.create_library().ok()?);
-    let listing = compiler.disassemble(&blobs.create_blob_with_encoding(container).ok()?.into()).ok()?;
-    let listing = String::from_utf8_lossy(&hassle_rs::DxcBlob::from(listing).to_vec::<u8>()).into_owned();
+pub(super) fn reflect(compiler: &Compiler, container: &[u8], invocation: &Invocation) -> Option<Interface> {
+    let listing = compiler.disassemble(container).ok()?;
     let lines: Vec<&str> = listing.lines().map_while(|line| Some(line.strip_prefix(';')?.trim())).collect();
 
     let group_size = lines.iter().find_map(|line| {

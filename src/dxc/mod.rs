@@ -49,6 +49,9 @@ pub enum DxcError {
     #[error("cannot use {} as DXC: {reason}; hlslkit needs DXC {OLDEST} or later with SPIR-V, which `hlslkit dxc install` provides", path.display())]
     #[allow(missing_docs)]
     Unusable { path: PathBuf, reason: String },
+    /// It is no longer the file that the build's cache keys name.
+    #[error("{} was replaced during the build; run it again", .0.display())]
+    Replaced(PathBuf),
     /// The system refused another process.
     #[error("cannot start a worker process: {0}")]
     Spawn(std::io::Error),

@@ -94,7 +94,7 @@ pub(super) fn serve(parent: &mut Parent) -> io::Result<()> {
                 parent.send(&Reply::Done(output.map_err(io::Error::other)?))?;
             }
             Request::ReflectDxil(container, invocation) => {
-                let reflection = parent.timed(|_| super::dxil::reflect(&library, &container, &invocation));
+                let reflection = parent.timed(|_| super::dxil::reflect(&compiler, &container, &invocation));
                 parent.send(&reflection.and_then(|reflection| serde_json::to_vec(&reflection).ok()))?;
             }
             #[cfg(feature = "translate")]

@@ -72,7 +72,7 @@ fn slot(binding: &Binding, count: u32) -> Slot {
 pub(super) fn bare_program(module: &Module) -> Result<Program, Problem> {
     let slots =
         runnable(module)?.bindings.iter().map(|binding| slot(binding, binding.count.unwrap_or(1))).collect();
-    Ok(Program { spirv: module.spirv.clone(), slots, constants: Vec::new() })
+    Ok(Program { spirv: module.code.clone(), slots, constants: Vec::new() })
 }
 
 struct Binder<'a> {

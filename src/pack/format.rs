@@ -184,7 +184,7 @@ impl Pack {
             .modules
             .iter()
             .map(|module| ModuleEntry {
-                spirv: place(&module.spirv),
+                spirv: place(&module.code),
                 reflection: place(&module.reflection),
                 translations: module
                     .translations()

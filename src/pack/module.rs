@@ -12,7 +12,8 @@ use crate::{Digest, Target};
 /// A compiled module. Permutations that come to the same bytes share one.
 #[derive(Clone, Debug)]
 pub struct Module {
-    pub(crate) spirv: Blob,
+    /// SPIR-V, except while a build makes DXIL.
+    pub(crate) code: Blob,
     pub(crate) reflection: Blob,
     translations: Vec<Translation>,
     /// Covers the translations too, since equal SPIR-V may come with different DXIL.
@@ -21,31 +22,31 @@ pub struct Module {
 }
 
 impl Module {
-    pub(crate) fn new(spirv: Blob, reflection: Blob) -> Self {
-        Self { identity: spirv.digest, spirv, reflection, translations: Vec::new(), parsed: OnceLock::new() }
+    pub(crate) fn new(code: Blob, reflection: Blob) -> Self {
+        Self { identity: code.digest, code, reflection, translations: Vec::new(), parsed: OnceLock::new() }
     }
 
     /// The same SPIR-V with these translations, and no others.
     pub(crate) fn with(&self, translations: Vec<Translation>) -> Self {
-        let identity = translations.iter().fold(self.spirv.digest, |identity, one| {
+        let identity = translations.iter().fold(self.code.digest, |identity, one| {
             Digest::of([identity.0, one.code.digest.0, one.interface.digest.0].as_flattened())
         });
-        Self { translations, identity, ..Self::new(self.spirv.clone(), self.reflection.clone()) }
+        Self { translations, identity, ..Self::new(self.code.clone(), self.reflection.clone()) }
     }
 
     /// The code, ready for `vkCreateShaderModule`.
     pub fn spirv(&self) -> &[u32] {
-        self.spirv.words()
+        self.code.words()
     }
 
     /// The code as a `.spv` file holds it.
     pub fn spirv_bytes(&self) -> &[u8] {
-        self.spirv.bytes()
+        self.code.bytes()
     }
 
     /// The hash of the code: a key for pipeline caches.
     pub fn digest(&self) -> Digest {
-        self.spirv.digest
+        self.code.digest
     }
 
     /// The module's interface, parsed on first use.

@@ -42,3 +42,12 @@ fn an_old_text_that_left_the_cache_costs_only_a_compile() {
     assert_eq!(project.compiled(), 2);
     assert!(project.pack() == project.clean_pack());
 }
+
+#[test]
+fn what_was_compiled_after_an_edit_is_found_under_another_name() {
+    let project = built_with_header(OVERLOADS);
+    project.edit("h.h", "x + 2", "x + 3");
+    project.pack();
+    project.edit("permutations.toml", "shader.S", "shader.Renamed");
+    assert_eq!(project.compiled(), 0);
+}

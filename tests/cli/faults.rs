@@ -209,6 +209,25 @@ fn a_build_sees_one_version_of_a_source_that_is_being_edited() {
 }
 
 #[test]
+fn a_library_that_is_replaced_during_a_build_is_not_used() {
+    let project = with_header(2);
+    let library = fs::read(crate::project::dxc_library()).unwrap();
+    project.write("dxc.so", &library);
+    let mut options = build::Options::default();
+    (options.cache_dir, options.dxc) = (Some(project.path("cache")), Some(project.path("dxc.so")));
+    options.shared_cache.location = Some(String::new());
+    let manifest = hlslkit::Manifest::load(project.path("permutations.toml")).unwrap();
+    let upgrade = |event: Event| {
+        if let Event::Compiling(_) = event {
+            project.write("dxc.so", [&library[..], b"newer"].concat());
+        }
+    };
+    let error = build::run(&manifest, &options, &upgrade).unwrap_err().to_string();
+    assert!(error.contains("dxc.so was replaced during the build"), "{error}");
+    assert_eq!(build::run(&manifest, &options, &|_| {}).unwrap().compiled, 2);
+}
+
+#[test]
 fn a_full_disk_leaves_the_last_good_pack_and_no_part_of_a_file() {
     let project = with_header(6);
     let clean = clean_packs(&project);

@@ -106,3 +106,27 @@ fn reports_of_a_validation_merge_with_their_failures() {
         [1, 6, 2]
     );
 }
+
+#[test]
+fn a_clone_compiles_nothing_that_any_shard_has_shared() {
+    let project = Project::single("dimensions.N = [1, 2, 3, 4]", &kernel("N"));
+    (1..=2).for_each(|number| {
+        drop(run_shard(&project, &["build", "--shared-cache=team", "--shared-cache-write"], number, 2))
+    });
+    project.run(&["build", "--shared-cache=team"]).exits(0).says("0 compiled");
+}
+
+#[test]
+fn shards_that_differ_in_a_header_which_only_dxil_reads_are_refused() {
+    let source =
+        format!("#ifdef __spirv__\n#define V 0\n#else\n#include \"dx.h\"\n#endif\n{}", kernel("N + V"));
+    let project = Project::single("dimensions.N = [1, 2]\ntargets = ['dxil']", &source);
+    for (number, value) in [(1, 1), (2, 2)] {
+        project.write("dx.h", format!("#define V {value}"));
+        run_shard(&project, &["build"], number, 2);
+    }
+    project.run(&["merge", "shards"]).exits(2).says("are not of one run");
+    run_shard(&project, &["build"], 1, 2);
+    project.run(&["merge", "shards"]).exits(0);
+    assert!(project.read("out/shaders.pack") == project.clean_pack());
+}

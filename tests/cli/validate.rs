@@ -81,6 +81,16 @@ fn what_a_device_cannot_run_is_skipped_with_the_reason() {
             "70000 groups",
         ),
         (
+            "case = [{ name = 'c', groups = [1], buffers = { Out.len = 1, In = { fill = 1, size = [70000, 1] } } }]",
+            format!("Texture2D<float> In;\n{}", kernel("In[uint2(0, 0)]")),
+            "70000 texels along one side",
+        ),
+        (
+            "case = [{ name = 'c', groups = [1], buffers = { Out.len = 1, In = { fill = 1, size = [1, 1, 9000] } } }]",
+            format!("Texture2DArray<float> In;\n{}", kernel("In[uint3(0, 0, 0)]")),
+            "9000 layers",
+        ),
+        (
             "",
             format!(
                 "[[vk::ext_capability(2)]] [[vk::ext_instruction(127)]] float Negate(float X);\n{}",
