@@ -13,6 +13,7 @@ use hlslkit::Pack;
 use support::{ROOT, hlslkit, large_project, median, output, seconds, text};
 
 const TUNED: &str = "[profile.dev.build-override]\nopt-level = 3";
+const NAGA_TARGETS: &str = "'wgsl', 'msl', 'glsl'";
 
 const TIME_LOOKUPS: &str = r#"
 include!(concat!(env!("OUT_DIR"), "/shaders.rs"));
@@ -72,10 +73,14 @@ fn main() {
     println!(
         "\n| Cold build of the NNE kernels | `hlslkit build` | Build script | Ratio |\n|---|---|---|---|"
     );
-    for (name, features, profile) in
-        [("`build`", "'build'", ""), ("`build` and `mimalloc`, optimised", "'build', 'mimalloc'", TUNED)]
-    {
-        let (manifest, folder) = (Path::new(ROOT).join("permutations.toml"), tempfile::tempdir().unwrap());
+    for (name, features, profile, targets) in [
+        ("`build`", "'build'", "", ""),
+        ("`build` and `mimalloc`, optimised", "'build', 'mimalloc'", TUNED, ""),
+        ("`translate`", "'translate'", "", NAGA_TARGETS),
+        ("`translate` and `mimalloc`, optimised", "'translate', 'mimalloc'", TUNED, NAGA_TARGETS),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let manifest = own_kernels(folder.path(), targets);
         write_crate(folder.path(), &manifest, features, profile, "fn main() {}");
         let script = build_script(folder.path());
         let cold = |mut command: Command| {
@@ -100,6 +105,15 @@ fn main() {
         let [cli, script] = [0, 1].map(|column| median(rounds.iter().map(|round| round[column]).collect()));
         println!("| {name} | {cli:.2} s | {script:.2} s | {:.2} |", script / cli);
     }
+}
+
+/// The repository's manifest, written into `folder` with these targets.
+fn own_kernels(folder: &Path, targets: &str) -> PathBuf {
+    let manifest = include_str!("../permutations.toml")
+        .replace("[compile]", &format!("[compile]\ntargets = [{targets}]"))
+        .replace("\"hlsl/nne\"", &format!("{:?}", Path::new(ROOT).join("hlsl/nne")));
+    fs::write(folder.join("permutations.toml"), manifest).unwrap();
+    folder.join("permutations.toml")
 }
 
 fn write_crate(folder: &Path, manifest: &Path, features: &str, profile: &str, main: &str) {

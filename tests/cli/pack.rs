@@ -18,6 +18,19 @@ fn a_version_1_pack_opens_whole() {
 }
 
 #[test]
+fn a_version_1_shard_with_translations_opens_whole() {
+    let shard = Pack::open_partial(format!("{}/tests/formats/v1.shard.pack", crate::project::ROOT)).unwrap();
+    assert_eq!(shard.part().unwrap().shard.to_string(), "1/1");
+    let pack = Pack::merge(&[("only".into(), shard)]).unwrap();
+    let module = pack.get("Scale", &[("OP", "Neg".into()), ("HAS_BIAS", false.into())]).unwrap();
+    let interfaces: Vec<_> = module.translations().iter().map(|one| one.interface().unwrap()).collect();
+    assert!(pack.is_complete() && module.translations()[0].text().unwrap().contains("@compute"));
+    assert_eq!(interfaces[0].limits["maxStorageBuffersPerShaderStage"], 2);
+    assert_eq!(interfaces[1].sizes_buffer.as_ref().unwrap().buffers, ["Input", "Output"]);
+    assert_eq!(interfaces[3].binding("$Globals").unwrap().offsets["Gain"], 4);
+}
+
+#[test]
 fn lookups_say_what_is_wrong() {
     let pack = Pack::from_bytes(VERSION_1).unwrap();
     let error = |shader, values: &[(&str, Value)]| pack.get(shader, values).unwrap_err().to_string();

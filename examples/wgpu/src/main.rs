@@ -30,17 +30,23 @@ fn main() -> Result<(), Box<dyn Error>> {
     globals.output_tensor_info.chunks_mut(8).for_each(|output| output[..2].copy_from_slice(&info(1)));
 
     let buffer = |name: String, contents: &[u8], usage| {
-        let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: Some(&name), contents, usage });
+        let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
+            label: Some(&name),
+            contents,
+            usage,
+        });
         (name, buffer)
     };
-    let output = |part| buffer(format!("Output_{part}"), &[0; 8], BufferUsages::STORAGE | BufferUsages::COPY_SRC);
+    let output =
+        |part| buffer(format!("Output_{part}"), &[0; 8], BufferUsages::STORAGE | BufferUsages::COPY_SRC);
     let mut buffers: Vec<_> = (0..PARTS).map(output).collect();
     buffers.push(buffer("Input".into(), Plain::slice_as_bytes(&input), BufferUsages::STORAGE));
     buffers.push(buffer("$Globals".into(), globals.as_bytes(), BufferUsages::UNIFORM));
 
     let mut commands = device.create_command_encoder(&Default::default());
     dispatch(&device, &mut commands, &kernel, &buffers, globals.num)?;
-    let (_, result) = buffer("result".into(), &[0; 8 * PARTS], BufferUsages::MAP_READ | BufferUsages::COPY_DST);
+    let (_, result) =
+        buffer("result".into(), &[0; 8 * PARTS], BufferUsages::MAP_READ | BufferUsages::COPY_DST);
     for (offset, (_, output)) in (0..).step_by(8).zip(&buffers[..PARTS]) {
         commands.copy_buffer_to_buffer(output, 0, &result, offset, 8);
     }
@@ -48,7 +54,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     queue.submit([commands.finish()]);
     device.poll(wgpu::PollType::wait_indefinitely())?;
 
-    let columns: Vec<f32> = result.get_mapped_range(..)?.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+    let columns: Vec<f32> =
+        result.get_mapped_range(..)?.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
     assert_eq!(columns, (0u8..8).flat_map(|column| [column, column + 8]).map(f32::from).collect::<Vec<_>>());
     println!("Split gave the columns {:?}", columns.chunks(2).collect::<Vec<_>>());
     Ok(())
@@ -61,7 +68,9 @@ fn open_device(kernel: &Translation) -> Result<(wgpu::Device, wgpu::Queue), Box<
         max_storage_buffers_per_shader_stage: kernel.limit("maxStorageBuffersPerShaderStage"),
         ..Default::default()
     };
-    Ok(pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor { required_limits, ..Default::default() }))?)
+    Ok(pollster::block_on(
+        adapter.request_device(&wgpu::DeviceDescriptor { required_limits, ..Default::default() }),
+    )?)
 }
 
 fn dispatch(
@@ -86,7 +95,8 @@ fn dispatch(
         entries.push(wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() });
     }
     let layout = &pipeline.get_bind_group_layout(0);
-    let bind_group = device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries });
+    let bind_group =
+        device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries });
     let mut pass = commands.begin_compute_pass(&Default::default());
     pass.set_pipeline(&pipeline);
     pass.set_bind_group(0, &bind_group, &[]);
