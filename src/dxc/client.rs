@@ -70,7 +70,7 @@ impl Dxc<'_> {
             Ok(output) if output.messages.starts_with("SPIR-V CodeGen not available") => {
                 Err(unusable(self.library, "it was built without SPIR-V".into()))
             }
-            result => Ok(result.map(|output| self.explain_misses(output))),
+            result => Ok(result.map(|output| name_missing_entry(self.explain_misses(output), invocation))),
         }
     }
 
@@ -159,6 +159,12 @@ impl Dxc<'_> {
             None => output,
         }
     }
+}
+
+/// DXC does not say which name it looked for.
+fn name_missing_entry(output: Output, Invocation { entry, .. }: &Invocation) -> Output {
+    let named = format!("error: the source has no function `{entry}`, which the manifest's `entry` asks for");
+    Output { messages: output.messages.replace("error: missing entry point definition", &named), ..output }
 }
 
 /// Empties the slot if the worker dies.

@@ -77,7 +77,7 @@ impl Manifest {
 
     fn resolve(&mut self) -> Result<(), Mistake> {
         let document: syntax::Document =
-            toml::from_str(&self.text).map_err(|error| syntax_mistake(&error))?;
+            toml::from_str(&self.text).map_err(|error| syntax_mistake(&error, &self.text))?;
         for (prefix, folders) in &document.mounts {
             let folders = match folders {
                 OneOf::Plain(folder) => std::slice::from_ref(folder),
@@ -170,12 +170,18 @@ pub fn json_schema() -> serde_json::Value {
 }
 
 /// Rewords serde's messages in TOML's terms, with a suggestion for a misspelt word.
-fn syntax_mistake(error: &toml::de::Error) -> Mistake {
+fn syntax_mistake(error: &toml::de::Error, text: &str) -> Mistake {
     let (span, message) = (error.span().unwrap_or(0..0), error.message());
     let mut quoted = message.split('`').skip(1).step_by(2);
     let unknown = [("unknown field", "key"), ("unknown variant", "word")]
         .into_iter()
         .find(|(start, _)| message.starts_with(start));
+    // Text pasted from a page brings spaces and quotes that look like plain ones.
+    let is_lookalike = |c: &char| !c.is_ascii() && c.is_whitespace() || "“”‘’".contains(*c);
+    if let Some(found) = text.get(span.start..).and_then(|rest| rest.chars().next()).filter(is_lookalike) {
+        return Mistake::new(span, format!("this is U+{:04X}, not a plain space or quote", u32::from(found)))
+            .help("type it again".to_owned());
+    }
     match (unknown, quoted.next()) {
         (Some((_, kind)), Some(wrong)) => {
             Mistake::new(span, format!("unknown {kind} `{wrong}`")).help(suggest(wrong, quoted))

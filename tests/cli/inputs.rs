@@ -139,6 +139,18 @@ fn an_npy_file_that_does_not_fit_names_the_cause() {
 }
 
 #[test]
+fn a_slip_that_is_hard_to_see_is_named() {
+    for (table, code, cause) in [
+        ("entry =\u{a0}'main'", 2, "U+00A0"),
+        ("entry\u{a0}= 'main'", 2, "U+00A0"),
+        ("entry = “main”", 2, "U+201C"),
+        ("entry = 'Main'", 1, "no function `Main`"),
+    ] {
+        Project::single(table, &kernel("1")).run(&["build"]).exits(code).says(cause);
+    }
+}
+
+#[test]
 fn a_manifest_past_a_limit_is_refused() {
     let ranges = |count: usize, max: u32| {
         (0..count).map(|at| format!("dimensions.D{at} = {{ min = 1, max = {max} }}\n")).collect::<String>()
