@@ -22,6 +22,7 @@ fn main() {
     for folder in [support::ROOT.to_owned()].into_iter().chain(folders) {
         let manifest = Manifest::load(format!("{folder}/permutations.toml")).unwrap();
         let name = folder.trim_end_matches('/').rsplit('/').next().unwrap();
+        let name = if folder == support::ROOT { "NNE kernels" } else { name };
         let builds = TARGETS.map(|target| {
             let mut options = build::Options::default();
             options.targets = vec![target];
