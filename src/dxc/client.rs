@@ -163,7 +163,8 @@ impl Dxc<'_> {
 
 /// DXC does not say which name it looked for.
 fn name_missing_entry(output: Output, Invocation { entry, .. }: &Invocation) -> Output {
-    let named = format!("error: the source has no function `{entry}`, which the manifest's `entry` asks for");
+    let named =
+        format!("error: the source has no function `{entry}`, which the manifest names as its entry point");
     Output { messages: output.messages.replace("error: missing entry point definition", &named), ..output }
 }
 
