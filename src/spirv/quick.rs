@@ -53,7 +53,10 @@ pub(crate) fn legalise(front_end: &[u32], target: Target) -> Option<Vec<u32>> {
     let needed = all.iter().filter(|one| !is_spare(one)).flat_map(|one| one.words);
     let trimmed: Vec<u32> = front_end[..HEADER].iter().chain(needed).copied().collect();
 
-    crate::dxc::optimise(&trimmed, target.environment(), &PASSES)
+    let run = |passes: &[Passes]| crate::dxc::optimise(&trimmed, target.environment(), passes);
+    // Merging returns gives up on unreachable blocks. Most modules have none, and are spared the extra pass.
+    run(&PASSES)
+        .or_else(|| run(&[&[Passes::DeadBranchElim], &PASSES[..]].concat()))
         .filter(|module| instructions(module).is_ok_and(|all| !needs_more(&all)))
 }
 

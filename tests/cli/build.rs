@@ -179,6 +179,19 @@ fn fast_modules_differ_from_release_but_need_no_more_of_a_device() {
 }
 
 #[test]
+fn fast_takes_a_function_with_unreachable_code() {
+    let source = "RWBuffer<float> Out; Buffer<float> In;
+        float Pick(float x) { if (x > 1) return x * 2; else if (x > 0) return 5; else return -x; return 0; }
+        [numthreads(3, 1, 1)] void main(uint i : SV_GroupIndex) { Out[i] = Pick(In[i]); }";
+    let case = "[[shader.S.case]]\nname = 'c'\ngroups = [1]\nbuffers = { In.values = [2, 1, -3], Out.len = 3 }\nexpect.Out.values = [4, 5, 3]";
+    let project = Project::single(case, source);
+    let release = project.pack();
+    project.run(&["validate", "--opt=fast"]).exits(0).says("1 passed");
+    project.run(&["build", "--opt=fast"]).exits(0);
+    assert!(project.read("out/shaders.pack") != release, "it fell back");
+}
+
+#[test]
 fn fast_falls_back_for_what_it_cannot_legalise() {
     let source = "Texture2D A, B; SamplerState S; RWBuffer<float> Out;
         [numthreads(1, 1, 1)] void main() { Texture2D Both[2] = { A, B }; [unroll] for (int i = 0; i < 2; ++i) Out[i] = Both[i].SampleLevel(S, 0, 0).x; }";
