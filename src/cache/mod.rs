@@ -1,6 +1,7 @@
 //! The cache on disk, and the one that a team shares. Every entry checks itself, so damage is a miss
 //! and nothing needs a lock.
 
+mod large_file;
 mod maintain;
 mod settings;
 mod shared;
@@ -134,54 +135,9 @@ impl Cache {
     pub(crate) fn put(&self, key: Digest, value: &impl Serialize) -> Result<(), FileError> {
         self.write(key, &Sealed::new(key, value))
     }
-
-    /// The hash of a large file, remembered for as long as the file's metadata stays the same.
-    pub(crate) fn digest_of_file(&self, path: &Path) -> Result<Digest, FileError> {
-        // A file this young could change again without getting a new timestamp.
-        const SETTLED: Duration = Duration::from_secs(2);
-        let digest = || {
-            let file = File::open(path)?;
-            let metadata = file.metadata()?;
-            let (inode, changed) = inode_and_change_time(&metadata)?;
-            let key = key(
-                "file",
-                &(
-                    path.as_os_str().as_encoded_bytes(),
-                    metadata.len(),
-                    inode,
-                    changed.duration_since(SystemTime::UNIX_EPOCH).ok(),
-                ),
-            );
-            if let Some(known) = self.get(key) {
-                return Ok(known);
-            }
-            let is_settled = changed.elapsed().is_ok_and(|age| age > SETTLED);
-            let digest = blake3::Hasher::new().update_reader(file)?.finalize().into();
-            if is_settled {
-                let _ = self.put(key, &digest);
-            }
-            Ok(digest)
-        };
-        digest().map_err(FileError::during("read", path))
-    }
 }
 
 /// A time in the future is not recent: the clock has been set back.
 fn is_within(period: Duration, time: SystemTime) -> bool {
     time.elapsed().is_ok_and(|age| age < period)
-}
-
-/// Unlike the modification time, the change time cannot be set back.
-#[cfg(unix)]
-fn inode_and_change_time(metadata: &std::fs::Metadata) -> std::io::Result<(u64, SystemTime)> {
-    use std::os::unix::fs::MetadataExt;
-    Ok((
-        metadata.ino(),
-        SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32),
-    ))
-}
-
-#[cfg(not(unix))]
-fn inode_and_change_time(metadata: &std::fs::Metadata) -> std::io::Result<(u64, SystemTime)> {
-    Ok((0, metadata.modified()?.max(metadata.created()?)))
 }
