@@ -44,7 +44,7 @@ pub struct Options {
 
 impl Options {
     pub(crate) fn job_count(&self) -> usize {
-        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
+        self.jobs.map_or_else(crate::process::cores, NonZero::get)
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::num::NonZero;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::{Cache, key};
 use crate::Digest;
 use crate::files::FileError;
-use crate::process::Pool;
+use crate::process::on_every_core;
 
 /// A file this young could change again without getting a new timestamp.
 const SETTLED: Duration = Duration::from_secs(2);
@@ -40,13 +39,12 @@ impl Cache {
 /// The result does not depend on the number of cores, so machines agree on it.
 fn hash_in_pieces(path: &Path, bytes: u64) -> io::Result<Digest> {
     let starts: Vec<u64> = (0..bytes).step_by(PIECE_BYTES as usize).collect();
-    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let pieces = Pool::<()>::new(cores, None).map(&starts, |_, &start| {
+    let pieces = on_every_core(&starts, |&start| {
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(start))?;
-        io::Result::Ok(Digest::from(blake3::Hasher::new().update_reader(file.take(PIECE_BYTES))?.finalize()))
-    })?;
-    Ok(Digest::of_value(&pieces))
+        Ok(blake3::Hasher::new().update_reader(file.take(PIECE_BYTES))?.finalize().into())
+    });
+    Ok(Digest::of_value(&pieces.into_iter().collect::<io::Result<Vec<Digest>>>()?))
 }
 
 /// Unlike the modification time, the change time cannot be set back.

@@ -17,7 +17,7 @@ pub(crate) use child::Child;
 #[cfg(feature = "validate")]
 pub(crate) use child::log_tail;
 pub(crate) use parent::{Parent, serve_if_asked};
-pub(crate) use pool::Pool;
+pub(crate) use pool::{Pool, cores, on_every_core};
 
 const ROLE_VARIABLE: &str = "HLSLKIT_WORKER";
 /// The last line that a worker logs when it ends itself.

@@ -1,9 +1,21 @@
 //! Spreads jobs over long-lived workers.
 
+use std::convert::Infallible;
+use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, mpsc};
 
 use crate::locked;
+
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+/// For work that needs no worker. The results keep the items' order.
+pub(crate) fn on_every_core<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let Ok(results) = Pool::<()>::new(cores(), None).map(items, |_, item| Ok::<_, Infallible>(work(item)));
+    results
+}
 
 pub(crate) struct Pool<W: Send> {
     jobs: usize,

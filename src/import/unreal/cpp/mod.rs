@@ -9,10 +9,8 @@ pub(super) mod syntax;
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
-use std::num::NonZero;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -220,18 +218,6 @@ impl<'a> Program<'a> {
     }
 }
 
-/// The results come in any order.
 fn in_parallel<T: Send>(files: &IndexSet<usize>, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let next = AtomicUsize::new(0);
-    let take = || files.get_index(next.fetch_add(1, Ordering::Relaxed)).copied();
-    let share = || std::iter::from_fn(take).map(&work).collect::<Vec<_>>();
-    std::thread::scope(|scope| {
-        let others = 1..std::thread::available_parallelism().map_or(1, NonZero::get).min(files.len());
-        let threads: Vec<_> =
-            others.filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, share).ok()).collect();
-        let theirs = threads
-            .into_iter()
-            .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        share().into_iter().chain(theirs).collect()
-    })
+    crate::process::on_every_core(&Vec::from_iter(files), |file| work(**file))
 }
