@@ -36,6 +36,8 @@ mod environment;
 #[cfg(feature = "build")]
 mod files;
 #[cfg(feature = "build")]
+mod hlsl;
+#[cfg(feature = "build")]
 pub mod manifest;
 #[cfg(feature = "build")]
 mod process;

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 
 use super::Fault;
 use super::inputs::Inputs;
-use super::reach::reach;
 use super::session::{Job, Session};
 use crate::Digest;
 use crate::dxc::{DxcError, Invocation, Output, Step};
+use crate::hlsl::reach;
 use crate::manifest::{Shader, macro_name};
 use crate::process::Child;
 use crate::source::Source;

@@ -170,10 +170,10 @@ impl<'a> Maker<'a> {
 #[cfg(feature = "spirv-tools")]
 impl Task<'_> {
     /// The layout rules follow the flag, as they do in DXC.
-    fn target(&self) -> spirv::tools::Target {
+    fn target(&self) -> spirv::tools::Environment {
         let has = |flag| self.invocation.has(flag);
         let scalar_layout = has("fvk-use-scalar-layout") || has("fvk-use-dx-layout");
-        spirv::tools::Target {
+        spirv::tools::Environment {
             vulkan: self.job.shader.settings(self.job.id).vulkan,
             scalar_layout,
             relaxed_layout: !scalar_layout && !has("fvk-use-gl-layout"),

@@ -25,7 +25,6 @@ mod inspect;
 mod make;
 mod output;
 mod parameters;
-mod reach;
 mod request;
 mod session;
 mod shard;

@@ -47,7 +47,7 @@ impl Session<'_> {
         modules: &HashMap<Digest, Module>,
     ) -> Result<HashMap<&'r Request, Translated>, DxcError> {
         use crate::pack::Blob;
-        use crate::spirv::lower::{Hints, Unsupported};
+        use crate::translate::Hints;
         use crate::translate::{REVISION, Results, Text};
 
         let mut requests: Vec<&Request> =
@@ -85,7 +85,7 @@ impl Session<'_> {
                         Blob::new(code.as_bytes()),
                         Blob::new(interface.as_bytes()),
                     )),
-                    Err(Unsupported(construct)) => lacks.entry(construct).or_default().push(target),
+                    Err(unsupported) => lacks.entry(unsupported.to_string()).or_default().push(target),
                 }
             }
             Ok::<_, DxcError>(Translated {

@@ -106,7 +106,7 @@ impl Dxc<'_> {
     pub(crate) fn legalise(
         worker: &mut Option<Child>,
         front_end: &[u32],
-        target: crate::spirv::tools::Target,
+        target: crate::spirv::tools::Environment,
     ) -> Option<Vec<u32>> {
         ask(worker, &Request::Legalise(front_end.into(), target)).ok()?
     }
@@ -117,7 +117,7 @@ impl Dxc<'_> {
         &self,
         worker: &mut Option<Child>,
         module: &[u32],
-        target: crate::spirv::tools::Target,
+        target: crate::spirv::tools::Environment,
     ) -> Result<Result<Option<String>, Death>, DxcError> {
         Ok(self.start(worker)?.and_then(|()| ask(worker, &Request::Validate(module.into(), target))))
     }
@@ -128,7 +128,7 @@ impl Dxc<'_> {
         &self,
         worker: &mut Option<Child>,
         module: &[u32],
-        hints: crate::spirv::lower::Hints,
+        hints: crate::translate::Hints,
         targets: &[crate::Target],
     ) -> Result<Result<crate::translate::Results, Death>, DxcError> {
         Ok(self

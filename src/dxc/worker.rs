@@ -44,13 +44,13 @@ pub(super) enum Request<'a> {
     ReflectDxil(Cow<'a, [u8]>, Cow<'a, Invocation>),
     /// naga can overflow the stack or hang. Answered with what `translate` gives.
     #[cfg(feature = "translate")]
-    Translate(Cow<'a, [u32]>, crate::spirv::lower::Hints, Cow<'a, [crate::Target]>),
+    Translate(Cow<'a, [u32]>, crate::translate::Hints, Cow<'a, [crate::Target]>),
     /// Khronos' validator aborts on some modules. Answered with its complaint, an `Option<String>`.
     #[cfg(feature = "spirv-tools")]
-    Validate(Cow<'a, [u32]>, crate::spirv::tools::Target),
+    Validate(Cow<'a, [u32]>, crate::spirv::tools::Environment),
     /// SPIRV-Tools' optimiser can crash as DXC's does. Answered with an `Option<Vec<u32>>`.
     #[cfg(feature = "spirv-tools")]
-    Legalise(Cow<'a, [u32]>, crate::spirv::tools::Target),
+    Legalise(Cow<'a, [u32]>, crate::spirv::tools::Environment),
 }
 
 #[derive(Serialize, Deserialize)]

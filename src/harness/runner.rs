@@ -15,6 +15,7 @@ use super::{
 use crate::gpu::{Answer, Dispatch, Gpu, Outcome, Program, Refusal};
 use crate::manifest::{Manifest, Shader};
 use crate::pack::{Module, Pack};
+use crate::process::contain;
 use crate::process::{Child, Death};
 use crate::{Digest, Value, build, locked};
 
@@ -34,24 +35,7 @@ pub(super) struct Runner<'a> {
     pub(super) huge: Mutex<()>,
 }
 
-enum Stop {
-    Case(Problem),
-    Run(ValidateError),
-}
-
-impl From<Problem> for Stop {
-    fn from(problem: Problem) -> Self {
-        Self::Case(problem)
-    }
-}
-
-fn contain<T>(result: Result<T, Stop>) -> Result<Result<T, Problem>, ValidateError> {
-    match result {
-        Ok(value) => Ok(Ok(value)),
-        Err(Stop::Case(problem)) => Ok(Err(problem)),
-        Err(Stop::Run(error)) => Err(error),
-    }
-}
+type Stop = crate::process::Stop<Problem, ValidateError>;
 
 /// One permutation on one worker.
 struct Trial<'a> {
@@ -267,7 +251,7 @@ impl Trial<'_> {
     fn judge(&mut self, case: &Case) -> Result<(Option<Ran>, Result<(), Problem>), ValidateError> {
         let (ran, judgement) = match contain(self.execute(self.module, case))? {
             Ok(ran) => {
-                let judgement = ran.check_soundness(case).map_err(Stop::Case).and_then(|()| {
+                let judgement = ran.check_soundness(case).map_err(Stop::Job).and_then(|()| {
                     ran.check_expected(case, |values, name| self.result_of(values, case, name))
                 });
                 (Some(ran), contain(judgement)?)

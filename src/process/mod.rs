@@ -6,6 +6,7 @@
 mod child;
 mod parent;
 mod pool;
+mod stop;
 
 use std::io::{self, Read, Write};
 use std::time::Duration;
@@ -18,6 +19,7 @@ pub(crate) use child::Child;
 pub(crate) use child::log_tail;
 pub(crate) use parent::{Parent, serve_if_asked};
 pub(crate) use pool::{Pool, cores, on_every_core};
+pub(crate) use stop::{Stop, contain};
 
 const ROLE_VARIABLE: &str = "HLSLKIT_WORKER";
 /// The last line that a worker logs when it ends itself.

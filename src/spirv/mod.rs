@@ -1,8 +1,6 @@
 //! Reading, checking and editing SPIR-V.
 
 mod debug_source;
-#[cfg(feature = "translate")]
-pub(crate) mod lower;
 #[cfg(feature = "spirv-tools")]
 pub(crate) mod quick;
 #[cfg(feature = "validate")]

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use ::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
 use spirv_tools::opt::Passes;
 
-use super::tools::Target;
+use super::tools::Environment;
 use super::words::{HEADER, Instruction, instructions, string};
 
 const PASSES: [Passes; 9] = [
@@ -48,12 +48,12 @@ const SPARE_EXTENSIONS: [&str; 7] = [
 ];
 
 /// `None` if the short list is not enough. The result still has to be validated.
-pub(crate) fn legalise(front_end: &[u32], target: Target) -> Option<Vec<u32>> {
+pub(crate) fn legalise(front_end: &[u32], target: Environment) -> Option<Vec<u32>> {
     let all = instructions(front_end).ok()?;
     let needed = all.iter().filter(|one| !is_spare(one)).flat_map(|one| one.words);
     let trimmed: Vec<u32> = front_end[..HEADER].iter().chain(needed).copied().collect();
 
-    let run = |passes: &[Passes]| crate::dxc::optimise(&trimmed, target.environment(), passes);
+    let run = |passes: &[Passes]| crate::dxc::optimise(&trimmed, target.target_env(), passes);
     // Merging returns gives up on unreachable blocks. Most modules have none, and are spared the extra pass.
     run(&PASSES)
         .or_else(|| run(&[&[Passes::DeadBranchElim], &PASSES[..]].concat()))

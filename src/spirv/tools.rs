@@ -9,14 +9,14 @@ use crate::manifest::Vulkan;
 
 /// What a module is compiled for.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Target {
+pub(crate) struct Environment {
     pub(crate) vulkan: Vulkan,
     pub(crate) scalar_layout: bool,
     pub(crate) relaxed_layout: bool,
 }
 
-impl Target {
-    pub(super) fn environment(self) -> TargetEnv {
+impl Environment {
+    pub(super) fn target_env(self) -> TargetEnv {
         match self.vulkan {
             Vulkan::V1_0 => TargetEnv::Vulkan_1_0,
             Vulkan::V1_1 => TargetEnv::Vulkan_1_1,
@@ -37,13 +37,13 @@ impl From<spirv_tools::Error> for SpirvError {
     }
 }
 
-pub(crate) fn validate(module: &[u32], target: Target) -> Result<(), SpirvError> {
+pub(crate) fn validate(module: &[u32], target: Environment) -> Result<(), SpirvError> {
     let options = ValidatorOptions {
         scalar_block_layout: target.scalar_layout,
         relax_block_layout: target.relaxed_layout.then_some(true),
         ..Default::default()
     };
-    Ok(spirv_tools::val::create(Some(target.environment())).validate(module, Some(options))?)
+    Ok(spirv_tools::val::create(Some(target.target_env())).validate(module, Some(options))?)
 }
 
 /// The module as `spirv-dis` prints it.

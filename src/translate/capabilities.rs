@@ -3,7 +3,7 @@
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
 use super::rejected;
-use crate::spirv::lower::{Unsupported, refuse};
+use crate::translate::lower::{Unsupported, refuse};
 
 const CORE: Capabilities = Capabilities::CUBE_ARRAY_TEXTURES
     .union(Capabilities::MULTISAMPLED_SHADING)

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use naga::{Block, Function, Handle, Module, Statement};
 
-use crate::spirv::lower::{Unsupported, refuse};
+use crate::translate::lower::{Unsupported, refuse};
 
 /// What may happen in a block.
 #[derive(Clone, Copy, Default)]

@@ -8,8 +8,8 @@ use naga::valid::Capabilities;
 use super::{Shader, capabilities, rejected};
 use crate::Target;
 use crate::reflection::DescriptorKind;
-use crate::spirv::lower::{Unsupported, refuse};
 use crate::target::{Interface, Resource};
+use crate::translate::lower::{Unsupported, refuse};
 
 const VERSION: u16 = 450;
 const SUBGROUPS: &str = "GL_KHR_shader_subgroup_basic";

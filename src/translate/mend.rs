@@ -7,7 +7,7 @@ use naga::{
     LocalVariable, Module, PredeclaredType, Range, Span, Statement, StorageAccess, TypeInner,
 };
 
-use crate::spirv::lower::ATOMIC_PREFIX;
+use crate::translate::lower::ATOMIC_PREFIX;
 
 pub(super) fn mend(module: &mut Module) {
     let mut functions = module.functions.take();

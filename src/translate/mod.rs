@@ -1,9 +1,10 @@
-//! From SPIR-V to WGSL, Metal and GLSL, through `spirv::lower` and naga.
+//! From SPIR-V to WGSL, Metal and GLSL, through `lower` and naga.
 
 mod capabilities;
 mod fences;
 mod glsl;
 mod limits;
+mod lower;
 mod mend;
 mod msl;
 mod read;
@@ -14,8 +15,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use serde::{Deserialize, Serialize};
 
 use crate::Target;
-use crate::spirv::lower::{Hints, Unsupported, refuse};
 use crate::target::Interface;
+use lower::refuse;
+pub(crate) use lower::{Hints, Unsupported};
 use read::Shader;
 #[cfg(feature = "validate")]
 pub(crate) use wgsl::to_spirv as wgsl_to_spirv;

@@ -6,8 +6,8 @@ use naga::valid::Capabilities;
 use super::{Shader, capabilities, fences, rejected};
 use crate::Target;
 use crate::reflection::DescriptorKind;
-use crate::spirv::lower::{Unsupported, refuse};
 use crate::target::{Interface, Resource, SizesBuffer};
+use crate::translate::lower::{Unsupported, refuse};
 
 /// One of Metal's argument tables.
 struct Table {

@@ -7,8 +7,8 @@ use naga::{GlobalVariable, Handle, ImageClass, TypeInner};
 
 use super::{capabilities, limits, mend, rejected};
 use crate::Target;
-use crate::spirv::lower::{Hints, Unsupported, lower, refuse};
 use crate::target::{Interface, Resource};
+use crate::translate::lower::{Hints, Unsupported, lower, refuse};
 
 /// A valid module with one entry point.
 pub(super) struct Shader {

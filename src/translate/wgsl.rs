@@ -5,8 +5,8 @@ use naga::back::wgsl::WriterFlags;
 use super::{Shader, capabilities, fences, rejected};
 use crate::Target;
 use crate::reflection::DescriptorKind;
-use crate::spirv::lower::Unsupported;
 use crate::target::{Interface, Resource};
+use crate::translate::lower::Unsupported;
 
 /// The shortest decimal that rounds to it is a little larger, which browsers refuse.
 const LARGEST_FLOAT: &str = "0x1.fffffep+127f";

@@ -1,6 +1,7 @@
 //! End-to-end tests. They drive the real executable, with real DXC and a real Vulkan device.
 
 mod bench;
+mod bindings;
 mod browser;
 mod build;
 mod build_script;
@@ -14,6 +15,7 @@ mod import;
 mod inputs;
 mod install;
 mod nne;
+mod outputs;
 mod pack;
 mod plain_dxc;
 mod project;
@@ -21,5 +23,8 @@ mod properties;
 mod references;
 mod shards;
 mod shared_cache;
+mod snapshots;
+mod spirv;
 mod translate;
 mod validate;
+mod verdicts;

@@ -19,8 +19,8 @@ mod waves;
 
 use serde::{Deserialize, Serialize};
 
-use super::SpirvError;
 use crate::reflection::Reflection;
+use crate::spirv::SpirvError;
 use crate::target::Resource;
 use editor::Editor;
 pub(crate) use textures::ATOMIC_PREFIX;

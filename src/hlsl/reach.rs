@@ -6,7 +6,7 @@ use crate::Digest;
 use crate::source::vocabulary::words;
 
 /// The hash of the declarations that `entry` leads to by name, in text that has been preprocessed.
-pub(super) fn reach(code: &str, entry: &str) -> Digest {
+pub(crate) fn reach(code: &str, entry: &str) -> Digest {
     let declarations = declarations(code);
     let mut unvisited: HashMap<&str, Vec<usize>> = HashMap::new();
     declarations.iter().enumerate().for_each(|(at, (name, _))| unvisited.entry(name).or_default().push(at));

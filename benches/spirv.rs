@@ -1,0 +1,3 @@
+//! Times reading and writing modules through the IR.
+
+fn main() {}

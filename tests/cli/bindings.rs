@@ -1,0 +1,1 @@
+//! The generated Rust bindings, held against a reviewed snapshot.

@@ -1,0 +1,1 @@
+//! Generated text, held against reviewed snapshots.

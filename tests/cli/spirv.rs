@@ -1,0 +1,1 @@
+//! The SPIR-V IR on DXC's own modules.

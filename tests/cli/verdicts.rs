@@ -1,0 +1,1 @@
+//! What `validate` may call a pass.
