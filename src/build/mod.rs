@@ -14,8 +14,6 @@
 
 mod batch;
 mod compile;
-mod dependencies;
-mod emit;
 mod entry;
 mod findings;
 mod history;
@@ -23,7 +21,6 @@ mod index;
 mod inputs;
 mod inspect;
 mod make;
-mod output;
 mod parameters;
 mod request;
 mod session;
@@ -31,6 +28,7 @@ mod shard;
 mod store;
 mod targets;
 mod translations;
+mod write;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -42,15 +40,13 @@ use crate::dxc::Backend;
 pub use crate::dxc::Opt;
 use crate::manifest::Manifest;
 use crate::process::Death;
-pub use dependencies::Dependencies;
-pub use emit::Emit;
 pub use findings::Finding;
 #[cfg(feature = "cli")]
 pub(crate) use findings::describe_spread;
 pub use inspect::{Inspection, inspect};
-pub use output::{Output, PACK_NAME, PARTIAL_PACK_NAME};
 pub use request::{BuildError, Event, Observer, Options};
 use session::Session;
+pub use write::{Dependencies, Emit, Output, PACK_NAME, PARTIAL_PACK_NAME};
 
 /// How a permutation failed to build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -1,14 +1,18 @@
-//! Writes the pack, the loose files and the depfile.
+//! The last stage: writes the pack, the loose files and the depfile.
+
+mod dependencies;
+mod emit;
 
 use std::fs::File;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::Build;
-use super::emit::{self, Emit};
 use crate::Pack;
 use crate::files::{self, FileError};
 use crate::pack::Shard;
+pub use dependencies::Dependencies;
+pub use emit::Emit;
 
 /// The pack of a complete build.
 pub const PACK_NAME: &str = "shaders.pack";

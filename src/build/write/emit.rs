@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Build;
 use crate::Target;
+use crate::build::Build;
 use crate::files::{self, FileError};
 use crate::pack::{Module, Shader};
 use crate::process::Pool;
@@ -29,7 +29,7 @@ pub enum Emit {
 }
 
 impl Emit {
-    pub(super) fn target(self) -> Option<Target> {
+    pub(in crate::build) fn target(self) -> Option<Target> {
         match self {
             Self::Spv | Self::Json => None,
             Self::Wgsl => Some(Target::Wgsl),
