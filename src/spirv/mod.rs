@@ -1,6 +1,19 @@
 //! Reading, checking and editing SPIR-V.
 
+// The hidden modules are public only for the tests and the benchmarks.
+#[doc(hidden)]
+pub mod analysis;
+#[doc(hidden)]
+pub mod binary;
+#[doc(hidden)]
+pub mod capabilities;
 mod debug_source;
+#[doc(hidden)]
+pub mod grammar;
+#[doc(hidden)]
+pub mod ir;
+#[doc(hidden)]
+pub mod lines;
 #[cfg(feature = "spirv-tools")]
 pub(crate) mod quick;
 #[cfg(feature = "validate")]
@@ -8,7 +21,10 @@ pub(crate) mod rebind;
 mod reflect;
 #[cfg(feature = "spirv-tools")]
 pub(crate) mod tools;
-mod types;
+pub(crate) mod types;
+mod unused_resources;
+#[doc(hidden)]
+pub mod verify;
 pub(crate) mod words;
 
 pub(crate) use debug_source::embed_sources;
@@ -26,4 +42,20 @@ pub enum SpirvError {
     /// Khronos' tools reject it.
     #[error("{0}")]
     Rejected(String),
+}
+
+/// Reads a module, runs a pass over it, and writes it again.
+///
+/// A debug build panics if the pass breaks a module that was sound.
+pub(crate) fn edit(
+    words: &[u32],
+    pass: impl FnOnce(&mut ir::Module) -> Result<(), SpirvError>,
+) -> Result<Vec<u32>, SpirvError> {
+    let mut module = binary::read(words)?;
+    let must_stay_sound = cfg!(debug_assertions) && verify::verify(&module).is_ok();
+    pass(&mut module)?;
+    if must_stay_sound && let Err(defect) = verify::verify(&module) {
+        panic!("a pass broke the module: {defect}");
+    }
+    binary::write(&module)
 }

@@ -144,7 +144,7 @@ impl<'a> Table<'a> {
 }
 
 /// The number type that an instruction declares, given its operands after the id.
-pub(super) fn scalar(op: Op, operands: &[u32]) -> Option<Scalar> {
+pub(crate) fn scalar(op: Op, operands: &[u32]) -> Option<Scalar> {
     Some(match (op, operands) {
         (Op::TypeBool, _) => Scalar::Bool,
         (Op::TypeInt, [8, 0]) => Scalar::U8,
