@@ -73,7 +73,8 @@ fn dimension<'a>(machine: &mut Machine<'a>, entity: &Entity<'a>, file: usize) ->
             ((first..=last).collect(), inline([("min", first.to_string()), ("max", last.to_string())]))
         }
         (_, []) => return Err("it has no values".into()),
-        _ => (numbers.clone(), array(numbers.iter().map(i64::to_string))),
+        // Unreal numbers a sparse dimension's values from the last to the first.
+        _ => (numbers.iter().rev().copied().collect(), array(numbers.iter().rev().map(i64::to_string))),
     };
     let ty = machine.member(entity, "Type", file);
     let (values, written) = match variants(machine, &ty, numbers.len(), file) {

@@ -121,3 +121,15 @@ fn what_a_manifest_cannot_hold_is_marked() {
     }
     assert_eq!(defines(&project, "a"), ["ALL=1"]);
 }
+
+#[test]
+fn the_manifest_keeps_its_form() {
+    let project = project(
+        r#"a.hlsl -T cs -D VALUE={1,2.50,-3} -D ON -D F(X)={X,-X} -D TINY=1e-7 -D HALF=0.5 -D HEX=0x10
+        "my dir\b.hlsl" -T {vs,ps} -E {one,two}_main -O0 -m 6_0 --compilerOptionsSPIRV "-Zpr -WX"
+        a.hlsl -T cs -s _d -D {A,B=2,} -D {C=-1,D=é} -D PATH=a\b -D IT='s --compilerOptionsDXIL -Qstrip_debug
+        gone.hlsl -T zs"#,
+    );
+    import(&project, &["-I", "include", "-D", "TEXT=\"a\"", "-D", "BOTH='\"\t"]).exits(0);
+    insta::assert_snapshot!(manifest_text(&project));
+}

@@ -56,7 +56,7 @@ fn a_plugin_imports_with_unreals_ids_and_builds() {
     import_whole(&project);
     let (mut ids, mut expected) = (Vec::new(), Vec::new());
     for id in 0..2 * 2 * 3 * 3 * 3u32 {
-        let (half, tile, op, rank, axis) = (id % 2, 4 << (id / 2 % 2), id / 4 % 3, 2 + id / 12 % 3, id / 36);
+        let (half, tile, op, rank, axis) = (id % 2, 8 >> (id / 2 % 2), id / 4 % 3, 2 + id / 12 % 3, id / 36);
         if !(half == 1 && tile == 4 || op == 0 && tile == 8 && axis > 0) && axis < rank {
             let formula = ["(X)", "-(X)", "clamp(X, Range_Low, Range_High)"][op as usize];
             ids.push(id);
@@ -70,15 +70,39 @@ fn a_plugin_imports_with_unreals_ids_and_builds() {
     assert_eq!(manifest.shader("Map").unwrap().ids(), ids);
     assert_eq!(defines(&project, "Map"), expected);
     assert_eq!(
-        (settings("Map", 2).args, settings("Map", 3).args),
+        (settings("Map", 0).args, settings("Map", 1).args),
         (vec!["-Zpr"], vec!["-Zpr", "-enable-16bit-types"])
     );
-    assert_eq!(defines(&project, "Fill3")[2], "FILL=6 GROUP_SIZE=64 HALF_PRECISION=1 TILE=8");
-    assert_eq!(defines(&project, "Fill_5")[0], "FILL=5 GROUP_SIZE=64 HALF_PRECISION=0 TILE=4");
+    assert_eq!(defines(&project, "Fill3")[1], "FILL=6 GROUP_SIZE=64 HALF_PRECISION=1 TILE=8");
+    assert_eq!(defines(&project, "Fill_5")[0], "FILL=5 GROUP_SIZE=64 HALF_PRECISION=0 TILE=8");
     assert_eq!((settings("TintPS", 0).entry, settings("TintPS", 0).profile), ("Tint", "ps_6_6"));
 
     project.run(&[&IMPORT[..], &["--engine", "4.27"]].concat()).exits(0);
     assert!(manifest_text(&project).contains("OldTint"));
+}
+
+#[test]
+fn each_kind_of_dimension_counts_as_in_unreal() {
+    for (declaration, values) in [
+        ("BOOL(\"A\")", &[0, 1][..]),
+        ("INT(\"A\", 3)", &[0, 1, 2]),
+        ("RANGE_INT(\"A\", -1, 3)", &[-1, 0, 1]),
+        ("ENUM_CLASS(\"A\", EMode)", &[0, 1]),
+        ("SPARSE_INT(\"A\", 8, 32, 16)", &[16, 32, 8]),
+    ] {
+        // A vector that is constructed from nothing has id 0.
+        let members = format!(
+            "class FA : SHADER_PERMUTATION_{declaration}; using FPermutationDomain = TShaderPermutationDomain<FA>;
+            static void ModifyCompilationEnvironment(const FParams& P, FShaderCompilerEnvironment& Env) {{
+                FPermutationDomain Origin;
+                Env.SetDefine(\"FIRST\", (int32)Origin.Get<FA>());
+                Env.SetDefine(\"READ\", (int32)FPermutationDomain(P.PermutationId).Get<FA>()); }}"
+        );
+        let project = plugin("enum class EMode { Second = 1, First = 0, MAX = 2 };", &members);
+        import_whole(&project);
+        let expected = values.iter().map(|value| format!("A={value} FIRST={} READ={value}", values[0]));
+        assert_eq!(defines(&project, "S"), expected.collect::<Vec<_>>(), "{declaration}");
+    }
 }
 
 #[test]
@@ -295,4 +319,11 @@ fn epics_files_give_what_they_hold() {
     ] {
         assert_open(&project, &ran, place, message);
     }
+}
+
+#[test]
+fn the_manifest_keeps_its_form() {
+    let project = demo();
+    import_whole(&project);
+    insta::assert_snapshot!(manifest_text(&project));
 }
