@@ -8,9 +8,9 @@ use super::console::{self, Progress};
 use super::options::{Common, Share};
 use super::{CliError, Verdict};
 use crate::Manifest;
-use crate::build::{self, Build, Emit, Finding, Options, Output};
+use crate::build::{self, Build, Emit, Options, Output};
 use crate::diagnostic::{Severity, counted};
-use crate::files::shown;
+use crate::files::{OutputGuard, shown};
 use crate::report::json;
 use crate::report::timings::Timings;
 
@@ -35,13 +35,24 @@ pub(super) struct Args {
 }
 
 impl Args {
+    fn output(&self, manifest: &Manifest) -> Output {
+        Output { folder: self.common.out(manifest), emit: self.emit.clone(), depfile: self.depfile.clone() }
+    }
+
     pub(super) fn options(&self, manifest: &Manifest) -> Options {
-        let output = Output {
-            folder: self.common.out(manifest),
-            emit: self.emit.clone(),
-            depfile: self.depfile.clone(),
-        };
-        Options { output: Some(output), shard: self.share.shard, ..self.common.options() }
+        Options { output: Some(self.output(manifest)), shard: self.share.shard, ..self.common.options() }
+    }
+
+    /// Refuses, before anything is compiled, an output that would replace an input or another output.
+    /// The build checks again when it knows the includes.
+    pub(super) fn guard(&self, manifest: &Manifest) -> Result<OutputGuard, CliError> {
+        let mut guard = self.common.guard(manifest)?;
+        guard.add_output("--depfile", self.depfile.as_deref())?;
+        let output = self.output(manifest);
+        for complete in [true, false] {
+            guard.check("--out", &output.pack_path(complete, self.share.shard))?;
+        }
+        Ok(guard)
     }
 }
 
@@ -52,6 +63,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
 
 pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build, CliError> {
     let start = Instant::now();
+    args.guard(manifest)?;
     let progress = Progress::default();
     let build = build::run(manifest, &args.options(manifest), &|event| progress.observe(event));
     drop(progress);
@@ -69,7 +81,9 @@ pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build,
         console::print_json(&Report { summary: json::build(manifest, &build), timings })?;
     } else {
         console::print(|out| {
-            timings.iter().try_for_each(|timings| write!(out, "{timings}"))?;
+            if let Some(timings) = &timings {
+                write!(out, "{timings}")?;
+            }
             writeln!(out, "{}", summary(&build, start))
         })?;
     }
@@ -77,19 +91,18 @@ pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build,
 }
 
 pub(super) fn diagnose(common: &Common, manifest: &Manifest, build: &Build) {
-    let with_command = |Finding { diagnostic, permutations, .. }: &Finding| {
-        let mut diagnostic = diagnostic.clone();
-        let example = permutations
-            .first()
-            .filter(|_| diagnostic.severity == Severity::Error)
-            .and_then(|(name, ids)| manifest.shader(name).zip(ids.first()));
-        diagnostic.help.extend(
-            example
-                .map(|(shader, &id)| format!("reproduce with: {}", common.replay("build", shader, id, &[]))),
-        );
-        diagnostic
-    };
-    console::diagnose_all(build.findings.iter().map(with_command).collect());
+    let mut diagnostics = Vec::new();
+    for finding in &build.findings {
+        let mut diagnostic = finding.diagnostic.clone();
+        if diagnostic.severity == Severity::Error
+            && let Some((name, ids)) = finding.permutations.first()
+            && let Some((shader, &id)) = manifest.shader(name).zip(ids.first())
+        {
+            diagnostic.help.push(format!("reproduce with: {}", common.replay("build", shader, id, &[])));
+        }
+        diagnostics.push(diagnostic);
+    }
+    console::diagnose_all(diagnostics);
 }
 
 fn summary(build: &Build, start: Instant) -> String {

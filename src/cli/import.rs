@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{CliError, Verdict, console, init};
 use crate::diagnostic::{Severity, counted};
-use crate::files::{self, folder_of, shown};
+use crate::files::{self, OutputGuard, folder_of, shown};
 use crate::import::draft::Imported;
 use crate::import::{ImportError, shadermake, unreal};
 use crate::manifest::FILE_NAME;
@@ -128,20 +128,23 @@ pub(super) fn run(command: &Command) -> Result<Verdict, CliError> {
     match command {
         Command::Unreal(Unreal { folder, destination, defines, engine, mount }) => {
             let options = unreal::Options { defines, engine: *engine, mounts: mount };
-            destination.write(|output| unreal::import(folder, &options, output))
+            destination.write(None, |output| unreal::import(folder, &options, output))
         }
-        Command::Shadermake(args) => {
-            args.destination.write(|output| shadermake::import(&args.file, &args.options(), output))
-        }
+        Command::Shadermake(args) => args
+            .destination
+            .write(Some(&args.file), |output| shadermake::import(&args.file, &args.options(), output)),
     }
 }
 
 impl Destination {
     fn write(
         &self,
+        config: Option<&Path>,
         import: impl FnOnce(&Path) -> Result<Imported, ImportError>,
     ) -> Result<Verdict, CliError> {
-        let path = init::destination(&self.output, self.force)?;
+        let mut guard = OutputGuard::default();
+        guard.add_inputs("the config that is being imported", config)?;
+        let path = init::destination(&self.output, self.force, &mut guard)?;
         let Imported { text, manifest, gaps } = match import(&path) {
             Ok(imported) => imported,
             Err(ImportError::Read(error)) => return Err(CliError::usage(error)),
@@ -150,9 +153,15 @@ impl Destination {
                 return Ok(Verdict::BadUsage);
             }
         };
-        files::write_if_changed(&path, text.as_bytes())?;
-        gaps.iter().for_each(|gap| console::diagnose(&gap.diagnostic(Severity::Warning)));
         let shaders = manifest.shaders();
+        guard.add_inputs(
+            "a shader's source",
+            shaders.iter().map(|shader| manifest.root().join(shader.source())),
+        )?;
+        files::write_if_changed(&path, text.as_bytes())?;
+        for gap in &gaps {
+            console::diagnose(&gap.diagnostic(Severity::Warning));
+        }
         let width = shaders.iter().map(|shader| shader.name().len()).max().unwrap_or(0);
         console::print(|out| {
             for shader in shaders {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::{CliError, Verdict, console};
 use crate::diagnostic::counted;
-use crate::files::{self, folder_of, shown};
+use crate::files::{self, OutputGuard, folder_of, shown};
 use crate::import::draft::{Names, quoted};
-use crate::import::scan::{self, Found};
+use crate::import::entry_points::{self, EntryPoint};
 use crate::manifest::FILE_NAME;
 
 pub(super) const EXAMPLE_NAME: &str = "scale.hlsl";
@@ -27,9 +27,12 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
-    let path = destination(&args.output, args.force)?;
+    let mut guard = OutputGuard::default();
+    let path = destination(&args.output, args.force, &mut guard)?;
     let folder = folder_of(&path);
-    let found = scan::entry_points(folder);
+    let schema = folder.join(SCHEMA_NAME);
+    guard.add_output("init", Some(&schema))?;
+    let found = entry_points::find(folder);
     let example = folder.join(EXAMPLE_NAME);
     if found.is_empty() && example.exists() {
         return Err(CliError::usage(format!(
@@ -38,15 +41,13 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         )));
     }
     let (body, what) = if found.is_empty() {
+        guard.check("init", &example)?;
         files::write_if_changed(&example, EXAMPLE_SHADER.as_bytes())?;
         (EXAMPLE_MANIFEST.into(), format!("the example {}", shown(&example)))
     } else {
         (manifest_for(&found), counted(found.len(), "shader"))
     };
-    files::write_if_changed(
-        &folder.join(SCHEMA_NAME),
-        format!("{:#}\n", crate::manifest::json_schema()).as_bytes(),
-    )?;
+    files::write_if_changed(&schema, format!("{:#}\n", crate::manifest::json_schema()).as_bytes())?;
     files::write_if_changed(&path, format!("#:schema ./{SCHEMA_NAME}\n\n{body}").as_bytes())?;
     let next = build_command(&path);
     console::print(|out| {
@@ -55,10 +56,11 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     .map(|()| Verdict::Good)
 }
 
-/// The file that `-o` names, unless writing it would lose a manifest.
-pub(super) fn destination(output: &Path, force: bool) -> Result<PathBuf, CliError> {
+/// The file that `-o` names, unless writing it would lose a manifest or a source.
+pub(super) fn destination(output: &Path, force: bool, guard: &mut OutputGuard) -> Result<PathBuf, CliError> {
     let path = if output.is_dir() { output.join(FILE_NAME) } else { output.into() };
-    if path.exists() && !force {
+    guard.add_output("--output", Some(&path))?;
+    if files::real_path(&path).exists() && !force {
         return Err(CliError::usage(format!("{} exists", shown(&path)))
             .help("replace it with `--force`, or write elsewhere with `-o`"));
     }
@@ -72,28 +74,23 @@ pub(super) fn build_command(manifest: &Path) -> String {
     }
 }
 
-fn manifest_for(found: &[Found]) -> String {
+fn manifest_for(entry_points: &[EntryPoint]) -> String {
     let mut text = String::from("[compile]\nvulkan = \"1.1\"\ninclude = []\n");
     let mut names = Names::default();
-    for one in found {
-        let stem = Path::new(&one.file).file_stem().unwrap_or_default().to_string_lossy();
-        let is_alone = found.iter().filter(|other| other.file == one.file).count() == 1;
-        let name = names.take(&[if is_alone { stem.into() } else { format!("{stem}_{}", one.entry) }]);
-        let _ = write!(
-            text,
-            "\n[shader.{name}]\nsource = {}\nentry = {}\nprofile = \"{}_6_0\"\n",
-            quoted(&one.file),
-            quoted(&one.entry),
-            one.stage
-        );
-        if !one.open_macros.is_empty() {
-            let _ = writeln!(
-                text,
-                "\n# The source tests these macros and does not define them. Uncomment those that vary.\n[shader.{name}.dimensions]"
-            );
-            one.open_macros.iter().for_each(|(name, is_flag)| {
-                _ = writeln!(text, "# {name} = \"{}\"", if *is_flag { "flag" } else { "bool" })
-            });
+    for EntryPoint { file, name: entry, stage, open_macros } in entry_points {
+        let stem = Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
+        let is_alone = entry_points.iter().filter(|other| other.file == *file).count() == 1;
+        let name = names.take(&[if is_alone { stem.into() } else { format!("{stem}_{entry}") }]);
+        let (file, entry) = (quoted(file), quoted(entry));
+        let _ =
+            write!(text, "\n[shader.{name}]\nsource = {file}\nentry = {entry}\nprofile = \"{stage}_6_0\"\n");
+        if !open_macros.is_empty() {
+            text +=
+                "\n# The source tests these macros and does not define them. Uncomment those that vary.\n";
+            let _ = writeln!(text, "[shader.{name}.dimensions]");
+        }
+        for (name, is_flag) in open_macros {
+            let _ = writeln!(text, "# {name} = \"{}\"", if *is_flag { "flag" } else { "bool" });
         }
     }
     text

@@ -7,9 +7,10 @@ use serde_json::{Map, Value};
 
 use super::{CliError, Verdict, console};
 use crate::Pack;
-use crate::build::{PACK_NAME, PARTIAL_PACK_NAME};
+use crate::build::Output;
 use crate::diagnostic::counted;
-use crate::files::{self, FileError, shown};
+use crate::files::{self, FileError, OutputGuard, shown};
+use crate::manifest::FILE_NAME;
 use crate::report::merge;
 
 #[derive(clap::Args)]
@@ -28,18 +29,29 @@ pub(super) struct Args {
     json: bool,
 }
 
-/// Each under its file's name.
+/// The packs and reports that were found, each with its file's name for messages.
 #[derive(Default)]
 struct Shards {
     packs: Vec<(String, Pack)>,
     json: Vec<(String, Map<String, Value>)>,
     junit: Vec<(String, quick_junit::Report)>,
+    paths: Vec<PathBuf>,
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let mut shards = Shards::default();
-    args.paths.iter().try_for_each(|path| shards.add(path, args, true))?;
-    let Shards { packs, json, junit } = shards;
+    for path in &args.paths {
+        shards.add(path, args, true)?;
+    }
+    let Shards { packs, json, junit, paths } = shards;
+    let output = Output::new(&args.out);
+    let mut guard = OutputGuard::default();
+    guard.add_inputs("a file that is being merged", &paths)?;
+    guard.add_inputs("the manifest", [FILE_NAME])?;
+    guard.add_output("--junit", args.junit.as_deref())?;
+    if let Some(part) = packs.first().and_then(|(_, pack)| pack.part()) {
+        guard.check("--out", &output.pack_path(part.unfiltered, None))?;
+    }
     if packs.is_empty() && json.is_empty() && junit.is_empty() {
         return Err(
             CliError::usage("found no shard").help("`build` and `validate` write them with `--shard K/N`")
@@ -75,8 +87,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     }
     match (!packs.is_empty()).then(|| Pack::merge(&packs)) {
         Some(Ok(pack)) => {
-            let path = args.out.join(if pack.is_complete() { PACK_NAME } else { PARTIAL_PACK_NAME });
-            files::replace(&path, |file| pack.write(file))?;
+            let path = output.write_merged(&pack, &guard)?;
             let permutations = pack.permutations().count();
             lines.push(format!(
                 "Merged {} from {}: {}",
@@ -117,22 +128,25 @@ impl Shards {
                 .filter(|path| !(path.is_symlink() && path.is_dir()))
                 .collect();
             paths.sort();
-            return paths.iter().try_for_each(|path| self.add(path, args, false));
+            for path in &paths {
+                self.add(path, args, false)?;
+            }
+            return Ok(());
         }
         let name = shown(path);
         let unreadable =
             |error: &dyn ToString| CliError::usage(format!("cannot merge {name}: {}", error.to_string()));
         match path.extension().and_then(|extension| extension.to_str()) {
-            Some("pack") => {
-                let pack = Pack::open_partial(path).map_err(|error| unreadable(&error))?;
-                self.packs.extend((is_named || pack.part().is_some()).then_some((name, pack)));
-            }
+            Some("pack") => match Pack::open_partial(path).map_err(|error| unreadable(&error))? {
+                pack if is_named || pack.part().is_some() => self.packs.push((name, pack)),
+                _ => return Ok(()),
+            },
             Some("json") if is_named || args.json => match serde_json::from_str(&files::read_text(path)?) {
                 Ok(report) if is_named || merge::json_part(&report).is_some() => {
                     self.json.push((name, report))
                 }
                 Err(error) if is_named => return Err(unreadable(&error)),
-                _ => {}
+                _ => return Ok(()),
             },
             Some("xml") if is_named || args.junit.is_some() => {
                 match quick_junit::Report::deserialize_from_str(&files::read_text(path)?) {
@@ -140,13 +154,14 @@ impl Shards {
                         self.junit.push((name, report))
                     }
                     Err(error) if is_named => return Err(unreadable(&error)),
-                    _ => {}
+                    _ => return Ok(()),
                 }
             }
             _ if is_named && !path.exists() => return Err(unreadable(&"there is no such file or folder")),
             _ if is_named => return Err(unreadable(&"its name must end in .pack, .json or .xml")),
-            _ => {}
+            _ => return Ok(()),
         }
+        self.paths.push(path.into());
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use super::CliError;
 use crate::build::{Opt, Options};
 use crate::cache::Sharing;
-use crate::files::command_line;
+use crate::files::{OutputGuard, command_line};
 use crate::harness::DeviceChoice;
 use crate::manifest::{FILE_NAME, Filter, Manifest, Shader, Tuning};
 use crate::pack::Shard;
@@ -166,6 +166,18 @@ impl Common {
             shared_cache: self.shared_cache.sharing(),
             ..Options::default()
         }
+    }
+
+    /// A guard that knows the inputs which the manifest and these options name. The includes are known only
+    /// after the build, from its dependencies.
+    pub(super) fn guard(&self, manifest: &Manifest) -> Result<OutputGuard, CliError> {
+        let mut guard = OutputGuard::default();
+        guard.add_inputs("the manifest", [manifest.path()])?;
+        guard.add_inputs("the tuning file", &self.tuning)?;
+        let sources = manifest.shaders().iter().map(|shader| manifest.root().join(shader.source()));
+        guard.add_inputs("a shader's source", sources)?;
+        guard.add_inputs("a case's data or reference program", manifest.case_files())?;
+        Ok(guard)
     }
 
     pub(super) fn out(&self, manifest: &Manifest) -> PathBuf {

@@ -1,14 +1,14 @@
 //! Saved timings, and the rules that tell a difference from noise.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::{DeviceInfo, Estimate};
 use crate::Value;
 use crate::files::{self, FileError, shown};
-use crate::manifest::Choices;
 use crate::permutation::Values;
 
 /// The format of `bench --json` and `--save`.
@@ -33,47 +33,76 @@ pub enum BaselineError {
 #[derive(Debug)]
 pub struct Baseline {
     device: String,
-    estimates: HashMap<Key, Estimate>,
+    /// Each result's estimate, and the whole result as the file has it.
+    results: IndexMap<CaseKey, (Estimate, serde_json::Value)>,
 }
 
-/// Shader, values in order of name, and case. Ids move when a manifest changes.
-type Key = (String, Vec<(String, Value)>, String);
+/// Names a timed case by its permutation's values, because ids move when a manifest changes.
+#[derive(Debug, PartialEq, Eq, Hash, Deserialize)]
+struct CaseKey {
+    shader: String,
+    values: BTreeMap<String, Value>,
+    case: String,
+}
 
-fn key(shader: String, values: impl Iterator<Item = (String, Value)>, case: String) -> Key {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(|a, b| a.0.cmp(&b.0));
-    (shader, values, case)
+impl CaseKey {
+    fn new(shader: &str, values: Values, case: &str) -> Self {
+        let values = values.iter().map(|(name, value)| (name.into(), value.clone())).collect();
+        Self { shader: shader.into(), values, case: case.into() }
+    }
 }
 
 impl Baseline {
     /// Reads what `bench --save` wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, BaselineError> {
         #[derive(Deserialize)]
-        struct File {
+        struct Document {
             version: u32,
             device: String,
-            results: Vec<Row>,
+            results: Vec<serde_json::Value>,
         }
-        #[derive(Deserialize)]
-        struct Row {
-            shader: String,
-            values: Choices,
-            case: String,
-            #[serde(flatten)]
-            estimate: Estimate,
+        let path = path.as_ref();
+        let malformed =
+            |cause: &dyn ToString| BaselineError::Format { path: shown(path), cause: cause.to_string() };
+        let document: Document =
+            serde_json::from_str(&files::read_text(path)?).map_err(|error| malformed(&error))?;
+        if document.version != VERSION {
+            return Err(malformed(&format!("its version is {}", document.version)));
         }
-        let format = |cause: String| BaselineError::Format { path: shown(path.as_ref()), cause };
-        let file: File = serde_json::from_str(&files::read_text(path.as_ref())?)
-            .map_err(|error| format(error.to_string()))?;
-        if file.version != VERSION {
-            return Err(format(format!("its version is {}", file.version)));
+        let mut results = IndexMap::new();
+        for result in document.results {
+            let key = CaseKey::deserialize(&result).map_err(|error| malformed(&error))?;
+            let estimate = Estimate::deserialize(&result).map_err(|error| malformed(&error))?;
+            results.insert(key, (estimate, result));
         }
-        let estimates = file
-            .results
-            .into_iter()
-            .map(|row| (key(row.shader, row.values.into_iter(), row.case), row.estimate))
-            .collect();
-        Ok(Self { device: file.device, estimates })
+        Ok(Self { device: document.device, results })
+    }
+
+    /// The name of the device that it was measured on.
+    #[cfg(feature = "cli")]
+    pub(crate) fn device(&self) -> &str {
+        &self.device
+    }
+
+    /// The results, as the file has them, of the cases that `measurements` lack.
+    #[cfg(feature = "cli")]
+    pub(crate) fn results_not_in(
+        self,
+        manifest: &crate::Manifest,
+        measurements: &[super::Measurement],
+    ) -> Vec<serde_json::Value> {
+        let mut measured = std::collections::HashSet::new();
+        for measurement in measurements {
+            if let Some(shader) = manifest.shader(&measurement.shader) {
+                measured.insert(CaseKey::new(
+                    shader.name(),
+                    shader.values(measurement.id),
+                    &measurement.case,
+                ));
+            }
+        }
+        let others = self.results.into_iter().filter(|(key, _)| !measured.contains(key));
+        others.map(|(_, (_, result))| result).collect()
     }
 
     pub(super) fn require_device(&self, device: &DeviceInfo) -> Result<(), BaselineError> {
@@ -85,28 +114,23 @@ impl Baseline {
     }
 
     pub(super) fn find(&self, shader: &str, values: Values, case: &str) -> Option<Estimate> {
-        self.estimates
-            .get(&key(
-                shader.into(),
-                values.iter().map(|(name, value)| (name.into(), value.clone())),
-                case.into(),
-            ))
-            .copied()
+        self.results.get(&CaseKey::new(shader, values, case)).map(|(estimate, _)| *estimate)
     }
 }
 
 impl Estimate {
-    /// Slower by more than `share`, by more than both intervals, and by more than a launch's own jitter.
+    /// Whether it is slower than `other` by more than `share`, by more than both intervals, and by more than a launch's own jitter.
     fn exceeds(&self, other: &Self, share: f64, jitter_ns: f64) -> bool {
         self.median_ns > other.median_ns * (1.0 + share.max(self.spread() + other.spread())) + jitter_ns
     }
 
-    /// An interval covers one run. Between runs, memory and clocks differ too, and on a CPU so does the load.
+    /// Whether it is slower than an earlier run. The margin is wider than within one run, because memory placement
+    /// and clock speeds differ between runs, and on a CPU so does the load.
     pub(super) fn has_regressed_from(&self, before: &Self, is_software: bool) -> bool {
         if is_software { self.exceeds(before, 0.3, 100_000.0) } else { self.exceeds(before, 0.05, 1000.0) }
     }
 
-    /// Whether measurements of one run can tell it from a faster one.
+    /// Whether it is too close to a faster estimate of the same run to tell the two apart.
     pub(super) fn ties_with(&self, faster: &Self) -> bool {
         !self.exceeds(faster, 0.01, 250.0)
     }

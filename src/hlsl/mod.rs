@@ -1,5 +1,93 @@
 //! HLSL text: its tokens, its declarations, and what an entry point reaches.
+//!
+//! This is a scanner and not a parser. It takes source files as well as preprocessed text, expands no macros,
+//! and gives some answer for any input. Everything that it finds is a range of bytes in the text.
 
+mod declarations;
 mod reach;
+mod tokens;
 
+#[cfg(feature = "cli")]
+pub(crate) use declarations::{Declaration, DeclarationKind, declarations};
+#[allow(unused_imports)]
+pub(crate) use declarations::{Position, find_global};
 pub(crate) use reach::reach;
+#[allow(unused_imports)]
+pub(crate) use tokens::{Token, TokenKind, directives, splice_lines, tokens, words};
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::declarations::declarations;
+    use super::*;
+
+    const PIECES: [&str; 40] = [
+        "{",
+        "}",
+        "(",
+        ")",
+        "[",
+        "]",
+        "<",
+        ">",
+        ";",
+        ",",
+        ":",
+        "::",
+        "=",
+        "#",
+        "##",
+        "\"",
+        "'",
+        "\\",
+        "\\\n",
+        "\n",
+        "\r",
+        " ",
+        "/",
+        "*",
+        "//",
+        "/*",
+        "*/",
+        ".",
+        "1e+",
+        "é",
+        "a",
+        "main",
+        "struct",
+        "enum",
+        "cbuffer",
+        "namespace",
+        "template",
+        "operator",
+        "typedef",
+        "define",
+    ];
+
+    proptest! {
+        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn any_text_gives_ranges_that_lie_in_it(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 0..40)) {
+            let text = pieces.concat();
+            let mut end = 0;
+            for token in tokens(&text) {
+                prop_assert!(end <= token.start && !token.text.is_empty());
+                prop_assert_eq!(&text[token.range()], token.text);
+                end = token.range().end;
+            }
+            for directive in directives(&text) {
+                prop_assert!(directive.into_iter().all(|token| text.get(token.range()) == Some(token.text)));
+            }
+            for (index, declaration) in declarations(&text).iter().enumerate() {
+                prop_assert!(text.get(declaration.range.clone()).is_some() && text.get(declaration.head()).is_some());
+                prop_assert!(declaration.range.contains(&declaration.name.start));
+                prop_assert!(declaration.parent.is_none_or(|parent| parent < index));
+            }
+            reach(&text, "main");
+            prop_assert!(find_global(&text, "a").is_none_or(|position| position.line <= text.lines().count()));
+        }
+    }
+}

@@ -1,63 +1,53 @@
-//! Guesses which permutations the front end will find equal. A wrong guess costs time, never a result.
+//! Works out which declarations an entry point leads to.
+//!
+//! It follows names and ignores scopes and overloads, so it errs towards reaching too much. Operators have no
+//! name to follow, so equal results are a hint that two texts compile alike, and no proof.
 
-use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
+use super::declarations::{Declaration, DeclarationKind, declarations};
+use super::tokens::words;
 use crate::Digest;
-use crate::source::vocabulary::words;
 
 /// The hash of the declarations that `entry` leads to by name, in text that has been preprocessed.
 pub(crate) fn reach(code: &str, entry: &str) -> Digest {
     let declarations = declarations(code);
-    let mut unvisited: HashMap<&str, Vec<usize>> = HashMap::new();
-    declarations.iter().enumerate().for_each(|(at, (name, _))| unvisited.entry(name).or_default().push(at));
-    let (mut reached, mut pending) = (BTreeSet::new(), unvisited.remove(entry).unwrap_or_default());
-    while let Some(at) = pending.pop() {
-        reached.insert(at);
-        pending.extend(words(declarations[at].1).filter_map(|word| unvisited.remove(word)).flatten());
-    }
     let mut hasher = blake3::Hasher::new();
-    reached.into_iter().for_each(|at| _ = hasher.update(declarations[at].1.trim().as_bytes()));
+    for (declaration, is_reached) in declarations.iter().zip(reached(code, &declarations, entry)) {
+        if is_reached {
+            hasher.update(code[own_text(declaration)].as_bytes());
+        }
+    }
     hasher.finalize().into()
 }
 
-/// Names with their text. The members of a struct, a namespace or a `cbuffer` count one by one.
-fn declarations(code: &str) -> Vec<(&str, &str)> {
-    let bytes = code.as_bytes();
-    let mut declarations = Vec::new();
-    let (mut start, mut depth) = (0, 0usize);
-    // Where the name ends, and whether braces after it hold a body or a value.
-    let mut head: Option<(usize, bool)> = None;
-    for (at, &byte) in bytes.iter().enumerate() {
-        let is_in_path = || bytes.get(at + 1) == Some(&b':') || at > 0 && bytes[at - 1] == b':';
-        if depth == 0 && head.is_none() && b"(=:;{".contains(&byte) && !(byte == b':' && is_in_path()) {
-            head = Some((at, b"(=".contains(&byte)));
-        }
-        let is_end = match byte {
-            b'{' if depth == 0 && head.is_some_and(|(_, has_body)| !has_body) => true,
-            b'(' | b'[' | b'{' => {
-                depth += 1;
-                false
-            }
-            b')' | b']' | b'}' | b';' => {
-                depth = depth.saturating_sub(usize::from(byte != b';'));
-                depth == 0 && b"};".contains(&byte)
-            }
-            _ => false,
-        };
-        if is_end {
-            declarations.extend(head.take().map(|(end, _)| (name_in(&code[start..end]), &code[start..=at])));
-            start = at + 1;
+/// Whether `entry` leads to each of the declarations.
+fn reached(code: &str, declarations: &[Declaration], entry: &str) -> Vec<bool> {
+    let mut unreached: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+    for (index, declaration) in declarations.iter().enumerate() {
+        unreached.entry(declaration.name.text).or_default().push(index);
+    }
+    let mut is_reached = vec![false; declarations.len()];
+    let mut pending = unreached.remove(entry).unwrap_or_default();
+    while let Some(index) = pending.pop() {
+        is_reached[index] = true;
+        for word in words(&code[own_text(&declarations[index])]) {
+            pending.extend(unreached.remove(word).unwrap_or_default());
         }
     }
-    declarations
+    is_reached
 }
 
-fn name_in(head: &str) -> &str {
-    let mut head = head.trim_end();
-    while let Some((before, _)) = head.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
-        head = before.trim_end();
+/// The members of a type, a buffer or a namespace are left out, because each is reached by its own name.
+fn own_text(declaration: &Declaration) -> Range<usize> {
+    match declaration.kind {
+        DeclarationKind::Type | DeclarationKind::Buffer | DeclarationKind::Namespace => declaration.head(),
+        DeclarationKind::Function | DeclarationKind::Variable | DeclarationKind::Alias => {
+            declaration.range.clone()
+        }
     }
-    words(head).last().unwrap_or_default()
 }
 
 #[cfg(test)]

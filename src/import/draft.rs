@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use super::{Gap, ImportError, Origin, paths};
+use super::{Gap, ImportError, Origin};
 use crate::diagnostic::Diagnostic;
-use crate::files::folder_of;
+use crate::files::{self, folder_of};
 use crate::manifest::{Manifest, ManifestError};
 
 /// Keys, each with its value as TOML.
@@ -58,7 +58,7 @@ impl Draft {
         let (notes, gaps, compile, mounts, shaders) = Default::default();
         Self {
             path: path.into(),
-            folder: paths::real(folder_of(path)),
+            folder: files::real_path(folder_of(path)),
             notes,
             gaps,
             compile,
@@ -69,7 +69,7 @@ impl Draft {
 
     /// A real path as the manifest spells it.
     pub(super) fn spell(&self, path: &Path) -> String {
-        paths::relative(&self.folder, path)
+        files::relative_path(&self.folder, path)
     }
 
     /// A shader that a manifest cannot hold is commented out, with the reason.

@@ -1,8 +1,7 @@
 //! Works out a manifest from what a project already has.
 
 pub(crate) mod draft;
-mod paths;
-pub(crate) mod scan;
+pub(crate) mod entry_points;
 pub(crate) mod shadermake;
 pub(crate) mod unreal;
 

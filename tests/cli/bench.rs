@@ -137,3 +137,82 @@ fn the_page_draws_in_a_browser_and_names_stay_text() {
             && page.contains("4 passed, 0 failed")
     );
 }
+
+fn saved(project: &Project, file: &str) -> Value {
+    serde_json::from_slice(&project.read(file)).unwrap()
+}
+
+#[test]
+fn bench_leaves_the_pack_of_build_alone() {
+    let project = project("defines.WRONG = 0\ntuning.ROUNDS = [1, 2]");
+    let tuning = json!({ "version": 1, "device": "Some GPU", "winners": [{ "shader": "S", "values": {}, "tuning": { "ROUNDS": 2 } }] });
+    project.write("tuning.json", tuning.to_string());
+    project.run(&["build", "--tuning", "tuning.json", "--emit", "wgsl"]).exits(0);
+    let built = ["out/shaders.pack", "out/S/0.wgsl"].map(|file| project.read(file));
+    project.run(&["bench"]).exits(0);
+    assert!(["out/shaders.pack", "out/S/0.wgsl"].map(|file| project.read(file)) == built);
+}
+
+#[test]
+fn a_failed_run_keeps_the_baseline() {
+    let project = project("defines = { ROUNDS = 20000, WRONG = 0 }");
+    project.run(&["bench", "--save", "base.json"]).exits(0);
+    let mut baseline = saved(&project, "base.json");
+    for field in ["median_ns", "low_ns", "high_ns"] {
+        baseline["results"][0][field] = 1000.into();
+    }
+    project.write("base.json", baseline.to_string());
+    // The first run regresses, the second computes a wrong result, and the third does not compile.
+    for wrong in ["0", "1", "'nothing'"] {
+        project.edit("permutations.toml", "WRONG = 0", &format!("WRONG = {wrong}"));
+        project
+            .run(&["bench", "--baseline", "base.json", "--save", "./base.json"])
+            .exits(1)
+            .says("as it was");
+        assert_eq!(saved(&project, "base.json"), baseline);
+        project.edit("permutations.toml", &format!("WRONG = {wrong}"), "WRONG = 0");
+    }
+}
+
+#[test]
+fn a_filtered_run_keeps_the_other_results_of_the_baseline() {
+    let project = project("defines.WRONG = 0\ndimensions.ROUNDS = [1, 2]");
+    project.run(&["bench", "--save", "base.json"]).exits(0);
+    let mut before = saved(&project, "base.json");
+    let measured =
+        project.run(&["bench", "--save", "base.json", "--where", "ROUNDS == 1", "--json"]).exits(0).json();
+    assert_eq!(
+        results(&saved(&project, "base.json")),
+        &[&results(&measured)[..], &results(&before)[1..]].concat()
+    );
+
+    project.edit("permutations.toml", "[1, 2]", "[1]");
+    project.run(&["bench", "--save", "base.json"]).exits(0);
+    assert_eq!(results(&saved(&project, "base.json")).len(), 1);
+
+    before["device"] = "Another GPU".into();
+    project.write("base.json", before.to_string());
+    project
+        .run(&["bench", "S", "--save", "base.json"])
+        .exits(2)
+        .says("holds results for Another GPU")
+        .never_says("Timing");
+    assert_eq!(saved(&project, "base.json"), before);
+}
+
+#[test]
+fn a_winner_is_replaced_only_by_a_search_that_timed_it() {
+    let project = project("defines.WRONG = 0\ntuning.ROUNDS = [20000, 1]");
+    let winner = || saved(&project, "tuning.json")["winners"][0]["tuning"]["ROUNDS"].clone();
+    project.run(&["bench", "--tune"]).exits(0);
+    project.run(&["bench", "--tune", "--where", "ROUNDS > 1"]).exits(0).says("Kept 1 earlier winner");
+    assert_eq!(winner(), 1);
+
+    project.edit("s.hlsl", "StructuredBuffer", "#if ROUNDS == 1\n#error\n#endif\nStructuredBuffer");
+    project.run(&["bench", "--tune"]).exits(1);
+    assert_eq!(winner(), 1);
+
+    project.edit("permutations.toml", "20000, 1]", "20000, 2]");
+    project.run(&["bench", "--tune"]).exits(0);
+    assert_eq!(winner(), 2);
+}

@@ -40,6 +40,7 @@ fn init_finds_existing_entry_points() {
         ("draw.hlsl", include_str!("../kernels/stages/stages.hlsl")),
     ]);
     project.run(&["init"]).exits(0);
+    insta::assert_snapshot!(String::from_utf8(project.read("permutations.toml")).unwrap());
     project.edit("permutations.toml", "# FOG = \"flag\"\n# QUALITY", "FOG = \"flag\"\nQUALITY");
     let commands = project
         .run(&["list", "--commands"])
@@ -49,6 +50,15 @@ fn init_finds_existing_entry_points() {
         .stdout;
     assert_eq!(commands.matches("'my shaders/a.usf'").count(), 4);
     project.run(&["build", "a", "draw_VertexMain", "draw_PixelMain"]).exits(0);
+}
+
+#[test]
+fn init_sees_attributes_that_a_macro_stands_for() {
+    let source =
+        "#define THREADS [numthreads(8, 1, 1)]\nvoid Helper() {}\nTHREADS\nvoid Blur() { Helper(); }";
+    let project = Project::new(&[("a.hlsl", source)]);
+    project.run(&["init"]).exits(0).says("with 1 shader,");
+    project.run(&["list", "--commands"]).exits(0).says("-T cs_6_0 -E Blur ");
 }
 
 #[test]

@@ -1,13 +1,10 @@
-//! Writes a file of each kind for each permutation.
+//! Writes the loose files: one of each requested kind for each permutation.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use crate::Target;
-use crate::build::Build;
+use super::Destination;
 use crate::files::{self, FileError};
-use crate::pack::{Module, Shader};
+use crate::pack::Module;
 use crate::process::Pool;
+use crate::{Pack, Target};
 
 /// A file to write for each permutation, as `<shader>/<id>.<kind>`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +26,8 @@ pub enum Emit {
 }
 
 impl Emit {
+    const ALL: [Self; 6] = [Self::Spv, Self::Json, Self::Wgsl, Self::Msl, Self::Glsl, Self::Dxil];
+
     pub(in crate::build) fn target(self) -> Option<Target> {
         match self {
             Self::Spv | Self::Json => None,
@@ -40,84 +39,90 @@ impl Emit {
     }
 }
 
-/// The code or the reflection, of SPIR-V or of a target.
-#[derive(Clone, Copy)]
-struct Kind {
-    target: Option<Target>,
-    is_reflection: bool,
+/// What a loose file holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FileKind {
+    Spirv,
+    Reflection,
+    Code(Target),
+    Interface(Target),
 }
 
-impl Kind {
-    fn extension(self) -> String {
-        match (self.target, self.is_reflection) {
-            (None, false) => "spv".into(),
-            (None, true) => "json".into(),
-            (Some(target), false) => target.name().into(),
-            (Some(target), true) => format!("{}.json", target.name()),
+impl FileKind {
+    pub(super) fn all() -> Vec<Self> {
+        Self::requested_by(&Emit::ALL)
+    }
+
+    pub(super) fn requested_by(emit: &[Emit]) -> Vec<Self> {
+        let mut kinds = Vec::new();
+        for &request in emit {
+            match request.target() {
+                None if request == Emit::Json => kinds.push(Self::Reflection),
+                None => kinds.push(Self::Spirv),
+                Some(target) if emit.contains(&Emit::Json) => {
+                    kinds.extend([Self::Code(target), Self::Interface(target)]);
+                }
+                Some(target) => kinds.push(Self::Code(target)),
+            }
+        }
+        kinds
+    }
+
+    pub(super) fn file_name(self, id: u32) -> String {
+        match self {
+            Self::Spirv => format!("{id}.spv"),
+            Self::Reflection => format!("{id}.json"),
+            Self::Code(target) => format!("{id}.{}", target.name()),
+            Self::Interface(target) => format!("{id}.{}.json", target.name()),
         }
     }
 
-    fn bytes(self, module: &Module) -> Option<&[u8]> {
-        let Some(target) = self.target else {
-            return Some(if self.is_reflection { module.reflection.bytes() } else { module.spirv_bytes() });
-        };
-        let translation = module.translation(target).ok()?;
-        Some(if self.is_reflection { translation.interface.bytes() } else { translation.bytes() })
+    /// Gives `None` if the module was not built for this kind's target.
+    pub(super) fn bytes(self, module: &Module) -> Option<&[u8]> {
+        Some(match self {
+            Self::Spirv => module.spirv_bytes(),
+            Self::Reflection => module.reflection.bytes(),
+            Self::Code(target) => module.translation(target).ok()?.bytes(),
+            Self::Interface(target) => module.translation(target).ok()?.interface.bytes(),
+        })
     }
 
-    /// How every file of this kind that hlslkit writes starts.
-    fn signature(self) -> &'static [u8] {
-        match (self.target, self.is_reflection) {
-            (None, false) => const { &::spirv::MAGIC_NUMBER.to_le_bytes() },
-            (None, true) => b"{\"spirv_version\"",
-            (Some(_), true) => b"{\"target\"",
-            (Some(Target::Dxil), false) => b"DXBC",
-            (Some(_), false) => Target::TEXT_SIGNATURE.as_bytes(),
+    /// The bytes that start every file of this kind that hlslkit writes.
+    pub(super) fn signature(self) -> &'static [u8] {
+        match self {
+            Self::Spirv => const { &::spirv::MAGIC_NUMBER.to_le_bytes() },
+            Self::Reflection => b"{\"spirv_version\"",
+            Self::Code(Target::Dxil) => b"DXBC",
+            Self::Code(_) => Target::TEXT_SIGNATURE.as_bytes(),
+            Self::Interface(_) => b"{\"target\"",
         }
     }
 }
 
-pub(super) fn emit(build: &Build, folder: &Path, emit: &[Emit], jobs: usize) -> Result<(), FileError> {
-    let mut kinds: Vec<Kind> =
-        emit.iter().map(|kind| Kind { target: kind.target(), is_reflection: *kind == Emit::Json }).collect();
-    let targets = emit.iter().filter_map(|kind| kind.target()).filter(|_| emit.contains(&Emit::Json));
-    kinds.extend(targets.map(|target| Kind { target: Some(target), is_reflection: true }));
+pub(super) fn write_loose_files(
+    destination: &Destination,
+    pack: &Pack,
+    kinds: &[FileKind],
+    jobs: usize,
+) -> Result<(), FileError> {
     if kinds.is_empty() {
         return Ok(());
     }
-    let path =
-        |shader: &str, id: u32, kind: Kind| folder.join(shader).join(format!("{id}.{}", kind.extension()));
-    let permutations: Vec<_> = build.pack.permutations().collect();
-    // Long runs, so that threads are seldom in one folder, which only one may change at a time.
+    let permutations: Vec<_> = pack.permutations().collect();
+    // Only one thread at a time can change a folder, so each takes a long run of neighbouring permutations.
     let runs: Vec<_> = permutations.chunks(permutations.len().div_ceil(jobs).max(1)).collect();
     Pool::<()>::new(jobs, None).map(&runs, |_, run| {
-        let files = run.iter().flat_map(|one| kinds.iter().map(move |kind| (one, *kind)));
-        files.into_iter().try_for_each(|(&(shader, id, module), kind)| {
-            kind.bytes(module)
-                .map_or(Ok(()), |bytes| files::write_if_changed(&path(shader.name(), id, kind), bytes))
-        })
+        for &(shader, id, module) in *run {
+            let folder = destination.folder.join(shader.name());
+            for kind in kinds {
+                if let Some(bytes) = kind.bytes(module) {
+                    let path = folder.join(kind.file_name(id));
+                    destination.guard.check("--emit", &path)?;
+                    files::write_if_changed(&path, bytes)?;
+                }
+            }
+        }
+        Ok::<(), FileError>(())
     })?;
-
-    // A file left from an earlier build would pass for a current one.
-    let failed = build
-        .failures
-        .iter()
-        .flat_map(|failure| kinds.iter().map(|kind| path(&failure.shader, failure.id, *kind)));
-    let mut stale: Vec<PathBuf> = failed.filter(|path| path.is_file()).collect();
-    for shader in build.pack.shaders().iter().filter(|_| build.pack.is_complete()) {
-        stale.extend(leftovers(&folder.join(shader.name()), shader, &kinds));
-    }
-    stale.iter().try_for_each(|path| fs::remove_file(path).map_err(FileError::during("remove", path)))
-}
-
-/// Files that an earlier build wrote for ids which the shader no longer has.
-fn leftovers(folder: &Path, shader: &Shader, kinds: &[Kind]) -> Vec<PathBuf> {
-    let leftover = |entry: fs::DirEntry| {
-        let name = entry.file_name();
-        let (id, extension) = name.to_str()?.split_once('.')?;
-        shader.ids().binary_search(&id.parse().ok()?).err()?;
-        let kind = kinds.iter().find(|kind| kind.extension() == extension)?;
-        fs::read(entry.path()).ok()?.starts_with(kind.signature()).then(|| entry.path())
-    };
-    folder.read_dir().into_iter().flatten().flatten().filter_map(leftover).collect()
+    Ok(())
 }

@@ -1,18 +1,28 @@
-//! The last stage: writes the pack, the loose files and the depfile.
+//! The last stage: brings the output folder up to date with a [`Build`].
+//!
+//! It removes what earlier builds left that is now stale, and then writes the loose files, the pack and the
+//! depfile. It needs no key, because it compares each file with the bytes that the file should hold.
 
 mod dependencies;
+mod depfile;
 mod emit;
+mod owners;
+mod stale;
 
-use std::fs::File;
-use std::path::PathBuf;
-use std::time::SystemTime;
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::Build;
 use crate::Pack;
-use crate::files::{self, FileError};
+use crate::files::{self, FileError, OutputGuard};
 use crate::pack::Shard;
 pub use dependencies::Dependencies;
 pub use emit::Emit;
+use emit::FileKind;
+use owners::Owners;
+use stale::Current;
 
 /// The pack of a complete build.
 pub const PACK_NAME: &str = "shaders.pack";
@@ -23,7 +33,7 @@ pub const PARTIAL_PACK_NAME: &str = "shaders.partial.pack";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Output {
-    /// Receives the pack.
+    /// The folder that receives the pack and the loose files.
     pub folder: PathBuf,
     /// Loose files to write as well.
     pub emit: Vec<Emit>,
@@ -32,22 +42,24 @@ pub struct Output {
 }
 
 impl Output {
-    /// Only the pack, into `folder`.
+    /// Writes only the pack, into `folder`.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self { folder: folder.into(), emit: Vec::new(), depfile: None }
     }
 
-    fn pack_path(&self, complete: bool, shard: Option<Shard>) -> PathBuf {
-        match shard {
-            Some(shard) => self.folder.join(format!("shaders.{}-of-{}.pack", shard.number(), shard.count())),
-            None => self.folder.join(if complete { PACK_NAME } else { PARTIAL_PACK_NAME }),
-        }
+    pub(crate) fn pack_path(&self, complete: bool, shard: Option<Shard>) -> PathBuf {
+        self.folder.join(pack_name(complete, shard))
+    }
+
+    fn path_of(&self, pack: &Pack) -> PathBuf {
+        self.pack_path(pack.is_complete(), pack.part().map(|part| part.shard))
     }
 
     pub(super) fn previous_pack(&self, complete: bool, shard: Option<Shard>) -> Option<Pack> {
         Pack::open_partial(self.pack_path(complete, shard)).ok()
     }
 
+    /// Returns where the pack is. A build with failures writes none, so that the last good one survives.
     pub(super) fn write(
         &self,
         build: &Build,
@@ -55,29 +67,128 @@ impl Output {
         jobs: usize,
         started: SystemTime,
     ) -> Result<Option<PathBuf>, FileError> {
-        emit::emit(build, &self.folder, &self.emit, jobs)?;
-        if !build.failures.is_empty() {
+        let Build { pack, dependencies, failures, .. } = build;
+        let path = self.path_of(pack);
+        let mut guard = OutputGuard::default();
+        guard.add_inputs("a file that the build reads", &dependencies.files)?;
+        guard.add_output("--depfile", self.depfile.as_deref())?;
+        guard.check("--out", &path)?;
+
+        let declared: HashMap<&str, &[u32]> =
+            dependencies.declared_ids.iter().map(|(shader, ids)| (shader.as_str(), ids.as_slice())).collect();
+        let failed = failures.iter().map(|failure| (failure.shader.as_str(), failure.id)).collect();
+        let current = Current::new(pack, Some(declared), failed);
+        let destination = Destination::lock(&self.folder, &guard, started);
+        destination.remove_stale_packs(&current, failures.is_empty().then_some(&path))?;
+        destination.update_loose_files(build, &current, &FileKind::requested_by(&self.emit), jobs)?;
+        if !failures.is_empty() {
             return Ok(None);
         }
-        let path = self.pack_path(build.pack.is_complete(), build.pack.part().map(|part| part.shard));
-        if previous != Some(&build.pack) {
-            files::replace(&path, |file| build.pack.write(file))?;
+        if previous != Some(pack) {
+            files::replace(&path, |file| pack.write(file))?;
         }
         if let Some(depfile) = &self.depfile {
-            files::write_if_changed(depfile, build.dependencies.depfile(&path).as_bytes())?;
-            // Make and Ninja would run us forever if the pack stayed older than a touched source.
-            // A source that was edited during the build must stay newer, though.
-            let was_edited = |path: &PathBuf| {
-                path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time > started)
-            };
-            let time =
-                if build.dependencies.files.iter().any(was_edited) { started } else { SystemTime::now() };
-            File::options()
-                .write(true)
-                .open(&path)
-                .and_then(|pack| pack.set_modified(time))
-                .map_err(FileError::during("write", &path))?;
+            depfile::write(depfile, &path, dependencies)?;
+            mark_as_built(&path, dependencies, started)?;
         }
         Ok(Some(path))
+    }
+
+    /// Writes a pack that was merged from shards, and returns where it is.
+    #[cfg(feature = "cli")]
+    pub(crate) fn write_merged(&self, pack: &Pack, guard: &OutputGuard) -> Result<PathBuf, FileError> {
+        let path = self.path_of(pack);
+        guard.check("--out", &path)?;
+        let ids = pack.shaders().iter().map(|shader| (shader.name(), shader.ids()));
+        let current = Current::new(pack, pack.is_complete().then(|| ids.collect()), Default::default());
+        let destination = Destination::lock(&self.folder, guard, SystemTime::now());
+        destination.remove_stale_packs(&current, Some(&path))?;
+        for shader in pack.shaders() {
+            destination.remove_stale_loose_files(&current, shader.name(), &[])?;
+        }
+        files::replace(&path, |file| pack.write(file))?;
+        Ok(path)
+    }
+}
+
+fn pack_name(complete: bool, shard: Option<Shard>) -> String {
+    match shard {
+        Some(shard) => format!("shaders.{}-of-{}.pack", shard.number(), shard.count()),
+        None if complete => PACK_NAME.into(),
+        None => PARTIAL_PACK_NAME.into(),
+    }
+}
+
+/// Dates the pack so that Make and Ninja find it newer than every source that the build has seen.
+fn mark_as_built(pack: &Path, dependencies: &Dependencies, started: SystemTime) -> Result<(), FileError> {
+    // A source that was edited during the build must stay newer than the pack.
+    let was_edited =
+        |path: &PathBuf| path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time > started);
+    let time = if dependencies.files.iter().any(was_edited) { started } else { SystemTime::now() };
+    let file = File::options().write(true).open(pack);
+    file.and_then(|file| file.set_modified(time)).map_err(FileError::during("write", pack))
+}
+
+/// The output folder, while one run updates it.
+struct Destination<'a> {
+    folder: &'a Path,
+    guard: &'a OutputGuard,
+    /// A temporary file from before this time belongs to no running command.
+    abandoned_before: SystemTime,
+    _lock: Option<File>,
+}
+
+impl<'a> Destination<'a> {
+    /// Waits for other builds that write here, such as other shards, so that none removes another's new files.
+    /// Where the folder cannot be locked, the run goes on, and takes only old temporary files for abandoned.
+    fn lock(folder: &'a Path, guard: &'a OutputGuard, started: SystemTime) -> Self {
+        const LONGEST_WAIT: Duration = Duration::from_secs(10);
+        const LONGEST_WRITE: Duration = Duration::from_hours(1);
+        let deadline = Instant::now() + LONGEST_WAIT;
+        let acquire = |file: &File| loop {
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                result => return result.is_ok(),
+            }
+        };
+        // If the folder cannot be created, the first write reports why.
+        let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder)).ok().filter(acquire);
+        let abandoned_before = if lock.is_some() { started } else { started - LONGEST_WRITE };
+        Self { folder, guard, abandoned_before, _lock: lock }
+    }
+
+    fn update_loose_files(
+        &self,
+        build: &Build,
+        current: &Current,
+        kinds: &[FileKind],
+        jobs: usize,
+    ) -> Result<(), FileError> {
+        let Dependencies { manifest, declared_ids, .. } = &build.dependencies;
+        let manifest = files::relative_path(&files::real_path(self.folder), &files::real_path(manifest));
+        let mut owners = Owners::load(self.folder);
+        let emitted: BTreeSet<&str> = match kinds {
+            [] => BTreeSet::new(),
+            _ => build.pack.permutations().map(|(shader, ..)| shader.name()).collect(),
+        };
+        let declared = declared_ids.iter().map(|(shader, _)| shader.as_str());
+        let shaders: BTreeSet<String> = owners.shaders().chain(declared).map(String::from).collect();
+        for shader in &shaders {
+            let is_emitted = emitted.contains(shader.as_str());
+            if !is_emitted && owners.is_foreign(shader, &manifest) {
+                continue;
+            }
+            let has_files = self.remove_stale_loose_files(current, shader, kinds)?;
+            if is_emitted {
+                owners.claim(shader, &manifest);
+            } else if !has_files {
+                owners.release(shader);
+            }
+        }
+        // The record comes first, so that a killed run leaves no file without an owner.
+        owners.save()?;
+        emit::write_loose_files(self, &build.pack, kinds, jobs)
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use indexmap::{IndexMap, IndexSet};
 
 use super::draft::{self, Draft, Imported, Section, array, entry, inline, quoted, split_define, strings};
-use super::{ImportError, Origin, paths};
+use super::{ImportError, Origin};
 use crate::Value;
 use crate::files::{self, folder_of};
 use crate::manifest::macro_name;
@@ -35,10 +35,10 @@ pub(crate) struct Options {
 pub(crate) fn import(file: &Path, options: &Options, output: &Path) -> Result<Imported, ImportError> {
     let commands = read(file, options)?;
     let mut draft = Draft::new(output);
-    draft.notes.push(format!("Imported from ShaderMake's {}.", draft.spell(&paths::real(file))));
+    draft.notes.push(format!("Imported from ShaderMake's {}.", draft.spell(&files::real_path(file))));
     draft.compile.push(entry("vulkan", quoted(&options.vulkan)));
     if !options.include.is_empty() {
-        let folders = strings(options.include.iter().map(|folder| draft.spell(&paths::real(folder))));
+        let folders = strings(options.include.iter().map(|folder| draft.spell(&files::real_path(folder))));
         draft.compile.push(entry("include", folders));
     }
     let shifts = |shifts: [(&str, u32); 4]| inline(shifts.map(|(kind, shift)| (kind, shift.to_string())));
@@ -53,7 +53,7 @@ pub(crate) fn import(file: &Path, options: &Options, output: &Path) -> Result<Im
     let defines: IndexMap<&str, &str> = options.defines.iter().map(|define| split_define(define)).collect();
     draft.compile.extend(draft::settings(&Vec::from_iter(defines.clone()), &args));
 
-    let folder = paths::real(options.source_folder.as_deref().unwrap_or(folder_of(file)));
+    let folder = files::real_path(options.source_folder.as_deref().unwrap_or(folder_of(file)));
     let sources = Sources::new(&folder, []);
     for ((origin, command), mut args) in commands.iter().zip(own_args) {
         let mut section = Section::new(origin.clone());
@@ -63,7 +63,7 @@ pub(crate) fn import(file: &Path, options: &Options, output: &Path) -> Result<Im
         }
         let model = command.model.as_ref().unwrap_or(&options.model);
         section.keys = vec![
-            entry("source", quoted(&draft.spell(&paths::real(&folder.join(&command.source))))),
+            entry("source", quoted(&draft.spell(&files::real_path(&folder.join(&command.source))))),
             entry("profile", quoted(&format!("{}_{model}", command.stage))),
         ];
         match &Vec::from_iter(&command.entries)[..] {
@@ -84,7 +84,7 @@ pub(crate) fn import(file: &Path, options: &Options, output: &Path) -> Result<Im
 }
 
 fn read(file: &Path, options: &Options) -> Result<Vec<(Origin, Command)>, ImportError> {
-    let (text, path) = (files::read_text(file)?, paths::real(file));
+    let (text, path) = (files::read_text(file)?, files::real_path(file));
     let mut conditions = Conditions::default();
     let (mut commands, mut open) = (Vec::new(), Vec::new());
     for (line, text) in (1..).zip(text.lines()) {

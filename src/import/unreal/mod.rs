@@ -16,9 +16,9 @@ use std::path::{Path, PathBuf};
 use indexmap::{IndexMap, IndexSet};
 
 use super::draft::{Draft, Imported, Section, entry, quoted, split_define, strings};
-use super::{Gap, ImportError, Origin, paths};
+use super::{Gap, ImportError, Origin};
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::files::{command_line, folder_of, shown};
+use crate::files::{self, command_line, folder_of, shown};
 use crate::source::{Mount, Sources};
 use cpp::{Kind, Program, Symbol};
 use run::{Entity, Frame, Machine, Remark};
@@ -54,13 +54,16 @@ struct Importer<'a> {
 pub(crate) fn import(folder: &Path, options: &Options, output: &Path) -> Result<Imported, ImportError> {
     let tree = Tree::read(folder)?;
     let program = Program::read(&tree, &options.prelude());
-    let mut mounts: IndexMap<String, PathBuf> =
-        options.mounts.iter().map(|mount| (mount.prefix().into(), paths::real(mount.folder()))).collect();
+    let mut mounts: IndexMap<String, PathBuf> = options
+        .mounts
+        .iter()
+        .map(|mount| (mount.prefix().into(), files::real_path(mount.folder())))
+        .collect();
     let unmounted = mounts::find(&program, &mut mounts);
 
     let mut draft = Draft::new(output);
     let [major, minor, _] = options.engine;
-    let from = draft.spell(&paths::real(folder));
+    let from = draft.spell(&files::real_path(folder));
     draft.notes.push(format!(
         "Imported from the C++ in {from}/, as Unreal {major}.{minor} cooks it for Vulkan SM6."
     ));

@@ -6,9 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::cpp::{Kind, Program, Symbol};
 use super::run::{Entity, Machine, PROJECT, Remark, Setting, THIS_PLUGIN, Value};
-use super::tree::{Tree, has_extension};
-use crate::files::{folder_of, shown};
-use crate::import::paths;
+use super::tree::Tree;
+use crate::files::{self, folder_of, has_extension, shown};
 use crate::source::Mount;
 
 pub(super) const MAPPING: &str = "AddShaderSourceDirectoryMapping";
@@ -93,7 +92,7 @@ fn locate(tree: &Tree, path: &str, file: &Path) -> Result<PathBuf, String> {
             .unwrap_or(folder.join(part))
     });
     if folder.is_dir() {
-        Ok(paths::real(&folder))
+        Ok(files::real_path(&folder))
     } else {
         Err(format!("there is no folder {}", shown(&folder)))
     }
@@ -107,7 +106,8 @@ fn root<'a>(tree: &'a Tree, file: &Path, extension: &str, name: Option<&str>) ->
             && name.is_none_or(|name| names.iter().flatten().any(|own| own.eq_ignore_ascii_case(name)))
     };
     let above = file.ancestors().filter_map(|folder| tree.descriptors.get(folder)).flatten().find(fits);
-    let elsewhere =
-        || tree.descriptors.values().flatten().filter(fits).max_by_key(|own| paths::kinship(own, file));
+    let elsewhere = || {
+        tree.descriptors.values().flatten().filter(fits).max_by_key(|own| files::shared_components(own, file))
+    };
     above.or_else(|| name.and_then(|_| elsewhere())).map(|own| folder_of(own))
 }

@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 
-use crate::files::{self, FileError};
-use crate::import::{Origin, paths};
+use crate::files::{self, FileError, has_extension};
+use crate::import::Origin;
 
 const CPP: [&str; 7] = ["h", "hpp", "hh", "inl", "cpp", "cc", "cxx"];
 /// C++ may include these to share constants with shaders.
@@ -40,10 +40,6 @@ pub(super) struct Tree {
     by_name: HashMap<String, Vec<usize>>,
 }
 
-pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|wanted| own.eq_ignore_ascii_case(wanted)))
-}
-
 impl File {
     pub(super) fn is_header(&self) -> bool {
         !has_extension(&self.path, &["cpp", "cc", "cxx"])
@@ -52,7 +48,7 @@ impl File {
 
 impl Tree {
     pub(super) fn read(folder: &Path) -> Result<Self, FileError> {
-        let folder = paths::real(folder);
+        let folder = files::real_path(folder);
         let mut found = files_below(&folder)?;
         found.sort();
         let above =
@@ -80,7 +76,7 @@ impl Tree {
     /// Whether a file is C++, and either has a shader or is no part of a bundled library.
     pub(super) fn is_own_cpp(&self, file: usize) -> bool {
         let File { path, text, .. } = &self.files[file];
-        let mut folders = path.iter().skip(paths::kinship(path, &self.folder));
+        let mut folders = path.iter().skip(files::shared_components(path, &self.folder));
         let is_bundled = folders.any(|folder| BUNDLED.iter().any(|name| folder.eq_ignore_ascii_case(name)));
         let has_shader =
             || ["GLOBAL_SHADER", "SHADER_TYPE", "AddShaderSource"].iter().any(|word| text.contains(word));
@@ -107,7 +103,7 @@ impl Tree {
         let named = self.named(parts().next()?);
         let (before, after) = named.split_at(named.partition_point(|&file| file < from));
         let sides = before.iter().rfind(ends_alike).into_iter().chain(after.iter().find(ends_alike));
-        sides.copied().max_by_key(|&file| paths::kinship(own, &self.files[file].path))
+        sides.copied().max_by_key(|&file| files::shared_components(own, &self.files[file].path))
     }
 
     pub(super) fn origin(&self, Place { file, line }: Place) -> Origin {
@@ -134,7 +130,7 @@ fn files_below(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
             if is_skipped {
                 continue;
             } else if path.is_dir() {
-                pending.extend(Some(paths::real(&path)).filter(|real| !folder.starts_with(real)));
+                pending.extend(Some(files::real_path(&path)).filter(|real| !folder.starts_with(real)));
             } else if path.is_file() {
                 found.push(path);
             }

@@ -1,12 +1,16 @@
 //! Reading text, writing files whole, and naming paths for people.
 
+mod guard;
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
+pub(crate) use guard::OutputGuard;
+
 /// The largest source file or manifest.
-pub const MAX_TEXT_BYTES: u64 = 64 << 20;
-/// Starts the name of a file that is still being written.
+const MAX_TEXT_BYTES: u64 = 64 << 20;
+/// The start of the name of a file that is still being written.
 pub(crate) const TEMPORARY_PREFIX: &str = ".hlslkit-tmp";
 
 /// A file operation that failed.
@@ -21,7 +25,7 @@ pub struct FileError {
 }
 
 impl FileError {
-    /// For `map_err`: `action` completes "cannot …".
+    /// Makes a function for `map_err`. `action` is the verb that follows "cannot" in the message.
     pub(crate) fn during(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self { action, path: path.into(), cause }
     }
@@ -73,7 +77,7 @@ pub(crate) fn replace(
 /// Leaves an equal file alone, so that tools which go by timestamps have nothing to redo.
 pub(crate) fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
     match fs::metadata(path) {
-        // Renaming over a device or a pipe would destroy it.
+        // Renaming over a device, a pipe or a link would destroy it.
         Ok(existing) if !existing.is_file() => {
             fs::write(path, bytes).map_err(FileError::during("write", path))
         }
@@ -82,7 +86,16 @@ pub(crate) fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<(), FileErro
         {
             Ok(())
         }
+        _ if path.is_symlink() => replace(&real_path(path), |writer| writer.write_all(bytes)),
         _ => replace(path, |writer| writer.write_all(bytes)),
+    }
+}
+
+/// Removes a file, unless it is already gone.
+pub(crate) fn remove(path: &Path) -> Result<(), FileError> {
+    match fs::remove_file(path) {
+        Err(error) if path.symlink_metadata().is_ok() => Err(FileError::during("remove", path)(error)),
+        _ => Ok(()),
     }
 }
 
@@ -98,6 +111,53 @@ pub(crate) fn stamp(path: &Path) -> Stamp {
 /// The folder that holds a file, `.` for a bare name.
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Whether a path ends in one of these extensions, in any letter case.
+pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension()
+        .is_some_and(|extension| extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted)))
+}
+
+/// The absolute path with every link resolved. The file and its folders need not exist.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    /// Linux gives up on a path after this many links.
+    const MAX_LINKS: usize = 40;
+    let mut path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    for _ in 0..MAX_LINKS {
+        let resolve = |start: &Path| Some((dunce::canonicalize(start).ok()?, path.strip_prefix(start).ok()?));
+        let (mut real, missing) = path.ancestors().find_map(resolve).unwrap_or((PathBuf::new(), &path));
+        for component in missing.components() {
+            match component {
+                Component::ParentDir => drop(real.pop()),
+                _ => real.push(component),
+            }
+        }
+        // A link that leads nowhere yet still decides where a new file goes.
+        match fs::read_link(&real) {
+            Ok(target) => path = folder_of(&real).join(target),
+            Err(_) => return real,
+        }
+    }
+    path
+}
+
+/// How many leading components two paths have in common.
+pub(crate) fn shared_components(first: &Path, second: &Path) -> usize {
+    first.components().zip(second.components()).take_while(|(first, second)| first == second).count()
+}
+
+/// The relative path from `folder` to `path`, with forward slashes. Both come from [`real_path`].
+pub(crate) fn relative_path(folder: &Path, path: &Path) -> String {
+    let shared = shared_components(folder, path);
+    // On Windows no relative path leads to another drive.
+    if shared == 0 {
+        return path.to_string_lossy().replace('\\', "/");
+    }
+    let up = folder.components().skip(shared).map(|_| Component::ParentDir);
+    let parts: Vec<_> =
+        up.chain(path.components().skip(shared)).map(|part| part.as_os_str().to_string_lossy()).collect();
+    if parts.is_empty() { ".".into() } else { parts.join("/") }
 }
 
 /// A path as messages give it: relative to the working folder if it lies below it.

@@ -1,0 +1,155 @@
+//! No file of ours in the output folder is out of date, and the user's files stay.
+
+use super::contents;
+use crate::project::{Project, kernel};
+
+const OWNERS: &str = ".hlslkit-owners";
+
+fn project() -> Project {
+    Project::single("dimensions.N = [1, 2]", &kernel("N + 10"))
+}
+
+#[track_caller]
+fn build(project: &Project, options: &[&str]) {
+    project.run(&[&["build"], options].concat()).exits(0);
+}
+
+fn listing(project: &Project) -> Vec<String> {
+    contents(project, "out").into_keys().collect()
+}
+
+#[test]
+fn loose_files_stay_only_while_they_are_current() {
+    let project = project();
+    build(&project, &["--emit=spv,wgsl,json,dxil"]);
+    build(&project, &[]);
+    assert_eq!(listing(&project), [OWNERS, "S/0.json", "S/0.spv", "S/1.json", "S/1.spv", "shaders.pack"]);
+
+    build(&project, &["--emit=wgsl"]);
+    project.edit("s.hlsl", "RWBuffer", "RWStructuredBuffer");
+    build(&project, &[]);
+    assert_eq!(listing(&project), ["shaders.pack"]);
+    assert!(!project.path("out/S").exists());
+}
+
+#[test]
+fn a_renamed_shader_loses_our_files_and_keeps_the_users() {
+    let project = project();
+    build(&project, &["--emit=spv,wgsl"]);
+    let module = project.read("out/S/0.spv");
+    for copy in ["out/Golden/0.spv", "out/S/00.spv", "out/S/0.spv.bak"] {
+        project.write(copy, &module);
+    }
+    for mine in ["out/S/7.wgsl", "out/notes.txt", "out/shaders.partial.pack"] {
+        project.write(mine, "mine");
+    }
+    project.edit("permutations.toml", "shader.S", "shader.T");
+    build(&project, &[]);
+    assert_eq!(
+        listing(&project),
+        [
+            "Golden/0.spv",
+            "S/0.spv.bak",
+            "S/00.spv",
+            "S/7.wgsl",
+            "notes.txt",
+            "shaders.pack",
+            "shaders.partial.pack"
+        ]
+    );
+}
+
+#[test]
+fn a_filtered_build_judges_what_it_selected_and_what_the_manifest_lost() {
+    let project = Project::single("dimensions.N = [1, 2, 3]", &kernel("N + 10"));
+    build(&project, &["--emit=spv"]);
+    let pack = project.read("out/shaders.pack");
+    project.edit("s.hlsl", "10", "20");
+    project.edit("permutations.toml", ", 3]", "]");
+    build(&project, &["--where=N == 1"]);
+    assert_eq!(listing(&project), [OWNERS, "S/1.spv", "shaders.pack", "shaders.partial.pack"]);
+    assert!(project.read("out/shaders.pack") == pack);
+}
+
+#[test]
+fn a_failed_build_keeps_the_pack_and_no_loose_file_of_what_failed() {
+    let project = project();
+    build(&project, &["--emit=spv"]);
+    let pack = project.read("out/shaders.pack");
+    project.edit("s.hlsl", "RWBuffer", "#if N == 2\n#error\n#endif\nRWBuffer");
+    project.run(&["build"]).exits(1);
+    assert_eq!(listing(&project), [OWNERS, "S/0.spv", "shaders.pack"]);
+    assert!(project.read("out/shaders.pack") == pack);
+}
+
+#[test]
+fn partial_packs_and_shards_stay_only_while_they_are_current() {
+    let project = project();
+    for option in ["--where=N == 1", "--shard=1/1", "--shard=1/2", "--shard=2/2", "--json"] {
+        build(&project, &[option]);
+    }
+    assert_eq!(
+        listing(&project),
+        ["shaders.1-of-2.pack", "shaders.2-of-2.pack", "shaders.pack", "shaders.partial.pack"]
+    );
+    project.edit("s.hlsl", "10", "20");
+    build(&project, &[]);
+    assert_eq!(listing(&project), ["shaders.pack"]);
+
+    // The shard's earlier pack would be merged in place of the one that failed.
+    build(&project, &["--shard=1/1"]);
+    project.edit("s.hlsl", "20", "nothing");
+    project.run(&["build", "--shard=1/1"]).exits(1);
+    assert_eq!(listing(&project), ["shaders.pack"]);
+}
+
+#[test]
+fn merge_removes_what_its_pack_outdates() {
+    let project = project();
+    build(&project, &["--emit=spv", "--where=N == 1"]);
+    project.edit("s.hlsl", "10", "20");
+    build(&project, &["--shard=1/1", "--out=shards"]);
+    project.run(&["merge", "shards"]).exits(0);
+    assert_eq!(listing(&project), [OWNERS, "shaders.pack"]);
+}
+
+#[test]
+fn manifests_that_share_a_folder_keep_each_others_loose_files() {
+    let project = Project::single("", &kernel("1"));
+    project.write("other.toml", "shader.T.source = 's.hlsl'");
+    build(&project, &["--emit=spv"]);
+    build(&project, &["--emit=spv", "-m", "other.toml"]);
+    build(&project, &[]);
+    assert_eq!(listing(&project), [OWNERS, "S/0.spv", "T/0.spv", "shaders.pack"]);
+    std::fs::remove_file(project.path("other.toml")).unwrap();
+    build(&project, &[]);
+    assert_eq!(listing(&project), [OWNERS, "S/0.spv", "shaders.pack"]);
+}
+
+#[test]
+fn a_damaged_record_of_owners_removes_nothing_outside_the_folder() {
+    let project = Project::single("", &kernel("1"));
+    build(&project, &["--emit=spv", "--out=kept"]);
+    for record in [r#"{"../kept/S": "../permutations.toml"}"#, "{"] {
+        project.write(format!("out/{OWNERS}"), record);
+        build(&project, &[]);
+        assert!(project.path("kept/S/0.spv").exists());
+    }
+}
+
+#[test]
+fn temporary_files_of_a_killed_build_are_removed() {
+    let project = Project::single("", &kernel("1"));
+    for file in ["out/.hlslkit-tmpAbC123", "out/S/.hlslkit-tmpAbC123"] {
+        project.write(file, "a part");
+        let two_hours_ago = std::time::SystemTime::now() - std::time::Duration::from_hours(2);
+        std::fs::File::options()
+            .write(true)
+            .open(project.path(file))
+            .unwrap()
+            .set_modified(two_hours_ago)
+            .unwrap();
+    }
+    build(&project, &[]);
+    assert_eq!(listing(&project), ["shaders.pack"]);
+}
