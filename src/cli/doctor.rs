@@ -6,9 +6,10 @@ use bytesize::ByteSize;
 
 use super::options::{CacheDir, Device, Selection, SharedCache};
 use super::{CliError, Verdict, console};
-use crate::build::{self, Options};
+use crate::build::{self, BuildError, Options};
 use crate::cache::{Cache, Shared, Sharing};
 use crate::diagnostic::counted;
+use crate::dxc::DxcError;
 use crate::files::{FileError, shown};
 use crate::harness::DeviceInfo;
 use crate::{Manifest, dxc};
@@ -26,7 +27,8 @@ pub(super) struct Args {
     device: Device,
 }
 
-type Finding = Result<String, Box<dyn std::error::Error>>;
+/// What is in order, or else the problem.
+type CheckResult = Result<String, Box<dyn std::error::Error>>;
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let checks = [
@@ -43,23 +45,29 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
             env!("CARGO_PKG_VERSION"),
             counted(Options::default().job_count(), "core")
         )?;
-        checks.iter().try_for_each(|(name, finding, _)| match finding {
-            Ok(fact) => writeln!(out, "ok       {name}: {fact}"),
-            Err(problem) => writeln!(out, "PROBLEM  {name}: {problem}"),
-        })
+        for (name, result, _) in &checks {
+            match result {
+                Ok(fact) => writeln!(out, "ok       {name}: {fact}")?,
+                Err(problem) => writeln!(out, "PROBLEM  {name}: {problem}")?,
+            }
+        }
+        Ok(())
     })?;
-    Ok(checks
-        .iter()
-        .filter(|(_, finding, _)| finding.is_err())
-        .map(|(.., verdict)| *verdict)
-        .max()
-        .unwrap_or(Verdict::Good))
+    let failed = checks.iter().filter(|(_, result, _)| result.is_err());
+    Ok(failed.map(|(.., verdict)| *verdict).max().unwrap_or(Verdict::Good))
+}
+
+fn with_advice(error: DxcError) -> String {
+    match super::dxc::problem_and_advice(&error) {
+        (problem, Some(advice)) => format!("{problem}\n{:11}{advice}", ""),
+        (problem, None) => problem,
+    }
 }
 
 /// Builds the example, because a library can load and still lack SPIR-V.
-fn check_dxc() -> Finding {
-    let library = dxc::locate(None)?;
-    let version = dxc::probe(&library.path)?;
+fn check_dxc() -> CheckResult {
+    let library = dxc::locate(None).map_err(with_advice)?;
+    let version = dxc::probe(&library.path).map_err(with_advice)?;
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join(super::init::EXAMPLE_NAME), super::init::EXAMPLE_SHADER)?;
     let manifest =
@@ -69,7 +77,10 @@ fn check_dxc() -> Finding {
         shared_cache: Sharing { location: Some(String::new()), ..Sharing::default() },
         ..Options::default()
     };
-    let build = build::run(&manifest, &options, &|_| {})?;
+    let build = match build::run(&manifest, &options, &|_| {}) {
+        Err(BuildError::Dxc(error)) => return Err(with_advice(error).into()),
+        build => build?,
+    };
     match build.failures.first() {
         Some(failure) => {
             Err(format!("{} cannot compile a small shader: {}", library.path.display(), failure.message)
@@ -79,20 +90,20 @@ fn check_dxc() -> Finding {
     }
 }
 
-fn check_device(device: &Device) -> Finding {
+fn check_device(device: &Device) -> CheckResult {
     let DeviceInfo { name, vulkan: [major, minor], has_layer, all, .. } =
         crate::harness::probe_device(&device.choice())?;
     let layer = if has_layer { "with the validation layer" } else { "without the validation layer" };
-    let others: String = all
-        .iter()
-        .enumerate()
-        .filter(|_| all.len() > 1)
-        .map(|(number, name)| format!("\n{:11}--device {number}: {name}", ""))
-        .collect();
+    let mut others = String::new();
+    if all.len() > 1 {
+        for (number, name) in all.iter().enumerate() {
+            others += &format!("\n{:11}--device {number}: {name}", "");
+        }
+    }
     Ok(format!("{major}.{minor} on {name}, {layer}{others}"))
 }
 
-fn check_cache(cache: &Cache) -> Finding {
+fn check_cache(cache: &Cache) -> CheckResult {
     let folder = cache.folder();
     std::fs::create_dir_all(folder)
         .and_then(|()| tempfile::tempfile_in(folder))
@@ -101,20 +112,20 @@ fn check_cache(cache: &Cache) -> Finding {
     Ok(format!("{}, {} of at most {limit}", folder.display(), super::cache::spell(cache.size()?)))
 }
 
-fn check_shared_cache(sharing: &Sharing) -> Finding {
+fn check_shared_cache(sharing: &Sharing) -> CheckResult {
     match Shared::open(sharing)? {
         Some(shared) => Ok(shared.probe()?),
         None => Ok("none; --shared-cache or HLSLKIT_SHARED_CACHE names one".into()),
     }
 }
 
-fn check_manifest(selection: &Selection) -> Finding {
+fn check_manifest(selection: &Selection) -> CheckResult {
     let path = selection.manifest_path();
     if !path.exists() {
         return Ok(format!("there is no {}; `hlslkit init` writes one", shown(&path)));
     }
     let manifest = Manifest::load(&path)?;
-    let permutations = manifest.shaders().iter().map(|shader| shader.ids().len()).sum();
+    let permutations = manifest.shaders().iter().map(|shader| shader.permutation_count()).sum();
     Ok(format!(
         "{}, {} in {}",
         shown(&path),

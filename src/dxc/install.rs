@@ -1,109 +1,128 @@
 //! Puts a DXC library into the per-user folder.
 
-use std::env::consts::{ARCH, DLL_PREFIX, DLL_SUFFIX, OS};
+mod archive;
+mod download;
+mod releases;
+
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
 use super::locate::file_name;
 use super::{DxcError, Version, probe};
 use crate::files::{FileError, TEMPORARY_PREFIX};
+use download::DownloadError;
+pub(crate) use releases::Platform;
+use releases::{NoRelease, Release};
 
-const RELEASE: &str = "https://github.com/microsoft/DirectXShaderCompiler/releases/download/v1.9.2609";
-/// For a download, and for a library unpacked from one.
+/// The largest download, and the largest library unpacked from one.
 const MAX_BYTES: u64 = 2 << 30;
+
+/// What to do where none of Microsoft's releases will load.
+pub(crate) const OTHER_SOURCES: &str =
+    "install the Vulkan SDK, or build DXC from its source and set HLSLKIT_DXC to the library";
 
 /// Why DXC was not installed.
 #[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum InstallError {
-    #[error(
-        "Microsoft has no DXC release for {OS} on {ARCH}: install the Vulkan SDK, or pass a library with --from"
-    )]
-    NoRelease,
-    #[error("cannot download {url}: {cause}; with the file at hand, use --from")]
-    Download { url: String, cause: ureq::Error },
-    #[error("the file's SHA-256 is {found}, not {expected}; nothing was installed")]
-    Checksum { expected: String, found: String },
+pub(crate) enum InstallError {
+    #[error(transparent)]
+    NoRelease(#[from] NoRelease),
+    #[error("cannot download {url}: {cause}")]
+    Download { url: String, cause: DownloadError },
+    #[error("the file's SHA-256 is {found}, not {}; nothing was installed", expected.join(" or "))]
+    Checksum { expected: Vec<String>, found: String },
     #[error("the archive holds no {}", file_name())]
     NoLibrary,
     #[error("cannot unpack the archive: {0}")]
     Archive(io::Error),
+    #[error("cannot use this file as DXC: {reason}")]
+    Unusable { reason: String },
+    #[error(
+        "none of Microsoft's DXC releases loads on this machine; the oldest that was tried gives: {reason}"
+    )]
+    NoneLoads { reason: String },
     #[error(transparent)]
     File(#[from] FileError),
     #[error(transparent)]
-    Unusable(#[from] DxcError),
+    Probe(DxcError),
 }
 
-/// The address and SHA-256 of Microsoft's release for this platform.
-pub fn pinned_release() -> Result<(String, &'static str), InstallError> {
-    let (file, sha256) = match (OS, ARCH) {
-        ("linux", "x86_64") => (
-            "linux_dxc_2026_09_28.x86_x64.tar.gz",
-            "96faadc7f5c282d2ffda49804beb4c3ee38127bc252b723234e3c5cdf7aa39a1",
-        ),
-        ("windows", _) => {
-            ("dxc_2026_09_29.zip", "ad31b1fc8443175d204f77a611fdb3ef2ec42759bdc2f1167368de24a4a7e7f1")
-        }
-        _ => return Err(InstallError::NoRelease),
-    };
-    Ok((format!("{RELEASE}/{file}"), sha256))
+/// A library that has loaded and is in place.
+#[derive(Debug)]
+pub(crate) struct Installed {
+    pub(crate) library: PathBuf,
+    pub(crate) version: Version,
 }
 
-/// Downloads into a file that has no name.
-pub fn download(url: &str) -> Result<File, InstallError> {
-    let fetch = || {
-        let tls = ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier);
-        // ring builds far faster than the default, and the download is public and checked by hash.
-        #[allow(deprecated)]
-        let tls = tls
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .build();
-        let patience = Some(Duration::from_secs(30));
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls)
-            .timeout_connect(patience)
-            .timeout_recv_response(patience);
-        let agent = config.timeout_recv_body(Some(Duration::from_secs(1800))).build().new_agent();
-        let mut body = agent.get(url).call()?.into_body().into_with_config().limit(MAX_BYTES).reader();
-        let mut file = tempfile::tempfile()?;
-        io::copy(&mut body, &mut file)?;
-        Ok(file)
-    };
-    fetch().map_err(|cause| InstallError::Download { url: url.into(), cause })
+/// News from [`install_newest`].
+pub(crate) enum Progress<'a> {
+    Downloading {
+        url: &'a str,
+    },
+    /// The last download does not load, so an older release comes next.
+    FallingBack {
+        reason: &'a str,
+    },
 }
 
-/// Installs from a `.tar.gz`, a `.zip` or a bare library. `folder` changes only once the library has loaded.
-pub fn install(
-    mut file: File,
-    sha256: Option<&str>,
+/// Installs the first of `releases` that loads. Any other failure ends the search, so that a bad connection
+/// cannot leave the user with an older compiler.
+pub(crate) fn install_newest(
+    releases: &[Release],
     folder: &Path,
-) -> Result<(PathBuf, Version), InstallError> {
-    if let Some(expected) = sha256 {
+    mut report: impl FnMut(Progress),
+) -> Result<Installed, InstallError> {
+    let mut last_reason: Option<String> = None;
+    for Release { url, sha256 } in releases {
+        if let Some(reason) = &last_reason {
+            report(Progress::FallingBack { reason });
+        }
+        report(Progress::Downloading { url });
+        match install_download(url, &[sha256], folder) {
+            Err(InstallError::Unusable { reason }) => last_reason = Some(reason),
+            result => return result,
+        }
+    }
+    Err(InstallError::NoneLoads { reason: last_reason.unwrap_or_default() })
+}
+
+/// Like [`install`], for the file at `url`.
+pub(crate) fn install_download(url: &str, hashes: &[&str], folder: &Path) -> Result<Installed, InstallError> {
+    let file = download::download(url).map_err(|cause| InstallError::Download { url: url.into(), cause })?;
+    install(file, hashes, folder)
+}
+
+/// Installs from a `.tar.gz`, a `.zip` or a bare library, which must have one of `hashes` if any are given.
+/// The libraries in `folder` change only once the new one has loaded.
+pub(crate) fn install(mut file: File, hashes: &[&str], folder: &Path) -> Result<Installed, InstallError> {
+    if !hashes.is_empty() {
         let found = sha256_of(&mut file).map_err(InstallError::Archive)?;
-        if !found.eq_ignore_ascii_case(expected) {
-            return Err(InstallError::Checksum { expected: expected.into(), found });
+        if !hashes.iter().any(|expected| found.eq_ignore_ascii_case(expected)) {
+            let expected = hashes.iter().map(|hash| (*hash).to_owned()).collect();
+            return Err(InstallError::Checksum { expected, found });
         }
     }
     let staging = fs::create_dir_all(folder)
-        .and_then(|()| tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder));
-    let staging = staging.map_err(FileError::during("write", folder))?;
-    unpack(file, staging.path()).map_err(InstallError::Archive)?;
-    let library = Some(staging.path().join(file_name()))
-        .filter(|library| library.exists())
-        .ok_or(InstallError::NoLibrary)?;
+        .and_then(|()| tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder))
+        .map_err(FileError::during("write", folder))?;
+    archive::unpack(file, staging.path()).map_err(InstallError::Archive)?;
+    let library = staging.path().join(file_name());
+    if !library.exists() {
+        return Err(InstallError::NoLibrary);
+    }
     let version = probe(&library).map_err(|error| match error {
-        DxcError::Unusable { reason, .. } => DxcError::Unusable {
-            path: "this file".into(),
-            reason: reason.replace(&format!("{}: ", library.display()), ""),
-        },
-        other => other,
+        // The loader names the staged copy, which is gone by the time that the user reads this.
+        DxcError::Unusable { reason, .. } => {
+            let staged = library.display().to_string();
+            InstallError::Unusable {
+                reason: reason.replace(&format!("{staged}: "), "").replace(&staged, &file_name()),
+            }
+        }
+        other => InstallError::Probe(other),
     })?;
-    for name in libraries() {
+    for name in archive::library_names() {
         let (staged, installed) = (staging.path().join(&name), folder.join(&name));
         if staged.exists() {
             fs::rename(staged, &installed).map_err(FileError::during("write", &installed))?;
@@ -111,12 +130,7 @@ pub fn install(
             fs::remove_file(&installed).map_err(FileError::during("remove", &installed))?;
         }
     }
-    Ok((folder.join(file_name()), version))
-}
-
-/// The compiler, and the library that signs DXIL.
-fn libraries() -> [String; 2] {
-    [file_name(), format!("{DLL_PREFIX}dxil{DLL_SUFFIX}")]
+    Ok(Installed { library: folder.join(file_name()), version })
 }
 
 fn sha256_of(file: &mut File) -> io::Result<String> {
@@ -131,42 +145,65 @@ fn sha256_of(file: &mut File) -> io::Result<String> {
     }
 }
 
-fn unpack(mut file: File, folder: &Path) -> io::Result<()> {
-    let mut magic = [0; 2];
-    file.rewind().and_then(|()| file.read_exact(&mut magic)).and_then(|()| file.rewind())?;
-    // Only our own names are written, so no path in an archive can lead elsewhere.
-    let keep = |member: &str, content: &mut dyn Read| match wanted(member) {
-        Some(name) => io::copy(&mut content.take(MAX_BYTES), &mut File::create(folder.join(name))?).map(drop),
-        None => Ok(()),
-    };
-    match &magic {
-        [0x1f, 0x8b] => {
-            tar::Archive::new(flate2::read::GzDecoder::new(file)).entries()?.try_for_each(|entry| {
-                let mut entry = entry?;
-                let member = entry.path()?.to_string_lossy().into_owned();
-                if entry.header().entry_type().is_file() { keep(&member, &mut entry) } else { Ok(()) }
-            })
-        }
-        b"PK" => {
-            let mut archive = zip::ZipArchive::new(file)?;
-            (0..archive.len()).try_for_each(|index| {
-                let mut entry = archive.by_index(index)?;
-                let member = entry.enclosed_name().unwrap_or_default().to_string_lossy().into_owned();
-                if entry.is_file() { keep(&member, &mut entry) } else { Ok(()) }
-            })
-        }
-        _ => keep(&file_name(), &mut file),
-    }
-}
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
 
-/// The name to install an archive's member under. The Windows release has a folder for each processor.
-fn wanted(member: &str) -> Option<String> {
-    let parts: Vec<&str> = member.split(['/', '\\']).collect();
-    let foreign = [("x64", "x86_64"), ("x86", "x86"), ("arm64", "aarch64")]
-        .iter()
-        .any(|(folder, arch)| *arch != ARCH && parts.contains(folder));
-    let is_version = |rest: &str| rest.chars().all(|c| c == '.' || c.is_ascii_digit());
-    libraries().into_iter().find(|name| {
-        !foreign && parts.last().and_then(|last| last.strip_prefix(name.as_str())).is_some_and(is_version)
-    })
+    use super::*;
+
+    /// A release that a server on loopback hands out once.
+    fn serve(library: Vec<u8>) -> Release {
+        let sha256 = Sha256::digest(&library).iter().map(|byte| format!("{byte:02x}")).collect();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/dxc", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            write!(stream, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", library.len()).unwrap();
+            stream.write_all(&library).unwrap();
+        });
+        Release { url, sha256 }
+    }
+
+    /// The library, changed to ask for a version of glibc that does not exist.
+    fn needing_newer_glibc(library: &[u8]) -> Vec<u8> {
+        let mut changed = library.to_vec();
+        let at = library.windows(9).position(|bytes| bytes == b"\0GLIBC_2.").unwrap();
+        changed[at + "\0GLIBC_".len()] = b'9';
+        changed
+    }
+
+    #[test]
+    fn the_newest_release_that_loads_is_installed() {
+        let library = fs::read(crate::dxc::locate(None).unwrap().path).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let attempt = |releases: &[Release]| {
+            let (mut downloads, mut reasons) = (0, Vec::new());
+            let result = install_newest(releases, folder.path(), |progress| match progress {
+                Progress::Downloading { .. } => downloads += 1,
+                Progress::FallingBack { reason } => reasons.push(reason.to_owned()),
+            });
+            (result, downloads, reasons)
+        };
+        let never_reached = || serve(Vec::new());
+
+        let (result, ..) = attempt(&[serve(needing_newer_glibc(&library))]);
+        let message = result.unwrap_err().to_string();
+        assert!(message.starts_with("none of Microsoft's DXC releases loads"), "{message}");
+        assert!(message.contains("GLIBC_9.") && !message.contains(TEMPORARY_PREFIX), "{message}");
+
+        let tampered = Release { sha256: "00".into(), ..serve(b"something else".into()) };
+        let (result, downloads, _) = attempt(&[tampered, never_reached()]);
+        assert!(matches!(result, Err(InstallError::Checksum { .. })) && downloads == 1);
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+
+        let (result, downloads, reasons) =
+            attempt(&[serve(needing_newer_glibc(&library)), serve(library.clone()), never_reached()]);
+        assert!(fs::read(result.unwrap().library).unwrap() == library);
+        assert!(
+            downloads == 2 && matches!(&reasons[..], [reason] if reason.contains("GLIBC_9.")),
+            "{reasons:?}"
+        );
+    }
 }

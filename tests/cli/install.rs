@@ -25,16 +25,16 @@ fn serve(body: Vec<u8>, requests: usize) -> String {
                 .collect();
             let (status, body) = match head[0].split(' ').nth(1).unwrap() {
                 "/release" => ("302 Found\r\nLocation: /file", &[][..]),
+                "/huge" => ("200 OK\r\nContent-Length: 3000000000\r\n\r\n", &[][..]),
+                // A client gives the whole address only to a proxy.
+                whole if whole.starts_with("http://") => ("200 OK", &body[..]),
                 "/file" => ("200 OK", &body[..]),
                 _ => ("404 Not Found", &[][..]),
             };
-            write!(
-                stream,
-                "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
-                body.len()
-            )
-            .and_then(|()| stream.write_all(body))
-            .unwrap();
+            let head =
+                format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+            // A client that refuses the answer hangs up early.
+            let _ = stream.write_all(&[head.as_bytes(), body].concat());
         }
     });
     address
@@ -50,18 +50,37 @@ fn a_download_is_checked_unpacked_and_then_found() {
     )
     .exits(0)
     .stdout;
-    let server = serve(project.read("dxc.tar.gz"), 5);
+    let server = serve(project.read("dxc.tar.gz"), 7);
     let (release, installed) = (format!("{server}/release"), project.path("home/.local/share/hlslkit/dxc"));
 
-    run(&project, &["dxc", "install", "--url", &format!("{server}/gone")], &[]).exits(3).says("404");
-    run(&project, &["dxc", "install", "--url", &release], &[]).exits(3).says("not 96faadc7");
+    run(&project, &["dxc", "install", "--url", &format!("{server}/gone")], &[])
+        .exits(3)
+        .says("the server answered 404 Not Found")
+        .never_says("dxc install");
+    run(&project, &["dxc", "install", "--url", &format!("{server}/huge")], &[])
+        .exits(3)
+        .says("over the limit of 2 GiB");
+    run(&project, &["dxc", "install", "--url", &release], &[])
+        .exits(3)
+        .says("not 96faadc7")
+        .says("or f2213da1");
     assert!(!installed.exists());
     run(&project, &["dxc", "install", "--url", &release, "--sha256", &sum[..64]], &[])
         .exits(0)
         .says("Installed DXC 1.");
     assert_eq!(crate::project::files_below(&installed), [installed.join("libdxcompiler.so")]);
 
-    run(&project, &["dxc", "install", "--from", "s.hlsl"], &[]).exits(3).says("cannot use this file");
+    // The server stands in for a proxy here, on a machine that has no certificates.
+    let mut through_proxy = project.command(&["dxc", "install", "--url", &format!("{server}/gone")]);
+    through_proxy.args(["--sha256", &sum[..64]]).env_clear().env("HOME", project.path("home"));
+    project.write("no-certificates.pem", "");
+    through_proxy.env("HTTP_PROXY", &server).env("SSL_CERT_FILE", project.path("no-certificates.pem"));
+    Ran::of(&mut through_proxy).exits(0).says("Installed DXC 1.");
+
+    run(&project, &["dxc", "install", "--from", "s.hlsl"], &[])
+        .exits(3)
+        .says("cannot use this file as DXC")
+        .never_says("dxc install");
     run(&project, &["dxc", "path"], &[]).exits(0).says(installed.to_str().unwrap());
     run(&project, &["build"], &[]).exits(0);
 }
@@ -82,6 +101,18 @@ fn a_zip_gives_the_library_for_this_processor() {
     Ran::of(project.program("python3").args(["-c", zip, "empty.zip", "other/readme"])).exits(0);
     run(&project, &["dxc", "install", "--from", "empty.zip"], &[]).exits(3).says("holds no libdxcompiler.so");
     run(&project, &["dxc", "install", "--from", "dxc.zip"], &[]).exits(0);
+}
+
+#[test]
+fn the_advice_for_a_library_that_does_not_load_fits_how_it_was_found() {
+    let project = Project::new(&[("sdk/lib/libdxcompiler.so", "not a library")]);
+    for command in [&["dxc", "path"][..], &["doctor"]] {
+        run(&project, command, &[("VULKAN_SDK", "sdk")]).exits(3).says("`hlslkit dxc install` downloads");
+        run(&project, command, &[("HLSLKIT_DXC", "sdk")])
+            .exits(3)
+            .says("HLSLKIT_DXC names this library")
+            .never_says("dxc install");
+    }
 }
 
 #[test]

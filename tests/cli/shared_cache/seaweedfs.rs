@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::process::Child;
 
+use reqwest::Method;
 use serde_json::json;
 
 use crate::project::{Project, wait_until};
@@ -16,14 +17,14 @@ pub const READER: (&str, &str) = ("AKIAREADER7", "readers-secret");
 pub struct SeaweedFs {
     process: Child,
     folder: Project,
-    /// It makes these whatever it is told, and leaves them behind.
+    /// SeaweedFS makes these sockets whatever it is told, and leaves them behind.
     sockets: Vec<String>,
     filer: String,
     pub endpoint: String,
 }
 
 impl SeaweedFs {
-    /// With the bucket `team`. Anyone may read the bucket `open`, which shows when S3 is up.
+    /// Starts a server with the bucket `team`. Anyone may read the bucket `open`, which shows when S3 is up.
     pub fn start() -> Self {
         let weed = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("seaweedfs/bin/weed");
         assert!(weed.exists(), "there is no {}; `ci/setup --tests` installs it", weed.display());
@@ -32,7 +33,7 @@ impl SeaweedFs {
         let users =
             json!({ "identities": [user(WRITER, &["Read", "Write"]), user(READER, &["Read"]), anyone] });
         let folder = Project::new(&[("users.json", &users.to_string())]);
-        // Below the range that the system hands out, so that no other test takes one meanwhile.
+        // These ports lie below the range that the system hands out, so that no other test takes one meanwhile.
         let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
         let ports: Vec<u16> = (fastrand::u16(20_000..30_000)..32_000).filter(is_free).take(8).collect();
         let mut command = folder.program(weed);
@@ -55,25 +56,35 @@ impl SeaweedFs {
             let log = server.folder.read("log");
             assert!(server.process.try_wait().unwrap().is_none(), "{}", String::from_utf8_lossy(&log));
             ["team/ready", "open/ready"].iter().all(|path| server.put(path, b"yes"))
-                && agent().get(format!("{}/open/ready", server.endpoint)).call().is_ok()
+                && succeeds(Method::GET, &format!("{}/open/ready", server.endpoint), b"")
         });
         server
     }
 
-    /// Writes `BUCKET/KEY` behind S3's back.
+    /// Writes `BUCKET/KEY` through the filer, which needs no keys.
     pub fn put(&self, path: &str, bytes: &[u8]) -> bool {
-        agent().put(format!("{}/buckets/{path}", self.filer)).send(bytes).is_ok()
+        succeeds(Method::PUT, &format!("{}/buckets/{path}", self.filer), bytes)
     }
 }
 
-fn agent() -> ureq::Agent {
-    ureq::Agent::config_builder().proxy(None).build().new_agent()
+fn succeeds(method: Method, url: &str, body: &[u8]) -> bool {
+    // reqwest panics without a provider, even for plain HTTP.
+    #[allow(deprecated)]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async {
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let response = client.request(method, url).body(body.to_vec()).send().await;
+        response.is_ok_and(|response| response.status().is_success())
+    })
 }
 
 impl Drop for SeaweedFs {
     fn drop(&mut self) {
         let _ = self.process.kill();
         let _ = self.process.wait();
-        self.sockets.iter().for_each(|socket| _ = std::fs::remove_file(socket));
+        for socket in &self.sockets {
+            let _ = std::fs::remove_file(socket);
+        }
     }
 }
