@@ -75,7 +75,7 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     /// A diagnostic with no location yet.
-    pub fn new(severity: Severity, message: impl Into<String>) -> Self {
+    pub(crate) fn new(severity: Severity, message: impl Into<String>) -> Self {
         Self {
             severity,
             message: message.into(),
@@ -87,7 +87,7 @@ impl Diagnostic {
     }
 
     /// An error with no location yet.
-    pub fn error(message: impl Into<String>) -> Self {
+    pub(crate) fn error(message: impl Into<String>) -> Self {
         Self::new(Severity::Error, message)
     }
 
@@ -124,14 +124,22 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+/// The known name that `wrong` is likely a typo of.
+pub(crate) fn likely_meant<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let distance = |name: &str| strsim::osa_distance(&wrong.to_lowercase(), &name.to_lowercase());
+    let nearest = known.into_iter().min_by_key(|name| distance(name))?;
+    (distance(nearest) <= wrong.len().div_ceil(3)).then_some(nearest)
+}
+
 /// "did you mean …?" for a likely typo, or else the list of what there is.
 pub(crate) fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     const MOST_LISTED: usize = 16;
     let known: Vec<&str> = known.into_iter().collect();
-    let distance = |name: &str| strsim::osa_distance(&wrong.to_lowercase(), &name.to_lowercase());
-    let nearest = known.iter().min_by_key(|name| distance(name))?;
-    if distance(nearest) <= wrong.len().div_ceil(3) {
-        return Some(format!("did you mean `{nearest}`?"));
+    if known.is_empty() {
+        return None;
+    }
+    if let Some(meant) = likely_meant(wrong, known.iter().copied()) {
+        return Some(format!("did you mean `{meant}`?"));
     }
     let listed: Vec<String> = known.iter().take(MOST_LISTED).map(|name| format!("`{name}`")).collect();
     Some(format!(
@@ -141,7 +149,7 @@ pub(crate) fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>)
     ))
 }
 
-/// "1 file", "2 files".
+/// A count with its noun, as in "1 file" and "2 files".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -149,13 +157,13 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 /// A mistake at a range of bytes in some text.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
-pub struct Mistake {
+pub(crate) struct Mistake {
     /// The bytes at fault.
-    pub span: Range<usize>,
+    pub(crate) span: Range<usize>,
     /// What is wrong.
-    pub message: String,
+    pub(crate) message: String,
     /// What to do about it.
-    pub help: Option<String>,
+    pub(crate) help: Option<String>,
 }
 
 impl Mistake {
@@ -168,7 +176,7 @@ impl Mistake {
     }
 
     /// The mistake as a diagnostic about `text`, which is the content of `path`.
-    pub fn locate(self, path: &str, text: &str) -> Diagnostic {
+    pub(crate) fn locate(self, path: &str, text: &str) -> Diagnostic {
         Diagnostic {
             location: Some(Location::of_span(path, text, self.span)),
             help: self.help.into_iter().collect(),

@@ -1,12 +1,18 @@
 //! Permutation keys: dimensions, their values, and the ids that number their combinations.
 
+mod lazy_list;
+mod value_list;
+
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use lazy_list::LazyList;
+pub use value_list::ValueList;
+
 /// The most combinations that one shader may have before `where` excludes any.
-pub const MAX_COMBINATIONS: u32 = 1 << 24;
+pub(crate) const MAX_COMBINATIONS: u32 = 1 << 24;
 
 /// One value of a dimension.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -39,12 +45,12 @@ impl Value {
     }
 
     /// Equality under which `true` is 1 and `false` is 0.
-    pub fn matches(&self, other: &Self) -> bool {
+    pub(crate) fn matches(&self, other: &Self) -> bool {
         self.as_int() == other.as_int() && self.as_text() == other.as_text()
     }
 
     /// The value as an expression spells it, with quotes around a string.
-    pub fn literal(&self) -> String {
+    pub(crate) fn literal(&self) -> String {
         match self {
             Self::Text(text) => format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"")),
             other => other.to_string(),
@@ -73,29 +79,21 @@ macro_rules! value_from {
 }
 value_from!(bool => Bool, i32 => Int, u32 => Int, i64 => Int, &str => Text, String => Text);
 
-/// A named choice among values.
+/// A named choice among values. It is declared with a `Vec` of them, and a [`Space`] holds a [`ValueList`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Dimension {
+pub struct Dimension<List = Vec<Value>> {
     /// The name in the manifest.
     pub name: String,
     /// The values, in the order that ids count through them.
-    pub values: Vec<Value>,
-}
-
-impl Dimension {
-    fn position(&self, value: &Value) -> Option<usize> {
-        // In a range or a switch, a value's distance from the first is its place.
-        let distance = || usize::try_from(value.as_int()?.checked_sub(self.values.first()?.as_int()?)?).ok();
-        let guess = distance().filter(|at| self.values.get(*at).is_some_and(|own| own.matches(value)));
-        guess.or_else(|| self.values.iter().position(|own| own.matches(value)))
-    }
+    pub values: List,
 }
 
 /// Every combination of some dimensions. The first dimension varies fastest in the id.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<Dimension>", into = "Vec<Dimension>")]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(try_from = "Vec<Dimension<ValueList>>")]
 pub struct Space {
-    dimensions: Arc<[Dimension]>,
+    dimensions: Arc<[Dimension<ValueList>]>,
+    /// For each dimension, the difference between the ids of two neighbouring values.
     strides: Vec<u32>,
 }
 
@@ -122,30 +120,32 @@ pub enum KeyError {
     Repeated(String),
 }
 
-impl TryFrom<Vec<Dimension>> for Space {
+impl<List: Into<ValueList>> TryFrom<Vec<Dimension<List>>> for Space {
     type Error = SpaceError;
 
-    fn try_from(dimensions: Vec<Dimension>) -> Result<Self, SpaceError> {
-        let mut strides = Vec::new();
+    fn try_from(declared: Vec<Dimension<List>>) -> Result<Self, SpaceError> {
+        let (mut dimensions, mut strides) = (Vec::new(), Vec::new());
         let mut size = 1u32;
-        for dimension in &dimensions {
+        for Dimension { name, values } in declared {
+            let values: ValueList = values.into();
+            let count = u32::try_from(values.len()).map_err(|_| SpaceError)?;
+            dimensions.push(Dimension { name, values });
             strides.push(size);
-            let count = u32::try_from(dimension.values.len()).map_err(|_| SpaceError)?;
             size = size.checked_mul(count).filter(|&size| size > 0).ok_or(SpaceError)?;
         }
         Ok(Self { dimensions: dimensions.into(), strides })
     }
 }
 
-impl From<Space> for Vec<Dimension> {
-    fn from(space: Space) -> Self {
-        space.dimensions.to_vec()
+impl Serialize for Space {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.dimensions().serialize(serializer)
     }
 }
 
 impl Space {
     /// The dimensions, in the manifest's order.
-    pub fn dimensions(&self) -> &[Dimension] {
+    pub fn dimensions(&self) -> &[Dimension<ValueList>] {
         &self.dimensions
     }
 
@@ -155,7 +155,7 @@ impl Space {
     }
 
     /// Where the dimension with this name stands.
-    pub fn position(&self, name: &str) -> Option<usize> {
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
         self.dimensions.iter().position(|dimension| dimension.name == name)
     }
 
@@ -164,12 +164,26 @@ impl Space {
         (id / self.strides[dimension]) as usize % self.dimensions[dimension].values.len()
     }
 
-    pub(crate) fn value(&self, id: u32, dimension: usize) -> &Value {
+    /// Bounds on which of a dimension's values a run of ids takes. The run is not empty.
+    #[cfg(feature = "build")]
+    pub(crate) fn choices(
+        &self,
+        ids: &std::ops::Range<u32>,
+        dimension: usize,
+    ) -> std::ops::RangeInclusive<usize> {
+        let count = self.dimensions[dimension].values.len();
+        let [first, last] = [ids.start, ids.end - 1].map(|id| (id / self.strides[dimension]) as usize);
+        let wraps_around = first / count != last / count;
+        if wraps_around { 0..=count - 1 } else { first % count..=last % count }
+    }
+
+    fn value(&self, id: u32, dimension: usize) -> &Value {
         &self.dimensions[dimension].values[self.choice(id, dimension)]
     }
 
     /// The id that differs from `id` in one dimension only.
-    pub fn with_choice(&self, id: u32, dimension: usize, choice: usize) -> u32 {
+    #[cfg(feature = "build")]
+    pub(crate) fn with_choice(&self, id: u32, dimension: usize, choice: usize) -> u32 {
         let stride = self.strides[dimension];
         id - self.choice(id, dimension) as u32 * stride + choice as u32 * stride
     }
@@ -183,21 +197,24 @@ impl Space {
     pub fn id(&self, values: &[(&str, Value)]) -> Result<u32, KeyError> {
         let mut id = 0;
         self.each_choice(values, |dimension, choice| id += choice as u32 * self.strides[dimension])?;
-        let is_missing = |dimension: &&Dimension| {
-            values.len() < self.dimensions.len() && values.iter().all(|(name, _)| *name != dimension.name)
-        };
-        self.dimensions
-            .iter()
-            .find(is_missing)
-            .map_or(Ok(id), |missing| Err(KeyError::Missing(missing.name.clone())))
+        if values.len() < self.dimensions.len() {
+            for dimension in self.dimensions() {
+                if values.iter().all(|(name, _)| *name != dimension.name) {
+                    return Err(KeyError::Missing(dimension.name.clone()));
+                }
+            }
+        }
+        Ok(id)
     }
 
     /// The id that takes these values and is otherwise like `id`.
-    pub fn vary(&self, mut id: u32, values: &[(&str, Value)]) -> Result<u32, KeyError> {
-        self.each_choice(values, |dimension, choice| id = self.with_choice(id, dimension, choice))
-            .map(|()| id)
+    #[cfg(feature = "build")]
+    pub(crate) fn vary(&self, mut id: u32, values: &[(&str, Value)]) -> Result<u32, KeyError> {
+        self.each_choice(values, |dimension, choice| id = self.with_choice(id, dimension, choice))?;
+        Ok(id)
     }
 
+    /// Calls `take` with the position of each value's dimension, and the value's position within it.
     fn each_choice(
         &self,
         values: &[(&str, Value)],
@@ -215,12 +232,8 @@ impl Space {
                 return Err(KeyError::Repeated(name.into()));
             }
             highest = highest.max(Some(dimension));
-            take(
-                dimension,
-                self.dimensions[dimension]
-                    .position(value)
-                    .ok_or_else(|| KeyError::UnknownValue(name.into(), value.clone()))?,
-            );
+            let choice = self.dimensions[dimension].values.position(value);
+            take(dimension, choice.ok_or_else(|| KeyError::UnknownValue(name.into(), value.clone()))?);
         }
         Ok(())
     }

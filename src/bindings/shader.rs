@@ -9,7 +9,7 @@ use super::targets::Translations;
 use super::{BindingsError, Places};
 use crate::domain::describe;
 use crate::pack::{Pack, Shader};
-use crate::permutation::{Dimension, Value};
+use crate::permutation::{Dimension, Value, ValueList};
 use crate::reflection::{COUNTER, DescriptorKind, Reflection, Struct, Type};
 
 /// What the generated code and its macros use without a path.
@@ -54,7 +54,7 @@ pub(super) fn module<'a>(
             Entry::Vacant(new) => _ = new.insert((module.reflection()?, vec![id])),
         }
     }
-    words.extend(shader.rows.as_flattened());
+    words.extend(shader.row_index.as_flattened());
     let end = words.len();
     let targets = Translations::targets(pack, shader);
     let target_methods: String = targets
@@ -94,19 +94,12 @@ pub mod {name} {{
     ))
 }
 
-fn dimension_type(Dimension { name, values }: &Dimension, types: &mut Types) -> String {
-    if values[..] == [false.into(), true.into()] {
+fn dimension_type(Dimension { name, values }: &Dimension<ValueList>, types: &mut Types) -> String {
+    if values.as_listed() == Some(&[false.into(), true.into()]) {
         return "bool".into();
     }
     let (ty, count, doc) = (types.names.camel(name), values.len(), code(name));
-    let numbers: Option<Vec<i64>> = values.iter().map(Value::as_int).collect();
-    let runs = numbers.map(|numbers| {
-        numbers
-            .chunk_by(|a, b| a.checked_add(1) == Some(*b))
-            .map(|run| (run[0], run[run.len() - 1]))
-            .collect::<Vec<_>>()
-    });
-    types.definitions += &match runs {
+    types.definitions += &match integer_runs(values) {
         Some(runs) => format!(
             "\n    super::runtime::integer_dimension! {{\n        /// A value of {doc}.\n        {ty}, {name:?}, {count}, {runs:?}\n    }}\n"
         ),
@@ -127,6 +120,16 @@ fn dimension_type(Dimension { name, values }: &Dimension, types: &mut Types) -> 
         }
     };
     ty
+}
+
+/// The first and last of each run of consecutive values, if all the values are numbers.
+fn integer_runs(values: &ValueList) -> Option<Vec<(i64, i64)>> {
+    if let Some(range) = values.as_range() {
+        return Some(vec![range.into_inner()]);
+    }
+    let numbers: Vec<i64> = values.iter().map(Value::as_int).collect::<Option<_>>()?;
+    let runs = numbers.chunk_by(|before, after| before.checked_add(1) == Some(*after));
+    Some(runs.map(|run| (run[0], run[run.len() - 1])).collect())
 }
 
 /// The Rust type of each block, under the block's name, and of each structured buffer's element.

@@ -54,7 +54,7 @@ impl<'a> Translations<'a> {
             );
         }
         let start = words.len();
-        words.extend(rows.iter().chain(shader.rows.as_flattened()));
+        words.extend(rows.iter().chain(shader.row_index.as_flattened()));
         Ok(format!(
             "
     impl Permutation {{

@@ -1,116 +1,104 @@
 //! Which combinations of a shader's dimensions exist, and how to speak of subsets of them.
 
+mod condition;
 mod describe;
 mod expr;
+mod id_set;
+#[cfg(test)]
+pub(crate) mod seeded;
 
-use crate::diagnostic::{Mistake, suggest};
+use crate::diagnostic::{Mistake, likely_meant, suggest};
 use crate::permutation::{Space, Value};
-pub use describe::describe;
-pub use expr::Expr;
+pub(crate) use condition::Condition;
+use condition::Meaning;
+pub(crate) use describe::describe;
+pub(crate) use expr::Expr;
+pub(crate) use id_set::IdSet;
 
 /// The most permutations in one manifest.
-pub const MAX_PERMUTATIONS: usize = 1_000_000;
+pub(crate) const MAX_PERMUTATIONS: usize = 1_000_000;
+/// How many of a dimension's values are searched for the one that a typo meant.
+const MOST_SUGGESTED_VALUES: usize = 1000;
 
 /// The names that an expression about one shader may use.
 #[derive(Clone, Debug, Default)]
-pub struct Scope {
+pub(crate) struct Scope {
     /// The shader's dimensions.
-    pub space: Space,
+    pub(crate) space: Space,
     /// Its defines that are the same in every permutation.
-    pub constants: Vec<(String, Value)>,
+    pub(crate) constants: Vec<(String, Value)>,
 }
 
-#[derive(Clone, Debug)]
-enum Slot {
-    Dimension(usize),
-    Constant(Value),
+/// An expression that uses a name or a value that a scope lacks.
+#[derive(Debug)]
+pub(crate) struct BindError {
+    pub(crate) mistake: Mistake,
+    /// Whether the scope has something that was probably meant.
+    pub(crate) is_near_miss: bool,
 }
 
-/// An expression whose names are known to exist in one shader.
-#[derive(Clone, Debug)]
-pub struct Condition {
-    expr: Expr,
-    space: Space,
-    slots: Vec<Slot>,
+impl BindError {
+    fn suggesting(mistake: Mistake, wrong: &str, known: &[&str]) -> Self {
+        Self {
+            mistake: mistake.help(suggest(wrong, known.iter().copied())),
+            is_near_miss: likely_meant(wrong, known.iter().copied()).is_some(),
+        }
+    }
 }
 
 impl Scope {
-    fn slot(&self, name: &str) -> Option<Slot> {
-        let constant = || {
-            self.constants
-                .iter()
-                .find(|(known, _)| known == name)
-                .map(|(_, value)| Slot::Constant(value.clone()))
-        };
-        self.space.position(name).map(Slot::Dimension).or_else(constant)
+    fn meaning(&self, name: &str) -> Option<Meaning> {
+        if let Some(dimension) = self.space.position(name) {
+            return Some(Meaning::Dimension(dimension));
+        }
+        let (_, value) = self.constants.iter().find(|(known, _)| known == name)?;
+        Some(Meaning::Constant(value.clone()))
     }
 
     /// Whether every name in `expr` means something here.
-    pub fn knows(&self, expr: &Expr) -> bool {
-        expr.names().iter().all(|(name, _)| self.slot(name).is_some())
+    pub(crate) fn knows(&self, expr: &Expr) -> bool {
+        expr.names().iter().all(|(name, _)| self.meaning(name).is_some())
     }
 
     /// Checks the names in `expr`, and the strings that it compares dimensions with.
-    pub fn bind(&self, expr: &Expr) -> Result<Condition, Mistake> {
-        let slot = |(name, span): &(String, std::ops::Range<usize>)| {
-            self.slot(name).ok_or_else(|| {
-                Mistake::new(span.clone(), format!("there is no dimension `{name}`")).help(self.advise(name))
-            })
-        };
-        let slots: Vec<Slot> = expr.names().iter().map(slot).collect::<Result<_, _>>()?;
+    pub(crate) fn bind(&self, expr: &Expr) -> Result<Condition, BindError> {
+        let mut meanings = Vec::new();
+        for (name, span) in expr.names() {
+            meanings.push(self.meaning(name).ok_or_else(|| self.unknown_name(name, span.clone()))?);
+        }
         for comparison in expr.comparisons() {
-            let Slot::Dimension(dimension) = slots[comparison.name] else { continue };
+            let Meaning::Dimension(dimension) = meanings[comparison.name] else { continue };
             let dimension = &self.space.dimensions()[dimension];
-            // Any number may be compared with numbers: a range may grow.
-            if dimension.values.iter().all(|value| value.as_text() != comparison.literal.as_text()) {
+            // A dimension with numbers may be compared with any number, because its range may grow.
+            let text = comparison.literal.as_text();
+            let fits = match dimension.values.as_listed() {
+                Some(values) => values.iter().any(|value| value.as_text() == text),
+                None => text.is_none(),
+            };
+            if !fits {
                 let literal = comparison.literal.literal();
-                let known: Vec<String> = dimension.values.iter().take(1000).map(Value::literal).collect();
-                let message = format!("`{}` has no value {literal}", dimension.name);
-                return Err(Mistake::new(comparison.span, message)
-                    .help(suggest(&literal, known.iter().map(String::as_str))));
+                let mistake =
+                    Mistake::new(comparison.span, format!("`{}` has no value {literal}", dimension.name));
+                let known: Vec<String> =
+                    dimension.values.iter().take(MOST_SUGGESTED_VALUES).map(Value::literal).collect();
+                let known: Vec<&str> = known.iter().map(String::as_str).collect();
+                return Err(BindError::suggesting(mistake, &literal, &known));
             }
         }
-        Ok(Condition { expr: expr.clone(), space: self.space.clone(), slots })
+        Ok(Condition { expr: expr.clone(), space: self.space.clone(), meanings })
     }
 
-    fn advise(&self, unknown: &str) -> Option<String> {
+    fn unknown_name(&self, name: &str, span: std::ops::Range<usize>) -> BindError {
+        let mistake = Mistake::new(span, format!("there is no dimension `{name}`"));
         let dimensions = self.space.dimensions();
-        if dimensions
-            .iter()
-            .flat_map(|dimension| &dimension.values)
-            .any(|value| value.as_text() == Some(unknown))
-        {
-            return Some(format!("a value needs quotes: \"{unknown}\""));
+        let mut values = dimensions.iter().filter_map(|dimension| dimension.values.as_listed()).flatten();
+        if values.any(|value| value.as_text() == Some(name)) {
+            let mistake = mistake.help(format!("a value needs quotes: \"{name}\""));
+            return BindError { mistake, is_near_miss: true };
         }
-        let names = dimensions
-            .iter()
-            .map(|dimension| &dimension.name)
-            .chain(self.constants.iter().map(|(name, _)| name));
-        suggest(unknown, names.map(String::as_str))
-    }
-}
-
-impl Condition {
-    /// Whether it holds for a permutation.
-    pub fn holds(&self, id: u32) -> Result<bool, Mistake> {
-        let lookup = |name: usize| match &self.slots[name] {
-            Slot::Dimension(dimension) => self.space.value(id, *dimension).clone(),
-            Slot::Constant(value) => value.clone(),
-        };
-        match self.expr.number(&lookup) {
-            Ok(number) => Ok(number != 0),
-            Err(mistake) => Err(Mistake {
-                message: format!("{} (with {})", mistake.message, self.space.values(id)),
-                ..mistake
-            }),
-        }
-    }
-
-    /// The ids for which it holds. It stops one past [`MAX_PERMUTATIONS`].
-    pub fn filter(&self, ids: impl IntoIterator<Item = u32>) -> Result<Vec<u32>, Mistake> {
-        let kept =
-            ids.into_iter().filter_map(|id| self.holds(id).map(|holds| holds.then_some(id)).transpose());
-        kept.take(MAX_PERMUTATIONS + 1).collect()
+        let mut known: Vec<&str> = dimensions.iter().map(|dimension| dimension.name.as_str()).collect();
+        known.extend(self.constants.iter().map(|(name, _)| name.as_str()));
+        BindError::suggesting(mistake, name, &known)
     }
 }
 
@@ -119,19 +107,24 @@ mod tests {
     use super::*;
     use crate::permutation::Dimension;
 
-    pub(super) fn scope() -> Scope {
-        let dimension = |name: &str, values: Vec<Value>| Dimension { name: name.into(), values };
-        let dimensions = vec![
-            dimension("BIAS", vec![false.into(), true.into()]),
-            dimension("RANK", (1..=8).map(Value::Int).collect()),
-            dimension("AXIS", (0..8).map(Value::Int).collect()),
-            dimension("OP", ["Abs", "Neg", "Exp", "Log"].map(Value::from).into()),
-        ];
+    pub(super) fn scope_of(dimensions: Vec<(&str, Vec<Value>)>) -> Scope {
+        let dimension = |(name, values): (&str, Vec<Value>)| Dimension { name: name.into(), values };
+        let dimensions: Vec<Dimension> = dimensions.into_iter().map(dimension).collect();
         Scope { space: dimensions.try_into().unwrap(), constants: vec![("LIMIT".into(), 2.into())] }
     }
 
+    pub(super) fn scope() -> Scope {
+        scope_of(vec![
+            ("BIAS", vec![false.into(), true.into()]),
+            ("RANK", (1..=8).map(Value::Int).collect()),
+            ("AXIS", (0..8).map(Value::Int).collect()),
+            ("OP", ["Abs", "Neg", "Exp", "Log"].map(Value::from).into()),
+        ])
+    }
+
     pub(super) fn select(text: &str) -> Result<Vec<u32>, Mistake> {
-        scope().bind(&Expr::parse(text)?)?.filter(0..scope().space.size())
+        let scope = scope();
+        scope.bind(&Expr::parse(text)?).map_err(|error| error.mistake)?.filter(0..scope.space.size())
     }
 
     #[test]

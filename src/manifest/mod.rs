@@ -7,10 +7,10 @@ mod resolve;
 mod select;
 mod settings;
 mod shader;
-pub(crate) mod shape;
 mod syntax;
 #[cfg(test)]
 mod tests;
+pub(crate) mod toml_types;
 mod tuning;
 
 use std::path::{Path, PathBuf};
@@ -24,11 +24,12 @@ pub use settings::{Settings, Vulkan};
 #[cfg(feature = "validate")]
 pub(crate) use shader::ReferenceName;
 pub use shader::Shader;
-use shape::OneOf;
+pub(crate) use toml_types as shape;
+use toml_types::{At, OneOf};
 pub use tuning::{Choices, Tuning, TuningError, Winner};
 
 /// The manifest's usual file name.
-pub const FILE_NAME: &str = "permutations.toml";
+pub(crate) const FILE_NAME: &str = "permutations.toml";
 
 /// Why a manifest cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +47,7 @@ pub enum ManifestError {
 pub struct Manifest {
     path: PathBuf,
     text: String,
-    /// Stands for everything that decides how its permutations compile.
+    /// A hash of everything that decides how its permutations compile.
     digest: crate::Digest,
     pub(crate) tuning_file: Option<PathBuf>,
     mounts: Vec<Mount>,
@@ -85,7 +86,7 @@ impl Manifest {
                 OneOf::Table(never) => match *never {},
             };
             for folder in folders {
-                let folder = settings::path(&shape::At { value: folder.clone(), span: prefix.span.clone() })?;
+                let folder = settings::path(&At { value: folder.clone(), span: prefix.span.clone() })?;
                 let mount = Mount::new(prefix, self.root().join(folder));
                 self.mounts.push(mount.map_err(|error| prefix.mistake(error.to_string()))?);
             }
@@ -110,20 +111,18 @@ impl Manifest {
     /// The `.npy` files of its cases, and the words of its reference programs that are files.
     #[cfg(feature = "validate")]
     pub(crate) fn case_files(&self) -> impl Iterator<Item = PathBuf> {
-        let cases = self.shaders.iter().flat_map(|shader| &shader.cases);
-        let arrays = cases.flat_map(|(_, case)| {
-            case.buffers
-                .values()
-                .flat_map(|buffer| &buffer.npy)
-                .chain(case.expect.values().flat_map(|expect| &expect.npy))
-        });
-        let words = self.shaders.iter().flat_map(|shader| match &shader.reference {
-            Some((ReferenceName::Program(words), _)) => &words[..],
-            _ => &[],
-        });
-        arrays
-            .map(|file| self.root().join(file))
-            .chain(words.map(|word| self.root().join(word)).filter(|path| path.is_file()))
+        let mut files = Vec::new();
+        for (_, case) in self.shaders.iter().flat_map(|shader| &shader.cases) {
+            let inputs = case.buffers.values().flat_map(|buffer| &buffer.npy);
+            let outputs = case.expect.values().flat_map(|expect| &expect.npy);
+            files.extend(inputs.chain(outputs).map(|file| self.root().join(file)));
+        }
+        for shader in &self.shaders {
+            if let Some((ReferenceName::Program(words), _)) = &shader.reference {
+                files.extend(words.iter().map(|word| self.root().join(word)).filter(|path| path.is_file()));
+            }
+        }
+        files.into_iter()
     }
 
     /// The manifest's file.
@@ -137,7 +136,7 @@ impl Manifest {
     }
 
     /// A fresh view of its sources. `mounts` are searched before its own.
-    pub fn sources(&self, mounts: &[Mount]) -> Sources {
+    pub(crate) fn sources(&self, mounts: &[Mount]) -> Sources {
         Sources::new(self.root(), mounts.iter().chain(&self.mounts).cloned())
     }
 
@@ -154,7 +153,7 @@ impl Manifest {
 
 /// The JSON Schema of a manifest, for editors.
 #[cfg(feature = "cli")]
-pub fn json_schema() -> serde_json::Value {
+pub(crate) fn json_schema() -> serde_json::Value {
     // TOML has no null, and its editors know draft 7 best.
     let without_null = schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| {
         for (key, null) in
@@ -169,7 +168,8 @@ pub fn json_schema() -> serde_json::Value {
     settings.into_generator().into_root_schema_for::<syntax::Document>().into()
 }
 
-/// Rewords serde's messages in TOML's terms, with a suggestion for a misspelt word.
+/// Rewords serde's messages in TOML's terms, with a suggestion for a misspelt word. The toml crate gives
+/// nothing but the message and its place, so this has to read the text.
 fn syntax_mistake(error: &toml::de::Error, text: &str) -> Mistake {
     let (span, message) = (error.span().unwrap_or(0..0), error.message());
     let mut quoted = message.split('`').skip(1).step_by(2);
@@ -194,8 +194,7 @@ fn syntax_mistake(error: &toml::de::Error, text: &str) -> Mistake {
             message
                 .replace("missing field", "missing key")
                 .replace("a sequence", "an array")
-                .replace("a map", "a table")
-                .replace("enum DimensionWord", r#""bool", "flag", "shared", an array or a table"#),
+                .replace("a map", "a table"),
         ),
     }
 }

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
-use super::shape::At;
+use super::toml_types::At;
 use crate::diagnostic::Mistake;
-use crate::reflection::ImageDimension;
+use crate::reflection::{Binding, DescriptorKind, ImageDimension, Scalar, Type};
 
-/// The most that Vulkan can tell of a resource's type.
+pub(crate) use ResourceClass as Shape;
+
+/// A resource's type, as closely as SPIR-V records it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Shape {
+pub(crate) enum ResourceClass {
     Image {
         dimension: ImageDimension,
         arrayed: bool,
@@ -37,10 +39,10 @@ pub(crate) enum ParameterType {
     Numbers(Numbers),
     Sampler,
     ConstantBuffer,
-    /// What is `None` is not checked.
+    /// A field that is `None` is not checked.
     Resource {
         writable: bool,
-        shape: Option<Shape>,
+        shape: Option<ResourceClass>,
         holds_floats: Option<bool>,
     },
 }
@@ -59,17 +61,18 @@ pub(crate) struct Parameters {
 
 impl Parameters {
     pub(super) fn new(table: &At<IndexMap<At<String>, At<String>>>) -> Result<Self, Mistake> {
-        let parameter = |(name, written): (&At<String>, &At<String>)| {
-            let ty = ParameterType::parse(written).ok_or_else(|| {
+        let mut by_name = IndexMap::new();
+        for (name, written) in &table.value {
+            let Some(ty) = ParameterType::parse(written) else {
                 let help =
                     "write it as in HLSL, such as `uint`, `float4[8]` or `RWBuffer<float>`, or write `any`";
-                written
+                return Err(written
                     .mistake(format!("`{}` is not a parameter's type", written.escape_debug()))
-                    .help(help.to_owned())
-            })?;
-            Ok((name.value.clone(), Parameter { written: written.clone(), ty }))
-        };
-        Ok(Self { by_name: table.iter().map(parameter).collect::<Result<_, _>>()?, span: table.span.clone() })
+                    .help(help.to_owned()));
+            };
+            by_name.insert(name.value.clone(), Parameter { written: written.clone(), ty });
+        }
+        Ok(Self { by_name, span: table.span.clone() })
     }
 
     /// A key that ends in `*` stands for every name that starts like it.
@@ -85,29 +88,67 @@ impl Parameters {
 }
 
 impl ParameterType {
+    /// The type of a loose global, unless no parameter can have it.
+    #[allow(dead_code)]
+    pub(crate) fn of_global(ty: &Type) -> Option<Self> {
+        let (element, length) = match ty {
+            Type::Array { element, length, .. } => (&**element, Some(length.unwrap_or(0))),
+            _ => (ty, None),
+        };
+        let (scalar, rows, columns) = match *element {
+            Type::Scalar { scalar } => (scalar, None, 1),
+            Type::Vector { scalar, length } => (scalar, None, length),
+            Type::Matrix { scalar, rows, columns, .. } => (scalar, Some(rows), columns),
+            Type::Array { .. } | Type::Struct(_) => return None,
+        };
+        Some(Self::Numbers(Numbers { is_float: is_float(scalar)?, rows, columns, length }))
+    }
+
+    /// The type of a module's resource, sampler or constant buffer.
+    #[allow(dead_code)]
+    pub(crate) fn of_binding(binding: &Binding) -> Self {
+        let shape = match (&binding.image, binding.kind) {
+            (Some(image), _) => ResourceClass::Image {
+                dimension: match image.dimension {
+                    ImageDimension::Subpass => ImageDimension::D2,
+                    other => other,
+                },
+                arrayed: image.arrayed,
+                multisampled: image.multisampled,
+            },
+            (None, DescriptorKind::Sampler) => return Self::Sampler,
+            (None, DescriptorKind::UniformBuffer) => return Self::ConstantBuffer,
+            (None, DescriptorKind::AccelerationStructure) => ResourceClass::AccelerationStructure,
+            (None, _) => ResourceClass::Storage,
+        };
+        let holds_floats = binding.image.as_ref().and_then(|image| is_float(image.scalar));
+        Self::Resource { writable: binding.writable, shape: Some(shape), holds_floats }
+    }
+
+    /// Reads a type as the manifest writes it.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let (head, element) = text.split_once('<').unwrap_or((text, ""));
         let head = head.trim();
-        let written = ["RW", "RasterizerOrdered", "Append", "Consume"]
+        let after_write_prefix = ["RW", "RasterizerOrdered", "Append", "Consume"]
             .iter()
             .find_map(|start| head.strip_prefix(start));
         let image = |dimension, rest: &str| {
             let (arrayed, multisampled) = (rest.ends_with("Array"), rest.starts_with("MS"));
-            ["", "Array", "MS", "MSArray"].contains(&rest).then_some(Shape::Image {
+            ["", "Array", "MS", "MSArray"].contains(&rest).then_some(ResourceClass::Image {
                 dimension,
                 arrayed,
                 multisampled,
             })
         };
-        let shape = match written.unwrap_or(head) {
+        let shape = match after_write_prefix.unwrap_or(head) {
             "any" => return Some(Self::Any),
             "cbuffer" => return Some(Self::ConstantBuffer),
             "SamplerState" | "SamplerComparisonState" => return Some(Self::Sampler),
             "SRV" | "UAV" => {
                 return Some(Self::Resource { writable: head == "UAV", shape: None, holds_floats: None });
             }
-            "StructuredBuffer" | "ByteAddressBuffer" => Shape::Storage,
-            "RaytracingAccelerationStructure" => Shape::AccelerationStructure,
+            "StructuredBuffer" | "ByteAddressBuffer" => ResourceClass::Storage,
+            "RaytracingAccelerationStructure" => ResourceClass::AccelerationStructure,
             "Buffer" => image(ImageDimension::Buffer, "")?,
             other => {
                 use ImageDimension::{Cube, D1, D2, D3};
@@ -121,7 +162,16 @@ impl ParameterType {
         };
         let element = element.split([',', '>']).next().and_then(|element| element.split_whitespace().last());
         let holds_floats = element.and_then(Numbers::parse).map(|numbers| numbers.is_float);
-        Some(Self::Resource { writable: written.is_some(), shape: Some(shape), holds_floats })
+        Some(Self::Resource { writable: after_write_prefix.is_some(), shape: Some(shape), holds_floats })
+    }
+}
+
+/// Whether a scalar is a float or an integer. No parameter can have the other widths.
+fn is_float(scalar: Scalar) -> Option<bool> {
+    match scalar {
+        Scalar::F16 | Scalar::F32 => Some(true),
+        Scalar::I32 | Scalar::U32 | Scalar::Bool => Some(false),
+        _ => None,
     }
 }
 

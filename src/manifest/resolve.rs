@@ -2,22 +2,26 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
+
 use super::case::CaseSyntax;
-use super::dimension::choices;
+use super::dimension::{self, ValueSettings};
 use super::parameters::Parameters;
 use super::settings::{Layer, macro_name, path};
 use super::shader::{ReferenceName, Shader};
-use super::shape::{At, OneOf, Plain};
 use super::syntax::{DimensionSyntax, Document, ShaderSyntax, When};
-use super::tuning::Knobs;
+use super::toml_types::{At, OneOf, Plain};
+use super::tuning::TuningDimensions;
 use crate::diagnostic::{Mistake, suggest};
-use crate::domain::{Condition, Expr, MAX_PERMUTATIONS, Scope};
-use crate::permutation::{Dimension, MAX_COMBINATIONS, Space, Value};
+use crate::domain::{Condition, Expr, IdSet, MAX_PERMUTATIONS, Scope};
+use crate::permutation::{Dimension, MAX_COMBINATIONS, Space, Value, ValueList};
 
 struct Resolver<'a> {
     text: &'a str,
     document: &'a Document,
+    /// The settings of `[compile]`.
     everywhere: Layer,
+    /// The tables of `[[compile.when]]`.
     when: &'a [When],
 }
 
@@ -27,7 +31,7 @@ pub(super) fn shaders(document: &Document, text: &str) -> Result<Vec<Shader>, Mi
     let resolver =
         Resolver { text, document, everywhere, when: compile.map_or(&[], |compile| &compile.when) };
     for (name, syntax) in &document.dimensions {
-        choices(name, syntax, None)?;
+        dimension::resolve(name, syntax, None)?;
     }
 
     let mut shaders = Vec::new();
@@ -59,6 +63,7 @@ pub(super) fn shaders(document: &Document, text: &str) -> Result<Vec<Shader>, Mi
         return Err(Mistake::new(0..0, "the manifest has no shaders")
             .help("add `[shader.NAME]` with a `source`".to_owned()));
     };
+    // A condition that no shader can use is a typo, which binding it to any shader will explain.
     for when in resolver.when {
         let expr = resolver.parse(&when.condition)?;
         if !shaders.iter().any(|shader| shader.scope.knows(&expr)) {
@@ -71,46 +76,35 @@ pub(super) fn shaders(document: &Document, text: &str) -> Result<Vec<Shader>, Mi
 impl Resolver<'_> {
     fn shader(&self, name: &At<String>, syntax: &ShaderSyntax) -> Result<Shader, Mistake> {
         let fixed = [self.everywhere.clone(), Layer::new(&syntax.settings())?];
-        let (mut dimensions, mut chosen) = self.dimensions(name, syntax, &fixed[1])?;
-        let space_of = |dimensions: Vec<Dimension>| {
+        let (mut dimensions, mut value_settings) = self.dimensions(name, syntax, &fixed[1])?;
+        let constants = constants(&fixed, &value_settings);
+        let space_of = |dimensions: Vec<Dimension<ValueList>>| {
             Space::try_from(dimensions).map_err(|error| name.mistake(error.to_string()))
         };
         let tuning_space = space_of(dimensions.split_off(syntax.dimensions.len()))?;
-        let space = space_of(dimensions)?;
-        // The shader's own come first, because the first match wins.
-        let constants = fixed.iter().rev().flat_map(|layer| &layer.defines);
-        let varies = |define: &str| chosen.iter().flatten().any(|layer| sets(layer, define));
-        let constants = constants
-            .filter(|(name, _)| !varies(name))
-            .map(|(name, text)| (name.clone(), Value::of_define(text)))
-            .collect();
-        let scope = Scope { space, constants };
-        let layers = chosen.split_off(syntax.dimensions.len());
-        let knobs = Knobs {
+        let scope = Scope { space: space_of(dimensions)?, constants };
+        let tuning = TuningDimensions {
             default: default_tuning(&tuning_space, syntax)?,
             space: tuning_space,
-            layers,
+            value_settings: value_settings.split_off(syntax.dimensions.len()),
             winners: Default::default(),
         };
 
-        let all = 0..scope.space.size();
-        let ids = match &syntax.condition {
-            Some(text) => {
-                self.bind(&scope, text)?.filter(all).map_err(|mistake| self.place(text, mistake))?
+        let mut ids = IdSet::from(0..scope.space.size());
+        if let Some(text) = &syntax.condition {
+            ids = self.select(&scope, &ids, text)?.1;
+            if ids.is_empty() {
+                return Err(text.mistake(format!("this excludes every permutation of `{}`", name.value)));
             }
-            None => all.take(MAX_PERMUTATIONS + 1).collect(),
-        };
-        if let (Some(text), []) = (&syntax.condition, &ids[..]) {
-            return Err(text.mistake(format!("this excludes every permutation of `{}`", name.value)));
         }
 
         let mut conditional = Vec::new();
-        for (when, is_own) in
-            self.when.iter().map(|when| (when, false)).chain(syntax.when.iter().map(|when| (when, true)))
-        {
-            let layer = Layer::new(&when.settings())?;
-            if is_own || scope.knows(&self.parse(&when.condition)?) {
-                conditional.push((self.total(&scope, &ids, &when.condition)?.0, layer));
+        for (tables, is_own) in [(self.when, false), (&syntax.when, true)] {
+            for when in tables {
+                let layer = Layer::new(&when.settings())?;
+                if is_own || scope.knows(&self.parse(&when.condition)?) {
+                    conditional.push((self.select(&scope, &ids, &when.condition)?.0, layer));
+                }
             }
         }
         let reference = syntax.reference.as_ref().map(|reference| match &reference.value {
@@ -129,8 +123,8 @@ impl Resolver<'_> {
             scope,
             ids,
             fixed,
-            chosen,
-            knobs,
+            value_settings,
+            tuning,
             targets: syntax
                 .targets
                 .clone()
@@ -148,21 +142,21 @@ impl Resolver<'_> {
         Ok(shader)
     }
 
+    /// The shader's dimensions, followed by its tuning dimensions. `own` is the shader's own table.
     fn dimensions(
         &self,
         shader: &At<String>,
         syntax: &ShaderSyntax,
         own: &Layer,
-    ) -> Result<(Vec<Dimension>, Vec<Vec<Layer>>), Mistake> {
-        let mut dimensions: Vec<Dimension> = Vec::new();
-        let mut chosen: Vec<Vec<Layer>> = Vec::new();
+    ) -> Result<(Vec<Dimension<ValueList>>, Vec<ValueSettings>), Mistake> {
+        let mut dimensions: Vec<Dimension<ValueList>> = Vec::new();
+        let mut all_settings = Vec::new();
         let mut combinations = 1;
-        for (name, dimension) in syntax.dimensions.iter().chain(&syntax.tuning) {
+        for (name, written) in syntax.dimensions.iter().chain(&syntax.tuning) {
             if dimensions.iter().any(|earlier| earlier.name == name.value) {
                 return Err(name.mistake("the shader has a dimension of this name already"));
             }
-            let (values, layers): (Vec<_>, Vec<_>) =
-                choices(name, dimension, Some(&self.document.dimensions))?.into_iter().unzip();
+            let (values, settings) = dimension::resolve(name, written, Some(&self.document.dimensions))?;
             combinations *= values.len() as u64;
             if combinations > MAX_COMBINATIONS.into() {
                 let message = format!(
@@ -173,27 +167,15 @@ impl Resolver<'_> {
                     .mistake(message)
                     .help("the limit counts those that `where` excludes; split the shader".to_owned()));
             }
-            let macros: HashSet<&str> = layers
-                .iter()
-                .flat_map(|layer| &layer.defines)
-                .map(|(define, _)| macro_name(define))
-                .collect();
-            for earlier in std::iter::once(own).chain(chosen.iter().flatten()) {
-                let clash = earlier
-                    .defines
-                    .iter()
-                    .map(|(define, _)| macro_name(define))
-                    .find(|define| macros.contains(define));
-                if let Some(clash) =
-                    clash.or((earlier.entry.is_some() && layers[0].entry.is_some()).then_some("entry"))
-                {
-                    return Err(name.mistake(format!("this dimension sets `{clash}`, which the shader or another of its dimensions sets too")));
-                }
+            if let Some(clash) = set_twice(&settings, own, &all_settings) {
+                return Err(name.mistake(format!(
+                    "this dimension sets `{clash}`, which the shader or another of its dimensions sets too"
+                )));
             }
             dimensions.push(Dimension { name: name.value.clone(), values });
-            chosen.push(layers);
+            all_settings.push(settings);
         }
-        Ok((dimensions, chosen))
+        Ok((dimensions, all_settings))
     }
 
     fn case(&self, shader: &Shader, case: &At<CaseSyntax>) -> Result<Option<Condition>, Mistake> {
@@ -204,14 +186,10 @@ impl Resolver<'_> {
         if shader.cases.iter().any(|(_, earlier)| earlier.name == case.name) {
             return Err(case.mistake(format!("`{}` has two cases named `{}`", shader.name, case.name)));
         }
-        let dimensions = shader
-            .space()
-            .dimensions()
-            .iter()
-            .chain(shader.knobs.space.dimensions())
-            .map(|dimension| &dimension.name);
-        let known = dimensions.chain(shader.all_defines().map(|(name, _)| name)).chain(case.params.keys());
-        let known: indexmap::IndexSet<&str> = known.map(String::as_str).collect();
+        let dimensions = shader.space().dimensions().iter().chain(shader.tuning.space.dimensions());
+        let mut known: IndexSet<&str> = dimensions.map(|dimension| dimension.name.as_str()).collect();
+        known.extend(shader.define_names());
+        known.extend(case.params.keys().map(String::as_str));
         if let Some((name, _)) =
             case.amounts().flat_map(Expr::names).find(|(name, _)| !known.contains(name.as_str()))
         {
@@ -219,17 +197,18 @@ impl Resolver<'_> {
                 .help(suggest(name, known)));
         }
         let Some(text) = &case.condition else { return Ok(None) };
-        match self.total(&shader.scope, &shader.ids, text)? {
-            (_, 0) => Err(text.mistake("no permutation meets this, so the case would never run")),
-            (condition, _) => Ok(Some(condition)),
+        let (condition, met) = self.select(&shader.scope, &shader.ids, text)?;
+        if met.is_empty() {
+            return Err(text.mistake("no permutation meets this, so the case would never run"));
         }
+        Ok(Some(condition))
     }
 
-    /// A condition that has a value for every one of `ids`, and for how many it holds.
-    fn total(&self, scope: &Scope, ids: &[u32], text: &At<String>) -> Result<(Condition, usize), Mistake> {
+    /// A condition, and those of `ids` that meet it. It is a mistake if it fails for any of them.
+    fn select(&self, scope: &Scope, ids: &IdSet, text: &At<String>) -> Result<(Condition, IdSet), Mistake> {
         let condition = self.bind(scope, text)?;
-        let met = condition.filter(ids.iter().copied()).map_err(|mistake| self.place(text, mistake))?;
-        Ok((condition, met.len()))
+        let met = condition.select(ids).map_err(|mistake| self.place(text, mistake))?;
+        Ok((condition, met))
     }
 
     fn parse(&self, text: &At<String>) -> Result<Expr, Mistake> {
@@ -237,7 +216,7 @@ impl Resolver<'_> {
     }
 
     fn bind(&self, scope: &Scope, text: &At<String>) -> Result<Condition, Mistake> {
-        scope.bind(&self.parse(text)?).map_err(|mistake| self.place(text, mistake))
+        scope.bind(&self.parse(text)?).map_err(|error| self.place(text, error.mistake))
     }
 
     /// Moves a span within a string to the manifest's text. With escapes it marks the whole string.
@@ -253,6 +232,7 @@ impl Resolver<'_> {
     }
 }
 
+/// The id among the tuning dimensions at which each has its default.
 fn default_tuning(space: &Space, syntax: &ShaderSyntax) -> Result<u32, Mistake> {
     fn default_of(dimension: &At<DimensionSyntax>) -> Option<&At<Plain>> {
         if let OneOf::Table(table) = &dimension.value { table.default.as_ref() } else { None }
@@ -260,17 +240,36 @@ fn default_tuning(space: &Space, syntax: &ShaderSyntax) -> Result<u32, Mistake> 
     if let Some(default) = syntax.dimensions.values().find_map(default_of) {
         return Err(default.mistake("only a dimension under `tuning` has a default"));
     }
-    syntax.tuning.iter().filter_map(|(name, dimension)| Some((name, default_of(dimension)?))).try_fold(
-        0,
-        |id, (name, default)| {
-            let chosen = default.to_value().and_then(|value| space.vary(id, &[(name, value)]).ok());
-            chosen.ok_or_else(|| default.mistake(format!("this is not among the values of `{}`", name.value)))
-        },
-    )
+    let mut id = 0;
+    for (name, dimension) in &syntax.tuning {
+        let Some(default) = default_of(dimension) else { continue };
+        let varied = default.to_value().and_then(|value| space.vary(id, &[(name, value)]).ok());
+        id = varied
+            .ok_or_else(|| default.mistake(format!("this is not among the values of `{}`", name.value)))?;
+    }
+    Ok(id)
 }
 
-fn sets(layer: &Layer, define: &str) -> bool {
-    layer.defines.iter().any(|(name, _)| name == define)
+/// The defines that are the same in every permutation. The shader's own come first, since the first match wins.
+fn constants(fixed: &[Layer], value_settings: &[ValueSettings]) -> Vec<(String, Value)> {
+    let varying: HashSet<&str> = value_settings.iter().flat_map(ValueSettings::define_names).collect();
+    let mut constants = Vec::new();
+    for (name, text) in fixed.iter().rev().flat_map(|layer| &layer.defines) {
+        if !varying.contains(name.as_str()) {
+            constants.push((name.clone(), Value::of_define(text)));
+        }
+    }
+    constants
+}
+
+/// A macro, or `entry`, that a new dimension sets though the shader's own table or an earlier dimension does.
+fn set_twice<'a>(new: &ValueSettings, own: &'a Layer, earlier: &'a [ValueSettings]) -> Option<&'a str> {
+    if new.sets_entry() && (own.entry.is_some() || earlier.iter().any(ValueSettings::sets_entry)) {
+        return Some("entry");
+    }
+    let macros: HashSet<&str> = new.define_names().map(macro_name).collect();
+    let taken = own.define_names().chain(earlier.iter().flat_map(ValueSettings::define_names));
+    taken.map(macro_name).find(|name| macros.contains(name))
 }
 
 impl Value {

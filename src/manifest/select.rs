@@ -2,7 +2,7 @@
 
 use super::{Manifest, Shader};
 use crate::diagnostic::{Diagnostic, Mistake, suggest};
-use crate::domain::Expr;
+use crate::domain::{BindError, Expr};
 
 /// Some permutations of one shader.
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct Selected<'a> {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Filter {
-    /// Shader names. None means every shader.
+    /// Shader names. An empty list means every shader.
     pub shaders: Vec<String>,
     /// An expression, as in the manifest's `where`. Shaders that lack one of its names are left out.
     pub condition: Option<String>,
@@ -43,14 +43,15 @@ impl Manifest {
             .iter()
             .filter(|shader| filter.shaders.is_empty() || filter.shaders.contains(&shader.name));
         match &filter.condition {
-            None => Ok(named.map(|shader| Selected { shader, ids: shader.ids.clone() }).collect()),
-            Some(text) => meeting(named.collect(), text, !filter.shaders.is_empty())
+            None => Ok(named.map(|shader| Selected { shader, ids: shader.ids.to_vec() }).collect()),
+            Some(text) => select_by_condition(named.collect(), text, !filter.shaders.is_empty())
                 .map_err(|mistake| FilterError(mistake.locate("--where", text).into())),
         }
     }
 }
 
-fn meeting<'a>(
+/// Unless `all_must_fit`, a shader that lacks one of the condition's names is left out.
+fn select_by_condition<'a>(
     shaders: Vec<&'a Shader>,
     text: &str,
     all_must_fit: bool,
@@ -60,21 +61,16 @@ fn meeting<'a>(
     let mut misfits = Vec::new();
     for shader in &shaders {
         match shader.scope.bind(&expr) {
-            Ok(condition) => {
-                selected.push(Selected { shader, ids: condition.filter(shader.ids.iter().copied())? })
-            }
-            Err(mistake) => misfits.push((shader, mistake)),
+            Ok(condition) => selected.push(Selected { shader, ids: condition.select(&shader.ids)?.to_vec() }),
+            Err(error) => misfits.push((*shader, error)),
         }
     }
-    let closeness = |(shader, mistake): &(&&Shader, Mistake)| {
-        (
-            shader.scope.knows(&expr),
-            mistake.span.start,
-            mistake.help.as_ref().is_some_and(|help| !help.starts_with("the choices")),
-        )
+    // The error is about the first of the shaders that the condition was most likely written for.
+    let closeness = |(shader, error): &(&Shader, BindError)| {
+        (shader.scope.knows(&expr), error.mistake.span.start, error.is_near_miss)
     };
-    if let Some((shader, mistake)) =
-        misfits.into_iter().rev().max_by_key(closeness).filter(|_| all_must_fit || selected.is_empty())
+    if (all_must_fit || selected.is_empty())
+        && let Some((shader, BindError { mistake, .. })) = misfits.into_iter().rev().max_by_key(closeness)
     {
         return Err(Mistake { message: format!("in `{}`, {}", shader.name, mistake.message), ..mistake });
     }

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::shape::{At, Plain};
 use super::syntax::{Defines, SettingsSyntax};
+use super::toml_types::{At, Plain};
 use crate::diagnostic::{Mistake, suggest};
 
 const STAGES: [&str; 9] = ["cs", "vs", "ps", "gs", "hs", "ds", "ms", "as", "lib"];
@@ -31,6 +31,9 @@ impl Vulkan {
     }
 }
 
+/// A macro's name, with its parameters if it has any, and its text.
+pub(super) type Define = (String, String);
+
 /// What one table of the manifest, or one value of a dimension, sets.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Layer {
@@ -40,7 +43,7 @@ pub(super) struct Layer {
     hlsl: Option<&'static str>,
     include: Vec<String>,
     pub(super) args: Vec<String>,
-    pub(super) defines: Vec<(String, String)>,
+    pub(super) defines: Vec<Define>,
     shifts: [Option<u32>; 4],
 }
 
@@ -93,12 +96,17 @@ impl<'a> Settings<'a> {
             self.include.splice(..0, layer.include.iter().map(String::as_str));
         }
         self.args.extend(layer.args.iter().map(String::as_str));
-        for (name, text) in &layer.defines {
-            let bare = macro_name(name);
-            self.defines.retain(|(earlier, _)| !(earlier.starts_with(bare) && macro_name(earlier) == bare));
-            self.defines.push((name, text));
+        for define in &layer.defines {
+            self.set_define(define);
         }
         self.shifts = std::array::from_fn(|register| layer.shifts[register].or(self.shifts[register]));
+    }
+
+    /// Adds a define in place of any earlier one of the same macro.
+    pub(super) fn set_define(&mut self, (name, text): &'a Define) {
+        let bare = macro_name(name);
+        self.defines.retain(|(earlier, _)| !(earlier.starts_with(bare) && macro_name(earlier) == bare));
+        self.defines.push((name, text));
     }
 
     /// The text of a macro.
@@ -128,16 +136,20 @@ impl Layer {
         })
     }
 
-    pub(super) fn defining(defines: Vec<(String, String)>) -> Self {
+    pub(super) fn defining(defines: Vec<Define>) -> Self {
         Self { defines, ..Self::default() }
     }
 
-    pub(super) fn entering(entry: String) -> Self {
+    pub(super) fn with_entry(entry: String) -> Self {
         Self { entry: Some(entry), ..Self::default() }
+    }
+
+    pub(super) fn define_names(&self) -> impl Iterator<Item = &str> {
+        self.defines.iter().map(|(name, _)| name.as_str())
     }
 }
 
-/// `OP` for `OP(X)`.
+/// A define's name without its parameters: `OP` for `OP(X)`.
 pub(crate) fn macro_name(define: &str) -> &str {
     define.split_once('(').map_or(define, |(name, _)| name)
 }
@@ -156,11 +168,11 @@ pub(super) fn identifier(text: &At<String>, role: &str) -> Result<String, Mistak
         .help("use letters, digits and `_`, and do not start with a digit".to_owned()))
 }
 
-pub(super) fn defines(table: &Defines) -> Result<Vec<(String, String)>, Mistake> {
+pub(super) fn defines(table: &Defines) -> Result<Vec<Define>, Mistake> {
     table.iter().map(|(name, value)| Ok((define_name(name)?, define_text(value)?))).collect()
 }
 
-/// DXC would take the name `V 64` and silently define `V` as `64 1`.
+/// Checks the name of a define. DXC would take the name `V 64` and silently define `V` as `64 1`.
 pub(super) fn define_name(name: &At<String>) -> Result<String, Mistake> {
     let parameter = |text: &str| is_identifier(text.trim_matches(' ')) || text.trim_matches(' ') == "...";
     let valid = match name.strip_suffix(')').and_then(|open| open.split_once('(')) {
@@ -190,7 +202,7 @@ pub(super) fn define_text(value: &At<Plain>) -> Result<String, Mistake> {
     }
 }
 
-/// With forward slashes, so that keys and packs are the same on every platform.
+/// Checks a path and gives it forward slashes, so that keys and packs are the same on every platform.
 pub(super) fn path(text: &At<String>) -> Result<String, Mistake> {
     if text.is_empty() || text.contains(char::is_control) {
         let help = r#"between double quotes `\t` and `\n` are escapes: write `/`, or use single quotes"#;

@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
+use indexmap::IndexSet;
+
 use super::case::CaseSyntax;
+use super::dimension::ValueSettings;
 use super::parameters::Parameters;
-use super::settings::{Layer, Settings};
-use super::shape::At;
-use super::tuning::Knobs;
+use super::settings::{Layer, Settings, macro_name};
+use super::toml_types::At;
+use super::tuning::TuningDimensions;
 use crate::Target;
-use crate::domain::{Condition, Scope};
+use crate::domain::{Condition, IdSet, Scope};
 use crate::permutation::{Space, Values};
 
 /// A source file with its permutations.
@@ -18,14 +21,15 @@ pub struct Shader {
     pub(super) source: String,
     pub(crate) source_span: Range<usize>,
     pub(super) scope: Scope,
-    pub(super) ids: Vec<u32>,
+    pub(super) ids: IdSet,
     /// `[compile]`, then the shader's own table.
     pub(super) fixed: [Layer; 2],
-    /// By dimension, then by value.
-    pub(super) chosen: Vec<Vec<Layer>>,
-    pub(super) knobs: Knobs,
+    /// One for each dimension of `scope`.
+    pub(super) value_settings: Vec<ValueSettings>,
+    pub(super) tuning: TuningDimensions,
     pub(super) targets: Vec<Target>,
     pub(crate) parameters: Option<Parameters>,
+    /// The `when` tables that apply to this shader.
     pub(super) conditional: Vec<(Condition, Layer)>,
     #[cfg_attr(not(feature = "validate"), allow(dead_code))]
     pub(crate) cases: Vec<(Option<Condition>, At<CaseSyntax>)>,
@@ -62,14 +66,14 @@ impl Shader {
         &self.scope.space
     }
 
-    /// The names that conditions may use.
-    pub fn scope(&self) -> &Scope {
-        &self.scope
-    }
-
     /// The combinations that `where` keeps, ascending.
     pub fn ids(&self) -> &[u32] {
-        &self.ids
+        self.ids.as_slice()
+    }
+
+    /// How many [`ids`](Self::ids) it has. This does not list them.
+    pub fn permutation_count(&self) -> usize {
+        self.ids.len()
     }
 
     /// The values of one permutation.
@@ -80,19 +84,19 @@ impl Shader {
     /// How one of [`ids`](Self::ids) is compiled.
     pub fn settings(&self, id: u32) -> Settings<'_> {
         let mut settings = Settings::new(&self.source);
-        let chosen = self
-            .chosen
-            .iter()
-            .enumerate()
-            .map(|(dimension, layers)| &layers[self.space().choice(id, dimension)]);
-        // Loading the manifest showed that every condition has a value for every permutation.
-        let met = self.conditional.iter().filter(|(condition, _)| condition.holds(id) == Ok(true));
-        self.fixed
-            .iter()
-            .chain(chosen)
-            .chain(self.knobs.layers_for(id))
-            .chain(met.map(|(_, layer)| layer))
-            .for_each(|layer| settings.apply(layer));
+        for layer in &self.fixed {
+            settings.apply(layer);
+        }
+        for (dimension, value_settings) in self.value_settings.iter().enumerate() {
+            value_settings.apply(self.space().choice(id, dimension), &mut settings);
+        }
+        self.tuning.apply(id, &mut settings);
+        for (condition, layer) in &self.conditional {
+            // Loading the manifest showed that no condition fails for any permutation.
+            if condition.holds(id) == Ok(true) {
+                settings.apply(layer);
+            }
+        }
         settings
     }
 
@@ -102,16 +106,46 @@ impl Shader {
         self.cases.iter().find(|(_, case)| case.name == name).map(|(_, case)| case.span.clone())
     }
 
-    fn layers(&self) -> impl Iterator<Item = &Layer> {
-        self.fixed
-            .iter()
-            .chain(self.chosen.iter().chain(&self.knobs.layers).flatten())
-            .chain(self.conditional.iter().map(|(_, layer)| layer))
+    fn all_value_settings(&self) -> impl Iterator<Item = &ValueSettings> {
+        self.value_settings.iter().chain(&self.tuning.value_settings)
     }
 
-    /// Every define that any permutation has.
+    /// Every layer that the manifest spells out for it.
+    fn layers(&self) -> impl Iterator<Item = &Layer> {
+        let of_values = self.all_value_settings().flat_map(ValueSettings::layers);
+        self.fixed.iter().chain(of_values).chain(self.conditional.iter().map(|(_, layer)| layer))
+    }
+
+    /// The distinct names of the defines that any permutation has, with their parameters.
+    pub(super) fn define_names(&self) -> IndexSet<&str> {
+        let mut names: IndexSet<&str> = self.fixed.iter().flat_map(Layer::define_names).collect();
+        names.extend(self.all_value_settings().flat_map(ValueSettings::define_names));
+        names.extend(self.conditional.iter().flat_map(|(_, layer)| layer.define_names()));
+        names
+    }
+
+    /// The distinct macros that any permutation defines, without their parameters. A range costs one step.
+    #[allow(dead_code)]
+    pub(crate) fn macro_names(&self) -> IndexSet<&str> {
+        self.define_names().into_iter().map(macro_name).collect()
+    }
+
+    /// The distinct texts that any permutation gives a macro, except those that are only decimal digits
+    /// after an optional `-`. A range costs nothing.
+    #[allow(dead_code)]
+    pub(crate) fn non_integer_define_texts(&self) -> IndexSet<&str> {
+        let is_integer = |text: &str| {
+            let digits = text.strip_prefix('-').unwrap_or(text);
+            !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        let texts = self.layers().flat_map(|layer| &layer.defines).map(|(_, text)| text.as_str());
+        texts.filter(|text| !is_integer(text)).collect()
+    }
+
+    /// Every define that any permutation has. This takes a step for each value of a range.
     pub(crate) fn all_defines(&self) -> impl Iterator<Item = &(String, String)> {
-        self.layers().flat_map(|layer| &layer.defines)
+        let of_ranges = self.all_value_settings().flat_map(ValueSettings::range_defines);
+        self.layers().flat_map(|layer| &layer.defines).chain(of_ranges)
     }
 
     /// Every further argument that any permutation has.

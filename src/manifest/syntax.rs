@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::case::CaseSyntax;
-use super::shape::{At, Never, OneOf, Plain};
+use super::toml_types::{At, Never, OneOf, Plain};
 use crate::Target;
 
 pub(super) type Defines = IndexMap<At<String>, At<Plain>>;
@@ -171,7 +171,7 @@ tables! {
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", expecting = r#""bool", "flag", "shared", an array or a table"#)]
 pub(super) enum DimensionWord {
     /// Defined as 0 or 1.
     Bool,

@@ -1,4 +1,7 @@
+use proptest::sample::select;
+
 use super::*;
+use crate::domain::seeded::count;
 
 fn parse(text: &str) -> Manifest {
     Manifest::parse(text, FILE_NAME).unwrap_or_else(|error| panic!("{error}"))
@@ -66,6 +69,40 @@ fn each_kind_of_dimension_sets_its_macros() {
     assert_eq!(defines(a, 15), "SIZE=64 FOG=1 QUALITY=2 T=half BITS=16 SCALE=2");
     assert_eq!(defines(b, 0), "SIZE=32 SCALE=1.0 BIAS=0 R=-1 APPLY(X)=abs(X) MODE=0");
     assert_eq!(defines(b, 23), "SIZE=32 SCALE=1.0 BIAS=1 R=1 APPLY(X)=-(X) MODE=1");
+}
+
+#[test]
+fn a_shader_lists_each_macro_and_each_text_once() {
+    let manifest = parse(EVERYTHING);
+    let [a, b] = manifest.shaders() else { panic!("two shaders") };
+    assert!(a.macro_names().into_iter().eq(["SIZE", "SCALE", "FOG", "QUALITY", "T", "BITS"]));
+    assert!(a.non_integer_define_texts().into_iter().eq(["1.0", "low", "half"]));
+    assert!(b.macro_names().into_iter().eq(["SIZE", "SCALE", "BIAS", "R", "APPLY", "MODE"]));
+    assert!(b.non_integer_define_texts().into_iter().eq(["1.0", "abs(X)", "-(X)"]));
+}
+
+/// With a step for each value, these 2,000 shaders would take billions of steps and exhaust memory.
+#[test]
+fn a_long_range_costs_only_what_is_selected() {
+    let mut text = "dimensions.A = { min = 1, max = 1000000 }\n".to_owned();
+    for number in 0..2000 {
+        text += &format!(
+            "[shader.S{number}]\nsource = 's.hlsl'\ndimensions = {{ ON = 'bool', A = 'shared' }}\n\
+             where = 'A <= 100 || A > 999990 && ON'\nwhen = [{{ where = 'A % 500000 == 0', entry = 'last' }}]\n"
+        );
+    }
+    let manifest = parse(&text);
+    let filter = Filter { condition: Some("ON && A >= 100".into()), ..Filter::default() };
+    for Selected { shader, ids } in manifest.select(&filter).unwrap() {
+        assert_eq!((shader.permutation_count(), ids.len(), ids[0], ids[10]), (210, 11, 199, 1_999_999));
+        assert!(shader.macro_names().into_iter().eq(["ON", "A"]));
+    }
+    let shader = &manifest.shaders()[0];
+    assert_eq!(shader.values(1_999_999).to_string(), "ON=true A=1000000");
+    assert_eq!(
+        (defines(shader, 1_999_999).as_str(), shader.settings(1_999_999).entry),
+        ("ON=1 A=1000000", "last")
+    );
 }
 
 #[test]
@@ -155,16 +192,15 @@ fn mistakes_point_at_line_and_column() {
 
 #[test]
 fn mutated_manifests_never_panic() {
-    let mut random = fastrand::Rng::with_seed(3);
     let pieces =
-        ["", "\"", "'", "[", "]", "{", "}", "=", "é", "-1", "0", "\n", ".", "9999999999999999999", "\\"];
-    let accepted = (0..3000).filter(|_| {
-        let mut text = EVERYTHING.to_owned();
-        let start = random.usize(..text.len() - 3);
-        text.replace_range(start..start + random.usize(..3), pieces[random.usize(..pieces.len())]);
-        Manifest::parse(&text, FILE_NAME)
-            .inspect_err(|error| assert!(error.to_string().contains("permutations.toml:"), "{error}"))
-            .is_ok()
-    });
-    assert!(accepted.count() > 100);
+        vec!["", "\"", "'", "[", "]", "{", "}", "=", "é", "-1", "0", "\n", ".", "9999999999999999999", "\\"];
+    let accepted =
+        count(3000, (0..EVERYTHING.len() - 3, 0..3usize, select(pieces)), |(start, length, piece)| {
+            let mut text = EVERYTHING.to_owned();
+            text.replace_range(start..start + length, piece);
+            let Err(error) = Manifest::parse(&text, FILE_NAME) else { return true };
+            assert!(error.to_string().contains("permutations.toml:"), "{error}");
+            false
+        });
+    assert!(accepted > 100, "{accepted}");
 }

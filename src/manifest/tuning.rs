@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::settings::Layer;
-use super::{Manifest, Shader};
-use crate::domain::MAX_PERMUTATIONS;
+use super::dimension::ValueSettings;
+use super::{Manifest, Settings, Shader};
+use crate::domain::{IdSet, MAX_PERMUTATIONS};
 use crate::files::{self, FileError, shown};
 use crate::permutation::{Space, Value};
 
@@ -16,23 +16,23 @@ const VERSION: u32 = 1;
 
 /// A shader's tuning dimensions.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Knobs {
+pub(super) struct TuningDimensions {
     pub(super) space: Space,
-    /// By dimension, then by value.
-    pub(super) layers: Vec<Vec<Layer>>,
-    /// An id in `space`.
+    /// One for each dimension of `space`.
+    pub(super) value_settings: Vec<ValueSettings>,
+    /// The id in `space` that a permutation takes unless it has a winner.
     pub(super) default: u32,
-    /// By permutation.
+    /// The id in `space` for each permutation that was tuned.
     pub(super) winners: HashMap<u32, u32>,
 }
 
-impl Knobs {
-    pub(super) fn layers_for(&self, permutation: u32) -> impl Iterator<Item = &Layer> {
+impl TuningDimensions {
+    /// Applies what the tuning values of one permutation set.
+    pub(super) fn apply<'a>(&'a self, permutation: u32, settings: &mut Settings<'a>) {
         let id = self.winners.get(&permutation).copied().unwrap_or(self.default);
-        self.layers
-            .iter()
-            .enumerate()
-            .map(move |(dimension, layers)| &layers[self.space.choice(id, dimension)])
+        for (dimension, value_settings) in self.value_settings.iter().enumerate() {
+            value_settings.apply(self.space.choice(id, dimension), settings);
+        }
     }
 }
 
@@ -86,8 +86,9 @@ pub enum TuningError {
 }
 
 impl Tuning {
-    /// With no winners yet.
-    pub fn new(device: String) -> Self {
+    /// A tuning with no winners yet.
+    #[cfg(feature = "cli")]
+    pub(crate) fn new(device: String) -> Self {
         Self { version: VERSION, path: None, device, winners: Vec::new() }
     }
 
@@ -111,7 +112,7 @@ fn pairs(choices: &Choices) -> Vec<(&str, Value)> {
 impl Shader {
     /// Its tuning dimensions, and the id among them that has every default.
     pub fn tuning_space(&self) -> (&Space, u32) {
-        (&self.knobs.space, self.knobs.default)
+        (&self.tuning.space, self.tuning.default)
     }
 }
 
@@ -128,11 +129,11 @@ impl Manifest {
                 .ok_or_else(|| misfit("it has no such shader".into()))?;
             let id = shader.space().id(&pairs(&winner.values)).map_err(|error| misfit(error.to_string()))?;
             let chosen = shader
-                .knobs
+                .tuning
                 .space
-                .vary(shader.knobs.default, &pairs(&winner.tuning))
+                .vary(shader.tuning.default, &pairs(&winner.tuning))
                 .map_err(|error| misfit(error.to_string()))?;
-            shader.knobs.winners.insert(id, chosen);
+            shader.tuning.winners.insert(id, chosen);
             self.digest = crate::Digest::of_value(&(self.digest, &winner.shader, id, chosen));
         }
         Ok(self)
@@ -141,7 +142,7 @@ impl Manifest {
     /// The same manifest, with its tuning dimensions as ordinary ones after the others.
     pub fn with_tuning_searched(mut self) -> Result<Self, TuningError> {
         for shader in &mut self.shaders {
-            let Knobs { space, layers, .. } = std::mem::take(&mut shader.knobs);
+            let TuningDimensions { space, value_settings, .. } = std::mem::take(&mut shader.tuning);
             let stride = shader.space().size();
             let dimensions = [shader.space().dimensions(), space.dimensions()].concat();
             let fits = shader.ids.len().saturating_mul(space.size() as usize) <= MAX_PERMUTATIONS;
@@ -149,10 +150,14 @@ impl Manifest {
                 .ok()
                 .filter(|_| fits)
                 .ok_or_else(|| TuningError::TooMany(shader.name.clone()))?;
-            shader.ids = (0..space.size())
-                .flat_map(|choice| shader.ids.iter().map(move |id| id + choice * stride))
-                .collect();
-            shader.chosen.extend(layers);
+            let mut ids = IdSet::default();
+            for offset in (0..space.size()).map(|tuning_id| tuning_id * stride) {
+                for run in shader.ids.runs() {
+                    ids.push(run.start + offset..run.end + offset);
+                }
+            }
+            shader.ids = ids;
+            shader.value_settings.extend(value_settings);
         }
         Ok(self)
     }

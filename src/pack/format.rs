@@ -11,8 +11,8 @@ use super::{Blob, Module, Pack, PackError, Part, Shader, Translation};
 use crate::permutation::{MAX_COMBINATIONS, Space};
 use crate::{Digest, Target};
 
-/// The format that this release writes, and the newest that it reads.
-pub const VERSION: u32 = 1;
+/// The newest format that this release reads.
+pub(super) const VERSION: u32 = 2;
 const MAGIC: &[u8; 8] = b"HLSLPACK";
 
 #[derive(Serialize, Deserialize)]
@@ -66,7 +66,7 @@ struct Chunks<'a, R> {
 }
 
 impl<R: Read> Chunks<'_, R> {
-    /// Grows with the data, so that a damaged size cannot exhaust memory.
+    /// The buffer grows as data arrives, so that a damaged size cannot exhaust memory.
     fn up_to(&mut self, size: u64) -> Result<&[u8], PackError> {
         self.buffer.clear();
         let read = self.reader.by_ref().take(size).read_to_end(&mut self.buffer);
@@ -122,7 +122,7 @@ impl Pack {
             return Err(PackError::NotAPack);
         }
         match u32::from_le_bytes(chunks.array()?) {
-            VERSION => {}
+            1..=VERSION => {}
             0 => return Err(damaged("its version is 0")),
             newer => return Err(PackError::Newer(newer)),
         }
@@ -139,23 +139,10 @@ impl Pack {
             return Err(damaged("bytes follow its end"));
         }
 
-        let module = |entry: &ModuleEntry| {
-            let blob = |number: usize| blobs.get(number).cloned();
-            let translation = |one: &TranslationEntry| {
-                Some(Translation::new(one.target, blob(one.code)?, blob(one.interface)?))
-            };
-            let translations = entry.translations.iter().map(translation).collect::<Option<_>>()?;
-            Some(Module::new(blob(entry.spirv)?, blob(entry.reflection)?).with(translations))
-        };
-        let shader = |entry: ShaderEntry| {
-            let (ids, modules) = (blobs.get(entry.ids)?, blobs.get(entry.modules)?);
-            let is_consistent = ids.size == modules.size
-                && ids.words().is_sorted_by(|a, b| a < b)
-                && ids.words().last().is_none_or(|&id| id < entry.dimensions.size().min(MAX_COMBINATIONS))
-                && modules.words().iter().max().is_none_or(|&module| (module as usize) < index.modules.len());
-            is_consistent.then(|| Shader::new(entry.name, entry.dimensions, ids.clone(), modules.clone()))
-        };
-        match (index.shaders.into_iter().map(shader).collect(), index.modules.iter().map(module).collect()) {
+        let module_count = index.modules.len();
+        let shaders = index.shaders.into_iter().map(|entry| entry.resolve(&blobs, module_count)).collect();
+        let modules = index.modules.iter().map(|entry| entry.resolve(&blobs)).collect();
+        match (shaders, modules) {
             (Some(shaders), Some(modules)) => {
                 Ok(Self { complete: index.complete, part: index.part, shaders, modules })
             }
@@ -165,51 +152,98 @@ impl Pack {
 
     /// Writes the pack. Equal packs give equal bytes.
     pub fn write(&self, mut writer: impl Write) -> io::Result<()> {
-        let mut blobs = Vec::new();
-        let mut places = HashMap::new();
-        let mut place = |blob: &Blob| {
-            *places.entry(blob.digest).or_insert_with(|| {
-                blobs.push(blob.clone());
-                blobs.len() - 1
-            })
+        let mut blobs = BlobNumbers::default();
+        let mut index = Index {
+            complete: self.complete,
+            part: self.part,
+            shaders: self.shaders.iter().map(|shader| ShaderEntry::new(shader, &mut blobs)).collect(),
+            modules: self.modules.iter().map(|module| ModuleEntry::new(module, &mut blobs)).collect(),
+            blobs: Vec::new(),
         };
-        let shader = |shader: &Shader| ShaderEntry {
-            name: shader.name.clone(),
-            dimensions: shader.dimensions.clone(),
-            ids: place(&shader.ids),
-            modules: place(&shader.modules),
-        };
-        let shaders = self.shaders.iter().map(shader).collect();
-        let modules = self
-            .modules
-            .iter()
-            .map(|module| ModuleEntry {
-                spirv: place(&module.code),
-                reflection: place(&module.reflection),
-                translations: module
-                    .translations()
-                    .iter()
-                    .map(|one| TranslationEntry {
-                        target: one.target(),
-                        code: place(&one.code),
-                        interface: place(&one.interface),
-                    })
-                    .collect(),
-            })
-            .collect();
         let size = |bytes: usize| u32::try_from(bytes).map_err(io::Error::other);
-        let entry = |blob: &Blob| Ok(BlobEntry { size: size(blob.size)?, blake3: blob.digest });
-        let entries = blobs.iter().map(entry).collect::<io::Result<_>>()?;
-
-        let index = Index { complete: self.complete, part: self.part, shaders, modules, blobs: entries };
+        for blob in &blobs.in_order {
+            index.blobs.push(BlobEntry { size: size(blob.size)?, blake3: blob.digest });
+        }
         let mut index = serde_json::to_vec(&index)?;
         index.resize(index.len().next_multiple_of(4), b' ');
+
         writer.write_all(MAGIC)?;
-        writer.write_all(&VERSION.to_le_bytes())?;
+        writer.write_all(&self.oldest_version().to_le_bytes())?;
         writer.write_all(&size(index.len())?.to_le_bytes())?;
         writer.write_all(&Digest::of(&index).0)?;
         writer.write_all(&index)?;
-        blobs.iter().try_for_each(|blob| writer.write_all(bytemuck::cast_slice(blob.words())))
+        for blob in blobs.in_order {
+            writer.write_all(bytemuck::cast_slice(blob.words()))?;
+        }
+        Ok(())
+    }
+
+    /// The oldest format that can hold the pack. Writing that one keeps older readers working.
+    fn oldest_version(&self) -> u32 {
+        let mut dimensions = self.shaders.iter().flat_map(|shader| shader.dimensions.dimensions());
+        if dimensions.any(|dimension| dimension.values.is_long_range()) { 2 } else { 1 }
+    }
+}
+
+/// Numbers the distinct blobs in the order that they are first seen.
+#[derive(Default)]
+struct BlobNumbers<'a> {
+    in_order: Vec<&'a Blob>,
+    by_digest: HashMap<Digest, usize>,
+}
+
+impl<'a> BlobNumbers<'a> {
+    fn number(&mut self, blob: &'a Blob) -> usize {
+        *self.by_digest.entry(blob.digest).or_insert_with(|| {
+            self.in_order.push(blob);
+            self.in_order.len() - 1
+        })
+    }
+}
+
+impl ShaderEntry {
+    fn new<'a>(shader: &'a Shader, blobs: &mut BlobNumbers<'a>) -> Self {
+        Self {
+            name: shader.name.clone(),
+            dimensions: shader.dimensions.clone(),
+            ids: blobs.number(&shader.ids),
+            modules: blobs.number(&shader.modules),
+        }
+    }
+
+    /// The shader, unless the entry contradicts the rest of the pack.
+    fn resolve(self, blobs: &[Blob], module_count: usize) -> Option<Shader> {
+        let (ids, modules) = (blobs.get(self.ids)?, blobs.get(self.modules)?);
+        let is_consistent = ids.size == modules.size
+            && ids.words().is_sorted_by(|a, b| a < b)
+            && ids.words().last().is_none_or(|&id| id < self.dimensions.size().min(MAX_COMBINATIONS))
+            && modules.words().iter().max().is_none_or(|&module| (module as usize) < module_count);
+        is_consistent.then(|| Shader::new(self.name, self.dimensions, ids.clone(), modules.clone()))
+    }
+}
+
+impl ModuleEntry {
+    fn new<'a>(module: &'a Module, blobs: &mut BlobNumbers<'a>) -> Self {
+        let (spirv, reflection) = (blobs.number(&module.code), blobs.number(&module.reflection));
+        let mut translations = Vec::new();
+        for translation in module.translations() {
+            translations.push(TranslationEntry {
+                target: translation.target(),
+                code: blobs.number(&translation.code),
+                interface: blobs.number(&translation.interface),
+            });
+        }
+        Self { spirv, reflection, translations }
+    }
+
+    /// The module, unless the entry names a blob that the pack lacks.
+    fn resolve(&self, blobs: &[Blob]) -> Option<Module> {
+        let blob = |number: usize| blobs.get(number).cloned();
+        let mut translations = Vec::new();
+        for entry in &self.translations {
+            translations.push(Translation::new(entry.target, blob(entry.code)?, blob(entry.interface)?));
+        }
+        Some(Module::new(blob(self.spirv)?, blob(self.reflection)?).with(translations))
     }
 }
 

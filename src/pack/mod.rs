@@ -19,9 +19,9 @@ use std::sync::Arc;
 
 use crate::permutation::{KeyError, Space, Value};
 use crate::{Digest, Target};
-pub use format::VERSION;
+use format::VERSION;
 pub use module::{Module, Translation};
-pub use shard::{MAX_SHARDS, Part, Shard, ShardError};
+pub use shard::{Part, Shard, ShardError};
 #[cfg(feature = "build")]
 pub(crate) use writer::PackWriter;
 
@@ -97,23 +97,24 @@ pub struct Shader {
     ids: Blob,
     /// For each id, its module's place in the pack.
     modules: Blob,
-    /// For every 32 ids: a bit for each that is present, and how many come before them.
-    pub(crate) rows: Vec<[u32; 2]>,
+    /// Finds an id's row without a search. Each entry covers 32 ids, with a bit for each that is present,
+    /// and the number of rows before them.
+    pub(crate) row_index: Vec<[u32; 2]>,
 }
 
 impl Shader {
-    /// `ids` ascend.
+    /// The `ids` must ascend.
     fn new(name: String, dimensions: Space, ids: Blob, modules: Blob) -> Self {
-        let mut rows = vec![[0; 2]; ids.words().last().map_or(0, |last| *last as usize / 32 + 1)];
+        let mut row_index = vec![[0; 2]; ids.words().last().map_or(0, |last| *last as usize / 32 + 1)];
         for (row, id) in ids.words().iter().enumerate().rev() {
-            let [bits, before] = &mut rows[*id as usize / 32];
+            let [bits, before] = &mut row_index[*id as usize / 32];
             (*bits, *before) = (*bits | 1 << (id % 32), row as u32);
         }
-        Self { name, dimensions, ids, modules, rows }
+        Self { name, dimensions, ids, modules, row_index }
     }
 
     fn row(&self, id: u32) -> Option<usize> {
-        let ([bits, before], bit) = (self.rows.get(id as usize / 32)?, 1 << (id % 32));
+        let ([bits, before], bit) = (self.row_index.get(id as usize / 32)?, 1 << (id % 32));
         (bits & bit != 0).then(|| (before + (bits & (bit - 1)).count_ones()) as usize)
     }
 

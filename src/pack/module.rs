@@ -12,11 +12,11 @@ use crate::{Digest, Target};
 /// A compiled module. Permutations that come to the same bytes share one.
 #[derive(Clone, Debug)]
 pub struct Module {
-    /// SPIR-V, except while a build makes DXIL.
+    /// The SPIR-V. While a build makes DXIL, it keeps the container here.
     pub(crate) code: Blob,
     pub(crate) reflection: Blob,
     translations: Vec<Translation>,
-    /// Covers the translations too, since equal SPIR-V may come with different DXIL.
+    /// A hash of the code and the translations, since equal SPIR-V may come with different DXIL.
     pub(crate) identity: Digest,
     parsed: OnceLock<Arc<Reflection>>,
 }
@@ -28,9 +28,10 @@ impl Module {
 
     /// The same SPIR-V with these translations, and no others.
     pub(crate) fn with(&self, translations: Vec<Translation>) -> Self {
-        let identity = translations.iter().fold(self.code.digest, |identity, one| {
-            Digest::of([identity.0, one.code.digest.0, one.interface.digest.0].as_flattened())
-        });
+        let mut identity = self.code.digest;
+        for Translation { code, interface, .. } in &translations {
+            identity = Digest::of([identity.0, code.digest.0, interface.digest.0].as_flattened());
+        }
         Self { translations, identity, ..Self::new(self.code.clone(), self.reflection.clone()) }
     }
 
@@ -61,7 +62,8 @@ impl Module {
 
     /// The code for another target.
     pub fn translation(&self, target: Target) -> Result<&Translation, PackError> {
-        self.translations.iter().find(|one| one.target == target).ok_or(PackError::NoTarget(target))
+        let found = self.translations.iter().find(|translation| translation.target == target);
+        found.ok_or(PackError::NoTarget(target))
     }
 }
 

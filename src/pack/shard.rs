@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Digest;
 
 /// The most shards of one build.
-pub const MAX_SHARDS: u32 = 10_000;
+const MAX_SHARDS: u32 = 10_000;
 
 /// One of several parts, written `K/N` and counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,7 +60,7 @@ impl Shard {
             .ok_or(ShardError::Syntax)
     }
 
-    /// From 1.
+    /// Which part it is, counted from 1.
     pub fn number(self) -> u32 {
         self.number
     }
@@ -116,7 +116,8 @@ pub struct Part {
 
 impl Part {
     /// Checks that these are all the shards of one run, each once. Each comes with its name for messages.
-    pub fn require_all<'a>(
+    #[cfg(feature = "build")]
+    pub(crate) fn require_all<'a>(
         parts: impl IntoIterator<Item = (&'a str, Option<Self>)>,
     ) -> Result<Self, ShardError> {
         let mut first: Option<(&str, Self)> = None;
@@ -137,9 +138,9 @@ impl Part {
         }
         let count = first.map_or(0, |(_, part)| part.shard.count);
         let numbers: Vec<u32> = (1..=count).filter(|number| !names.contains_key(number)).collect();
-        first
-            .map(|(_, part)| part)
-            .filter(|_| numbers.is_empty())
-            .ok_or(ShardError::Missing { numbers, count })
+        match first {
+            Some((_, part)) if numbers.is_empty() => Ok(part),
+            _ => Err(ShardError::Missing { numbers, count }),
+        }
     }
 }

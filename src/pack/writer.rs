@@ -49,18 +49,23 @@ impl Pack {
     pub fn merge(shards: &[(String, Self)]) -> Result<Self, ShardError> {
         let part = Part::require_all(shards.iter().map(|(name, pack)| (name.as_str(), pack.part)))?;
         let mut shaders: IndexMap<&str, (&Space, BTreeMap<u32, &Module>)> = IndexMap::new();
-        shaders.extend(
-            shards[0].1.shaders.iter().map(|shader| (shader.name(), (shader.space(), BTreeMap::new()))),
-        );
+        for shader in &shards[0].1.shaders {
+            shaders.insert(shader.name(), (shader.space(), BTreeMap::new()));
+        }
         for (name, pack) in shards {
             for (shader, id, module) in pack.permutations() {
-                let same = shaders.get_mut(shader.name()).filter(|(space, _)| id < space.size());
-                let mismatch = || ShardError::Mismatched { first: shards[0].0.clone(), second: name.clone() };
-                same.ok_or_else(mismatch)?.1.insert(id, module);
+                let Some((_, modules)) =
+                    shaders.get_mut(shader.name()).filter(|(space, _)| id < space.size())
+                else {
+                    return Err(ShardError::Mismatched { first: shards[0].0.clone(), second: name.clone() });
+                };
+                modules.insert(id, module);
             }
         }
         let mut writer = PackWriter::default();
-        shaders.into_iter().for_each(|(name, (space, modules))| writer.add(name, space, modules.into_iter()));
+        for (name, (space, modules)) in shaders {
+            writer.add(name, space, modules.into_iter());
+        }
         Ok(writer.finish(part.unfiltered, None))
     }
 }

@@ -23,7 +23,8 @@ fn a_version_1_shard_with_translations_opens_whole() {
     assert_eq!(shard.part().unwrap().shard.to_string(), "1/1");
     let pack = Pack::merge(&[("only".into(), shard)]).unwrap();
     let module = pack.get("Scale", &[("OP", "Neg".into()), ("HAS_BIAS", false.into())]).unwrap();
-    let interfaces: Vec<_> = module.translations().iter().map(|one| one.interface().unwrap()).collect();
+    let interfaces: Vec<_> =
+        module.translations().iter().map(|translation| translation.interface().unwrap()).collect();
     assert!(pack.is_complete() && module.translations()[0].text().unwrap().contains("@compute"));
     assert_eq!(interfaces[0].limits["maxStorageBuffersPerShaderStage"], 2);
     assert_eq!(interfaces[1].sizes_buffer.as_ref().unwrap().buffers, ["Input", "Output"]);
@@ -52,7 +53,7 @@ fn any_damage_is_an_error() {
         assert!(Pack::from_bytes(&VERSION_1[..at]).is_err(), "a cut at {at}");
     }
     assert!(Pack::from_bytes(&[VERSION_1, &[0]].concat()).is_err());
-    assert!(matches!(Pack::from_bytes(&[&VERSION_1[..8], &[2, 0, 0, 0]].concat()), Err(PackError::Newer(2))));
+    assert!(matches!(Pack::from_bytes(&[&VERSION_1[..8], &[3, 0, 0, 0]].concat()), Err(PackError::Newer(3))));
 }
 
 #[test]
@@ -65,9 +66,11 @@ fn an_index_that_lies_under_a_right_checksum_never_panics() {
         let checksum = blake3::hash(&bytes[48..end]);
         bytes[16..48].copy_from_slice(checksum.as_bytes());
         match Pack::from_bytes(&bytes) {
-            Ok(pack) => pack.permutations().for_each(|(shader, id, module)| {
-                drop((shader.space().values(id).to_string(), module.reflection()))
-            }),
+            Ok(pack) => {
+                for (shader, id, module) in pack.permutations() {
+                    drop((shader.space().values(id).to_string(), module.reflection()));
+                }
+            }
             Err(_) => refused += 1,
         }
     }
@@ -81,4 +84,42 @@ fn equal_modules_are_stored_once() {
     )
     .unwrap();
     assert_eq!((pack.permutations().count(), pack.modules().len()), (1000, 2));
+}
+
+#[test]
+fn a_long_range_adds_nothing_to_a_pack_or_its_bindings() {
+    let build = |max: u32| {
+        let table = format!("dimensions.A = {{ min = 1, max = {max} }}\nwhere = 'A <= 3'");
+        Project::single(&table, &kernel("A")).pack()
+    };
+    let (short, long) = (build(10), build(1_000_000));
+    let version = |bytes: &[u8]| bytes[8];
+    assert_eq!((version(&short), version(&long)), (1, 2));
+    assert!(long.len() <= short.len() + 8, "{} bytes", long.len());
+
+    let pack = Pack::from_bytes(&long).unwrap();
+    let get = |value: u32| pack.get("S", &[("A", value.into())]).map_err(|error| error.to_string());
+    assert!(get(3).unwrap().spirv().contains(&3f32.to_bits()));
+    assert_eq!(get(1_000_000).unwrap_err(), "the pack has no `S` with A=1000000");
+    assert_eq!(get(1_000_001).unwrap_err(), "`A` has no value 1000001");
+    let bindings = hlslkit::bindings::generate(&pack, "shaders.bin").unwrap();
+    assert!(bindings.rust.contains(r#"A, "A", 1000000, [(1, 1000000)]"#));
+}
+
+#[test]
+fn a_version_2_pack_opens_whole() {
+    let pack = Pack::from_bytes(include_bytes!("../formats/v2.pack")).unwrap();
+    let shader = pack.shader("S").unwrap();
+    assert_eq!((shader.space().size(), shader.ids()), (1_000_000, &[0, 999_999][..]));
+    assert!(pack.get("S", &[("A", 1_000_000.into())]).unwrap().spirv().contains(&1e6f32.to_bits()));
+}
+
+#[test]
+fn a_stored_pack_is_written_back_byte_for_byte() {
+    for name in ["v1.pack", "v1.shard.pack", "v1.awkward.pack", "v2.pack"] {
+        let path = format!("{}/tests/formats/{name}", crate::project::ROOT);
+        let mut written = Vec::new();
+        Pack::open_partial(&path).unwrap().write(&mut written).unwrap();
+        assert!(written == std::fs::read(path).unwrap(), "{name}");
+    }
 }

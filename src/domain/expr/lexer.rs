@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::diagnostic::Mistake;
 use crate::permutation::Value;
 
-/// Bounds the time that each of millions of combinations can take.
+/// The limit keeps evaluation quick, since it may run for millions of combinations.
 const MAX_TOKENS: usize = 4000;
 const SYMBOLS: [&str; 21] = [
     "||", "&&", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "!", "?", ":", "(", ")", "[", "]",
@@ -14,7 +14,7 @@ const SYMBOLS: [&str; 21] = [
 
 #[derive(Clone, Debug)]
 pub(super) struct Token<'a> {
-    /// As written. Empty for the token that ends every list.
+    /// The text as it is written. The last token marks the end, and its text is empty.
     pub(super) text: &'a str,
     pub(super) span: Range<usize>,
     pub(super) literal: Option<Value>,

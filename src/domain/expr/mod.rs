@@ -1,5 +1,6 @@
 //! The expressions of `where` and of group counts: C's operators on integers, switches and strings.
 
+mod bounds;
 mod lexer;
 mod parser;
 
@@ -7,10 +8,11 @@ use std::ops::Range;
 
 use crate::diagnostic::Mistake;
 use crate::permutation::Value;
+pub(super) use bounds::{Bounds, Truth};
 
 /// A parsed expression.
 #[derive(Clone, Debug)]
-pub struct Expr {
+pub(crate) struct Expr {
     root: Node,
     names: Vec<(String, Range<usize>)>,
 }
@@ -19,11 +21,11 @@ pub struct Expr {
 struct Node {
     span: Range<usize>,
     height: usize,
-    kind: Kind,
+    kind: NodeKind,
 }
 
 #[derive(Clone, Debug)]
-enum Kind {
+enum NodeKind {
     Literal(Value),
     /// An index into `Expr::names`.
     Name(usize),
@@ -62,7 +64,7 @@ pub(super) struct Comparison<'a> {
 
 impl Expr {
     /// Parses `text`. A mistake's span counts bytes of it.
-    pub fn parse(text: &str) -> Result<Self, Mistake> {
+    pub(crate) fn parse(text: &str) -> Result<Self, Mistake> {
         parser::parse(text)
     }
 
@@ -80,7 +82,7 @@ impl Expr {
         let mut found = Vec::new();
         let mut pending = vec![&self.root];
         while let Some(node) = pending.pop() {
-            let Kind::Apply(operator, operands) = &node.kind else { continue };
+            let NodeKind::Apply(operator, operands) = &node.kind else { continue };
             pending.extend(operands);
             if !matches!(operator, Operator::Equal | Operator::NotEqual | Operator::In) {
                 continue;
@@ -88,7 +90,7 @@ impl Expr {
             for (name, other) in
                 operands[1..].iter().flat_map(|right| [(&operands[0], right), (right, &operands[0])])
             {
-                if let (Kind::Name(name), Kind::Literal(literal)) = (&name.kind, &other.kind) {
+                if let (NodeKind::Name(name), NodeKind::Literal(literal)) = (&name.kind, &other.kind) {
                     found.push(Comparison { name: *name, literal, span: other.span.clone() });
                 }
             }
@@ -111,9 +113,9 @@ impl Node {
 
     fn value(&self, lookup: &impl Fn(usize) -> Value) -> Result<Value, Mistake> {
         let (operator, operands) = match &self.kind {
-            Kind::Literal(value) => return Ok(value.clone()),
-            Kind::Name(name) => return Ok(lookup(*name)),
-            Kind::Apply(operator, operands) => (*operator, operands),
+            NodeKind::Literal(value) => return Ok(value.clone()),
+            NodeKind::Name(name) => return Ok(lookup(*name)),
+            NodeKind::Apply(operator, operands) => (*operator, operands),
         };
         let number = |operand: usize| operands[operand].number(lookup);
         Ok(match operator {
@@ -164,6 +166,10 @@ impl Operator {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::sample::select;
+
+    use super::super::seeded::count;
     use super::*;
 
     fn evaluate(text: &str) -> Result<i64, Mistake> {
@@ -233,13 +239,14 @@ mod tests {
             "(", ")", "[", "]", ",", "N", "OP", "1", "-", "!", "/", "in", "?", ":", "\"", "\\", "é", "min",
             "==", "<", " ", "0x",
         ];
-        let mut random = fastrand::Rng::with_seed(1);
-        let valid = (0..50_000).filter(|_| {
-            let text: String = (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            evaluate(&text)
-                .inspect_err(|mistake| assert!(text.get(mistake.span.clone()).is_some(), "{text}"))
-                .is_ok()
+        let valid = count(50_000, vec(select(pieces.to_vec()), 0..9), |pieces| {
+            let text = pieces.concat();
+            let result = evaluate(&text);
+            if let Err(mistake) = &result {
+                assert!(text.get(mistake.span.clone()).is_some(), "{text}");
+            }
+            result.is_ok()
         });
-        assert!(valid.count() > 100);
+        assert!(valid > 100, "{valid}");
     }
 }

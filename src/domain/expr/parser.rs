@@ -3,15 +3,17 @@
 use std::ops::Range;
 
 use super::lexer::{Token, tokens};
-use super::{Expr, Kind, Node, Operator};
+use super::{Expr, Node, NodeKind, Operator};
 use crate::diagnostic::{Mistake, suggest};
 
 /// Bounds the recursion of parsing and of evaluating. Each operator of a chain is a level.
 const MAX_DEPTH: usize = 100;
+/// The precedence of `<`, `<=`, `>` and `>=`.
 const ORDERING: u8 = 4;
 const FUNCTIONS: [(&str, Operator); 3] =
     [("div_ceil", Operator::DivideUp), ("min", Operator::Min), ("max", Operator::Max)];
 
+/// An operator and its precedence. A higher number binds more tightly.
 fn infix(symbol: &str) -> Option<(Operator, u8)> {
     Some(match symbol {
         "||" => (Operator::Or, 1),
@@ -85,7 +87,7 @@ impl<'a> Parser<'a> {
         if height > MAX_DEPTH {
             return Err(too_deep(span));
         }
-        Ok(Node { span, height, kind: Kind::Apply(operator, operands) })
+        Ok(Node { span, height, kind: NodeKind::Apply(operator, operands) })
     }
 
     fn nested(&mut self, parse: fn(&mut Self) -> Result<Node, Mistake>) -> Result<Node, Mistake> {
@@ -109,26 +111,26 @@ impl<'a> Parser<'a> {
         self.apply(condition.span.start, Operator::Choose, vec![condition, then, otherwise])
     }
 
-    fn binary(&mut self, weakest: u8) -> Result<Node, Mistake> {
+    fn binary(&mut self, lowest_precedence: u8) -> Result<Node, Mistake> {
         let start = self.peek().span.start;
         let mut left = self.operand()?;
         let mut previous = 0;
-        while let Some((operator, strength)) =
-            infix(self.peek().text).filter(|(_, strength)| *strength >= weakest)
+        while let Some((operator, precedence)) =
+            infix(self.peek().text).filter(|(_, precedence)| *precedence >= lowest_precedence)
         {
             // C accepts `1 < N < 4` and makes it always true.
-            if (previous, strength) == (ORDERING, ORDERING) {
+            if (previous, precedence) == (ORDERING, ORDERING) {
                 return Err(Mistake::new(self.peek().span.clone(), "comparisons cannot be chained")
                     .help("join them with `&&`".to_owned()));
             }
-            previous = strength;
+            previous = precedence;
             self.next += 1;
             let mut operands = vec![left];
             if operator == Operator::In {
                 self.require("[")?;
                 operands.extend(self.list("]")?);
             } else {
-                operands.push(self.binary(strength + 1)?);
+                operands.push(self.binary(precedence + 1)?);
             }
             left = self.apply(start, operator, operands)?;
         }
@@ -151,7 +153,7 @@ impl<'a> Parser<'a> {
         let Token { text, span, literal } = self.peek().clone();
         if let Some(value) = literal {
             self.next += 1;
-            Ok(Node { span, height: 0, kind: Kind::Literal(value) })
+            Ok(Node { span, height: 0, kind: NodeKind::Literal(value) })
         } else if self.accept("(") {
             let inner = self.nested(Self::expression)?;
             self.require(")").map(|()| inner)
@@ -160,7 +162,7 @@ impl<'a> Parser<'a> {
             self.apply(span.start, Operator::Not, vec![inner])
         } else if self.accept("-") {
             let operands = vec![
-                Node { span: span.clone(), height: 0, kind: Kind::Literal(0.into()) },
+                Node { span: span.clone(), height: 0, kind: NodeKind::Literal(0.into()) },
                 self.nested(Self::operand)?,
             ];
             self.apply(span.start, Operator::Subtract, operands)
@@ -189,6 +191,6 @@ impl<'a> Parser<'a> {
             self.names.push((name.into(), span.clone()));
             self.names.len() - 1
         });
-        Node { span, height: 0, kind: Kind::Name(index) }
+        Node { span, height: 0, kind: NodeKind::Name(index) }
     }
 }

@@ -1,4 +1,4 @@
-//! Building blocks of the manifest's syntax. serde's untagged enums lose positions; these keep them.
+//! TOML values that remember where they were written. serde's untagged enums would lose the positions.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -54,7 +54,7 @@ pub(crate) enum Plain {
     Text(String),
 }
 
-/// Accepts nothing.
+/// A type that no TOML value deserialises to.
 #[derive(Clone, Debug)]
 pub(crate) enum Never {}
 
@@ -157,7 +157,8 @@ mod json_schema {
     inline_schema!(Never, |_| false.into());
     inline_schema!(Plain, |_| json_schema!({ "type": ["boolean", "number", "string"] }));
     inline_schema!(OneOf<P, L, T>, |generator| {
-        let mut forms = vec![generator.subschema_for::<P>(), generator.subschema_for::<L>(), generator.subschema_for::<T>()];
+        let mut forms =
+            vec![generator.subschema_for::<P>(), generator.subschema_for::<L>(), generator.subschema_for::<T>()];
         forms.retain(|form| form.as_bool() != Some(false));
         json_schema!({ "anyOf": forms })
     });
