@@ -1,15 +1,42 @@
 //! Rust types with the layouts that reflection gives, and every byte of padding spelled out.
 
 use std::collections::HashMap;
+use std::fmt;
 
-use super::names::{Names, code};
+use super::names::{Names, code_span};
 use crate::reflection::{Member, Scalar, Struct, Type};
 
 const RUNTIME: &str = "super::runtime";
 
+/// How generated code names a type. It displays with the path that a shader's module needs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct TypeName {
+    pub(super) without_path: String,
+    is_in_runtime: bool,
+}
+
+impl TypeName {
+    fn plain(name: String) -> Self {
+        Self { without_path: name, is_in_runtime: false }
+    }
+
+    fn in_runtime(name: String) -> Self {
+        Self { without_path: name, is_in_runtime: true }
+    }
+}
+
+impl fmt::Display for TypeName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_in_runtime {
+            write!(f, "{RUNTIME}::")?;
+        }
+        f.write_str(&self.without_path)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct RustType {
-    pub(super) name: String,
+    pub(super) name: TypeName,
     size: u32,
     align: u32,
 }
@@ -21,7 +48,7 @@ pub(super) struct Unrepresentable;
 pub(super) struct Types {
     pub(super) names: Names,
     pub(super) definitions: String,
-    /// By HLSL name and fields.
+    /// The Rust name of each struct, by its HLSL name and the text of its fields.
     structs: HashMap<(String, String), String>,
 }
 
@@ -31,10 +58,10 @@ impl Types {
     }
 
     /// A type that is exactly `stride` bytes long.
-    pub(super) fn filling(&mut self, ty: &Type, stride: u32) -> Result<RustType, Unrepresentable> {
+    pub(super) fn padded_to(&mut self, ty: &Type, stride: u32) -> Result<RustType, Unrepresentable> {
         let inner = match ty {
             Type::Struct(layout) => self.structure(layout, stride, stride)?,
-            _ => self.within(ty, stride)?,
+            _ => self.fitting(ty, stride)?,
         };
         match stride
             .checked_sub(inner.size)
@@ -43,7 +70,7 @@ impl Types {
         {
             0 => Ok(inner),
             gap => Ok(RustType {
-                name: format!("{RUNTIME}::Padded<{}, {gap}>", inner.name),
+                name: TypeName::in_runtime(format!("Padded<{}, {gap}>", inner.name)),
                 size: stride,
                 ..inner
             }),
@@ -51,7 +78,7 @@ impl Types {
     }
 
     /// A type that ends before the next member begins, `room` bytes on.
-    fn within(&mut self, ty: &Type, room: u32) -> Result<RustType, Unrepresentable> {
+    fn fitting(&mut self, ty: &Type, room: u32) -> Result<RustType, Unrepresentable> {
         match *ty {
             Type::Scalar { scalar } => {
                 Ok(RustType { name: scalar_name(scalar), size: scalar.size(), align: scalar.size() })
@@ -77,29 +104,34 @@ impl Types {
         stride: u32,
         room: u32,
     ) -> Result<RustType, Unrepresentable> {
-        let padded = self.filling(element, stride)?;
+        let padded = self.padded_to(element, stride)?;
         let size = length.checked_mul(stride).ok_or(Unrepresentable)?;
         if size <= room {
-            return Ok(RustType { name: format!("[{}; {length}]", padded.name), size, ..padded });
+            return Ok(RustType {
+                name: TypeName::plain(format!("[{}; {length}]", padded.name)),
+                size,
+                ..padded
+            });
         }
-        let last = self.within(element, room.checked_sub(size - stride).ok_or(Unrepresentable)?)?;
+        // Under `-fvk-use-dx-layout` the next member may lie in the gap after the last element.
+        let last = self.fitting(element, room.checked_sub(size - stride).ok_or(Unrepresentable)?)?;
         Ok(RustType {
-            name: format!("{RUNTIME}::Tight<[{}; {}], {}>", padded.name, length - 1, last.name),
+            name: TypeName::in_runtime(format!("Tight<[{}; {}], {}>", padded.name, length - 1, last.name)),
             size: size - stride + last.size,
             ..last
         })
     }
 
-    /// Padded to at least `least` bytes.
+    /// A struct that is padded to at least `min_size` bytes, and whose last member ends within `room`.
     pub(super) fn structure(
         &mut self,
         layout: &Struct,
-        least: u32,
+        min_size: u32,
         room: u32,
     ) -> Result<RustType, Unrepresentable> {
         let mut members: Vec<&Member> = layout.members.iter().collect();
         members.sort_by_key(|member| member.offset);
-        let mut field_names = Names::avoiding("");
+        let mut field_names = Names::default();
         let names: Vec<String> = members.iter().map(|member| field_names.snake(&member.name)).collect();
         let (mut fields, mut end, mut align) = (String::new(), 0, 1);
         let mut pad = |fields: &mut String, from: u32, to: u32| {
@@ -113,26 +145,26 @@ impl Types {
         };
         for (at, (member, name)) in members.iter().zip(&names).enumerate() {
             let limit = members.get(at + 1).map_or(room, |next| next.offset);
-            let ty = self.within(&member.ty, limit.saturating_sub(member.offset))?;
+            let ty = self.fitting(&member.ty, limit.saturating_sub(member.offset))?;
             if member.offset < end || !member.offset.is_multiple_of(ty.align) {
                 return Err(Unrepresentable);
             }
             pad(&mut fields, end, member.offset);
             fields += &format!(
                 "        /// {}, at byte {}{}.\n        pub {name}: {},\n",
-                code(&member.name),
+                code_span(&member.name),
                 member.offset,
                 matrix_order(&member.ty),
                 ty.name
             );
             (end, align) = (member.offset.checked_add(ty.size).ok_or(Unrepresentable)?, align.max(ty.align));
         }
-        let size = end.max(least).checked_next_multiple_of(align).ok_or(Unrepresentable)?;
+        let size = end.max(min_size).checked_next_multiple_of(align).ok_or(Unrepresentable)?;
         pad(&mut fields, end, size);
 
         let key = (layout.name.clone(), fields);
         if let Some(name) = self.structs.get(&key) {
-            return Ok(RustType { name: name.clone(), size, align });
+            return Ok(RustType { name: TypeName::plain(name.clone()), size, align });
         }
         let name = self.names.camel(&layout.name);
         let offset = |(member, field): (&&Member, &String)| {
@@ -159,20 +191,20 @@ impl Types {
         }}
     }}
 ",
-            hlsl = code(&layout.name),
+            hlsl = code_span(&layout.name),
             fields = key.1,
             offsets = members.iter().zip(&names).map(offset).collect::<String>(),
         );
         self.structs.insert(key, name.clone());
-        Ok(RustType { name, size, align })
+        Ok(RustType { name: TypeName::plain(name), size, align })
     }
 }
 
-fn scalar_name(scalar: Scalar) -> String {
+fn scalar_name(scalar: Scalar) -> TypeName {
     match scalar {
-        Scalar::Bool => "u32".into(),
-        Scalar::F16 => format!("{RUNTIME}::Half"),
-        other => other.to_string(),
+        Scalar::Bool => TypeName::plain("u32".into()),
+        Scalar::F16 => TypeName::in_runtime("Half".into()),
+        other => TypeName::plain(other.to_string()),
     }
 }
 

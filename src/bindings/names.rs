@@ -2,65 +2,75 @@
 
 use std::collections::HashSet;
 
-const KEYWORDS: &str = "abstract as async await become box break const continue crate do dyn else enum extern false final fn for gen if impl in let loop \
-    macro match mod move mut override priv pub ref return self Self static struct super trait true try type typeof union unsafe unsized use virtual where while yield";
+use heck::{ToSnakeCase, ToUpperCamelCase};
 
-/// Splits at anything but ASCII letters and digits, and where the letter case says that a word begins.
-fn words(text: &str) -> Vec<String> {
-    let mut words = Vec::new();
-    for run in
-        text.split(|c: char| !c.is_ascii_alphanumeric()).map(str::as_bytes).filter(|run| !run.is_empty())
-    {
-        for (at, letter) in run.iter().enumerate() {
-            let ends_acronym = run.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-            if at == 0 || letter.is_ascii_uppercase() && (run[at - 1].is_ascii_lowercase() || ends_acronym) {
-                words.push(String::new());
-            }
-            words.last_mut().into_iter().for_each(|word| word.push(letter.to_ascii_lowercase().into()));
+const KEYWORDS: &str = "abstract as async await become box break const continue crate do dyn else enum extern \
+    false final fn for gen if impl in let loop macro match mod move mut override priv pub ref return self Self \
+    static struct super trait true try type typeof union unsafe unsized use virtual where while yield";
+
+/// Snake case in ASCII. After a digit only a capitalised word starts a new word, so that `Texture2D` becomes
+/// `texture2d` and `Mip2Size` becomes `mip2_size`. heck's own rule would give `texture2_d`.
+fn snake_case(text: &str) -> String {
+    let ascii = text.replace(|c: char| !c.is_ascii(), "_");
+    let mut name = String::new();
+    for piece in ascii.split_inclusive(|c: char| c.is_ascii_digit()) {
+        let starts_word = match piece.as_bytes() {
+            [first, second, ..] if first.is_ascii_uppercase() => second.is_ascii_lowercase(),
+            _ => piece.starts_with(|c: char| !c.is_ascii_alphanumeric()),
+        };
+        let words = piece.to_snake_case();
+        if starts_word && !name.is_empty() && !words.is_empty() {
+            name.push('_');
         }
+        name += &words;
     }
-    words
+    name
 }
 
 /// The names of one Rust namespace. A name that is taken gets a number.
+#[derive(Default)]
 pub(super) struct Names(HashSet<String>);
 
 impl Names {
-    /// `reserved` is separated by spaces.
-    pub(super) fn avoiding(reserved: &str) -> Self {
-        Self(reserved.split(' ').map(String::from).collect())
+    pub(super) fn avoiding<'a>(reserved: impl IntoIterator<Item = &'a str>) -> Self {
+        Self(reserved.into_iter().map(String::from).collect())
     }
 
     pub(super) fn snake(&mut self, text: &str) -> String {
-        self.unique(words(text).join("_"), "v", "_")
+        self.unique(snake_case(text), "v", "_")
     }
 
     pub(super) fn camel(&mut self, text: &str) -> String {
-        self.unique(words(text).iter().map(|word| word[..1].to_uppercase() + &word[1..]).collect(), "V", "")
+        self.unique(snake_case(text).to_upper_camel_case(), "V", "")
     }
 
-    fn unique(&mut self, mut name: String, lead: &str, joint: &str) -> String {
+    /// `prefix` goes before a name that does not start with a letter, and `separator` before its number.
+    fn unique(&mut self, mut name: String, prefix: &str, separator: &str) -> String {
         if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
-            name.insert_str(0, lead);
+            name.insert_str(0, prefix);
         }
-        let first = if KEYWORDS.split_whitespace().any(|keyword| keyword == name) {
-            format!("{name}_")
-        } else {
-            name.clone()
-        };
-        let mut candidates =
-            std::iter::once(first).chain((2..).map(|number| format!("{name}{joint}{number}")));
-        candidates.find(|candidate| self.0.insert(candidate.clone())).unwrap_or_default()
+        let is_keyword = KEYWORDS.split_whitespace().any(|keyword| keyword == name);
+        let mut candidate = if is_keyword { format!("{name}_") } else { name.clone() };
+        let mut number = 1;
+        while !self.0.insert(candidate.clone()) {
+            number += 1;
+            candidate = format!("{name}{separator}{number}");
+        }
+        candidate
     }
 }
 
 /// Text as a Markdown code span, within which nothing is a link, a tag or a test.
-pub(super) fn code(text: &str) -> String {
-    let shown: String = text
-        .chars()
-        .flat_map(|c| if "\"'\\".contains(c) { vec![c] } else { c.escape_debug().collect() })
-        .collect();
-    format!("`{}`", if shown.trim().is_empty() { format!("\"{shown}\"") } else { shown.replace('`', "'") })
+pub(super) fn code_span(text: &str) -> String {
+    let mut shown = String::new();
+    for character in text.chars() {
+        match character {
+            '"' | '\'' | '\\' => shown.push(character),
+            '`' => shown.push('\''),
+            _ => shown.extend(character.escape_debug()),
+        }
+    }
+    if shown.trim().is_empty() { format!("`\"{shown}\"`") } else { format!("`{shown}`") }
 }
 
 #[cfg(test)]
@@ -69,7 +79,7 @@ mod tests {
 
     #[test]
     fn any_text_becomes_a_distinct_identifier() {
-        let mut names = Names::avoiding("runtime");
+        let mut names = Names::avoiding(["runtime"]);
         let fields = ["HAS_64BIT_INDICES", "InputHDRColor", "$Globals", "type", "Type", "3D", "é", "runtime"]
             .map(|text| names.snake(text));
         assert_eq!(
@@ -80,5 +90,20 @@ mod tests {
             ["IsNan", "IS_NAN", "self", "8", "a\"b"].map(|text| names.camel(text)),
             ["IsNan", "IsNan2", "Self_", "V8", "AB"]
         );
+    }
+
+    #[test]
+    fn a_digit_ends_a_word_only_before_a_capitalised_one() {
+        for (text, snake, camel) in [
+            ("Texture2D", "texture2d", "Texture2d"),
+            ("Texture2DArray", "texture2d_array", "Texture2dArray"),
+            ("Mip2Size", "mip2_size", "Mip2Size"),
+            ("3Dee", "v3_dee", "V3Dee"),
+            ("rgb10a2_", "rgb10a2", "Rgb10a2"),
+            ("größe_1_2", "gr_e_1_2", "GrE12"),
+        ] {
+            assert_eq!(Names::default().snake(text), snake);
+            assert_eq!(Names::default().camel(text), camel);
+        }
     }
 }

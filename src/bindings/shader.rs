@@ -1,81 +1,67 @@
 //! The Rust module of one shader: its permutation type and its parameter types.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use super::layout::{Types, Unrepresentable};
-use super::names::{Names, code};
+use super::buffers::{self, InterfaceUse};
+use super::layout::Types;
+use super::names::{Names, code_span};
 use super::targets::Translations;
-use super::{BindingsError, Places};
-use crate::domain::describe;
+use super::{BindingsError, ModulePlace};
+use crate::Digest;
 use crate::pack::{Pack, Shader};
 use crate::permutation::{Dimension, Value, ValueList};
-use crate::reflection::{COUNTER, DescriptorKind, Reflection, Struct, Type};
 
 /// What the generated code and its macros use without a path.
-const RESERVED_TYPES: &str = "Permutation Option Some None Result Ok Err Iterator ExactSizeIterator";
+const RESERVED_TYPES: [&str; 9] =
+    ["Permutation", "Option", "Some", "None", "Result", "Ok", "Err", "Iterator", "ExactSizeIterator"];
+/// The methods that every `Permutation` has.
+const RESERVED_METHODS: [&str; 3] = ["id", "all", "module"];
 
-/// Those that give a buffer one layout.
-#[derive(Default)]
-struct Users {
-    interfaces: Vec<usize>,
-    ids: Vec<u32>,
-}
-
-/// Appends the shader's table to `words`.
+/// The source of the shader's module. Its tables are appended to `words`.
 pub(super) fn module<'a>(
     pack: &'a Pack,
     shader: &Shader,
     name: &str,
-    places: &Places,
+    places: &HashMap<Digest, ModulePlace>,
     translations: &mut Translations<'a>,
     words: &mut Vec<u32>,
 ) -> Result<String, BindingsError> {
     let mut types = Types::new(Names::avoiding(RESERVED_TYPES));
-    let mut field_names = Names::avoiding("");
+    let mut field_names = Names::default();
     let mut fields = String::new();
     for dimension in shader.space().dimensions() {
         let ty = dimension_type(dimension, &mut types);
-        fields += &format!(
-            "        /// {}.\n        {}: {ty},\n",
-            code(&dimension.name),
-            field_names.snake(&dimension.name)
-        );
+        let (doc, field) = (code_span(&dimension.name), field_names.snake(&dimension.name));
+        fields += &format!("        /// {doc}.\n        {field}: {ty},\n");
     }
 
+    // `runtime::Table` describes these words.
     let start = words.len();
-    let mut by_interface: IndexMap<usize, (&Reflection, Vec<u32>)> = IndexMap::new();
+    let mut interfaces: IndexMap<usize, InterfaceUse> = IndexMap::new();
     for &id in shader.ids() {
         let module = pack.get_by_id(shader.name(), id)?;
-        let (code, interface) = places[&module.digest()];
-        words.extend([id as usize, code, module.spirv().len(), interface].map(|number| number as u32));
-        match by_interface.entry(interface) {
-            Entry::Occupied(known) => known.into_mut().1.push(id),
-            Entry::Vacant(new) => _ = new.insert((module.reflection()?, vec![id])),
+        let place = &places[&module.digest()];
+        words.extend([id, place.start as u32, module.spirv().len() as u32, place.interface as u32]);
+        match interfaces.entry(place.interface) {
+            Entry::Occupied(known) => known.into_mut().ids.push(id),
+            Entry::Vacant(new) => {
+                new.insert(InterfaceUse { reflection: module.reflection()?, ids: vec![id] });
+            }
         }
     }
     words.extend(shader.row_index.as_flattened());
     let end = words.len();
+
     let targets = Translations::targets(pack, shader);
-    let target_methods: String = targets
-        .iter()
-        .map(|target| translations.method(pack, shader, *target, words))
-        .collect::<Result<_, _>>()?;
-    let mut layouts: IndexMap<String, IndexMap<String, Users>> = IndexMap::new();
-    for (interface, (reflection, ids)) in by_interface {
-        for (buffer, ty) in buffer_types(shader, reflection, &mut types)? {
-            let users = layouts.entry(buffer).or_default().entry(ty).or_default();
-            users.interfaces.push(interface);
-            users.ids.extend(&ids);
-        }
+    let mut target_methods = String::new();
+    for &target in &targets {
+        target_methods += &translations.method(pack, shader, target, words)?;
     }
-    let mut methods = Names::avoiding(
-        &targets.iter().fold("id all module".into(), |taken: String, target| taken + " " + target.name()),
-    );
-    let choices: String = layouts
-        .iter()
-        .map(|(buffer, by_type)| name_layouts(shader, buffer, by_type, &mut types.names, &mut methods))
-        .collect();
+    let method_names = Names::avoiding(targets.iter().map(|target| target.name()).chain(RESERVED_METHODS));
+    let buffer_items = buffers::items(shader, &interfaces, &mut types, method_names)?;
     Ok(format!(
         "
 /// The shader {doc}.
@@ -85,37 +71,37 @@ pub mod {name} {{
 {fields}    }}
 
     const TABLE: super::runtime::Table = super::runtime::Table {{ shader: {literal:?}, start: {start}, count: {count}, end: {end} }};
-{definitions}{choices}{target_methods}}}
+{definitions}{buffer_items}{target_methods}}}
 ",
-        doc = code(shader.name()),
+        doc = code_span(shader.name()),
         literal = shader.name(),
         count = shader.ids().len(),
         definitions = types.definitions,
     ))
 }
 
+/// The Rust type of a dimension. Its definition is added to `types`.
 fn dimension_type(Dimension { name, values }: &Dimension<ValueList>, types: &mut Types) -> String {
     if values.as_listed() == Some(&[false.into(), true.into()]) {
         return "bool".into();
     }
-    let (ty, count, doc) = (types.names.camel(name), values.len(), code(name));
+    let (ty, count, doc) = (types.names.camel(name), values.len(), code_span(name));
     types.definitions += &match integer_runs(values) {
         Some(runs) => format!(
             "\n    super::runtime::integer_dimension! {{\n        /// A value of {doc}.\n        {ty}, {name:?}, {count}, {runs:?}\n    }}\n"
         ),
         None => {
-            let mut names = Names::avoiding("");
-            let variant = |value: &Value| {
-                format!(
-                    "        /// {}.\n        {} = {:?},\n",
-                    code(&value.to_string()),
-                    names.camel(&value.to_string()),
-                    value.to_string()
-                )
-            };
+            let mut names = Names::default();
+            let mut variants = String::new();
+            for text in values.iter().map(Value::to_string) {
+                variants += &format!(
+                    "        /// {}.\n        {} = {text:?},\n",
+                    code_span(&text),
+                    names.camel(&text)
+                );
+            }
             format!(
-                "\n    super::runtime::named_dimension! {{\n        /// A value of {doc}.\n        {ty}, {count},\n{}    }}\n",
-                values.iter().map(variant).collect::<String>()
+                "\n    super::runtime::named_dimension! {{\n        /// A value of {doc}.\n        {ty}, {count},\n{variants}    }}\n"
             )
         }
     };
@@ -130,101 +116,4 @@ fn integer_runs(values: &ValueList) -> Option<Vec<(i64, i64)>> {
     let numbers: Vec<i64> = values.iter().map(Value::as_int).collect::<Option<_>>()?;
     let runs = numbers.chunk_by(|before, after| before.checked_add(1) == Some(*after));
     Some(runs.map(|run| (run[0], run[run.len() - 1])).collect())
-}
-
-/// The Rust type of each block, under the block's name, and of each structured buffer's element.
-fn buffer_types(
-    shader: &Shader,
-    reflection: &Reflection,
-    types: &mut Types,
-) -> Result<Vec<(String, String)>, BindingsError> {
-    let buffers = reflection.bindings.iter().filter(|binding| !binding.name.starts_with(COUNTER));
-    let buffers = buffers.filter_map(|binding| {
-        Some((
-            &binding.name,
-            binding.layout.as_ref()?,
-            if binding.kind == DescriptorKind::UniformBuffer { 16 } else { 4 },
-        ))
-    });
-    let typed = |(name, block, granule): (&String, &Struct, u32)| {
-        let size = block.size.checked_next_multiple_of(granule).unwrap_or(u32::MAX);
-        let typed = match &block.members[..] {
-            [only] if let Type::Array { element, length: None, stride } = &only.ty => {
-                types.filling(element, *stride).map(|ty| (format!("{name} element"), ty.name))
-            }
-            _ => types
-                .structure(&Struct { name: name.clone(), ..block.clone() }, size, size)
-                .map(|ty| (name.clone(), ty.name)),
-        };
-        typed.map_err(|Unrepresentable| BindingsError::Layout {
-            shader: shader.name().into(),
-            buffer: name.clone(),
-        })
-    };
-    buffers.chain(reflection.push_constants.iter().map(|block| (&block.name, block, 4))).map(typed).collect()
-}
-
-/// An alias for a structured buffer's element. For a layout that varies, an enum and a method that picks from it.
-fn name_layouts(
-    shader: &Shader,
-    buffer: &str,
-    by_type: &IndexMap<String, Users>,
-    names: &mut Names,
-    methods: &mut Names,
-) -> String {
-    let subject = buffer
-        .strip_suffix(" element")
-        .map_or_else(|| code(buffer), |buffer| format!("An element of {}", code(buffer)));
-    if let (1, Some((ty, _))) = (by_type.len(), by_type.first()) {
-        return if buffer.ends_with(" element") {
-            format!("\n    /// {subject}.\n    pub type {} = {ty};\n", names.camel(buffer))
-        } else {
-            String::new()
-        };
-    }
-    let (name, method) = (names.camel(&format!("any {buffer}")), methods.snake(buffer));
-    let mut variant_names = Names::avoiding("");
-    let (mut variants, mut arms, mut views) = (String::new(), String::new(), String::new());
-    for (ty, Users { interfaces, ids }) in by_type {
-        let ids: Vec<u32> =
-            ids.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
-        let number = interfaces.iter().map(usize::to_string).collect::<Vec<_>>().join(" | ");
-        let variant = variant_names.camel(ty.trim_start_matches("super::runtime::"));
-        let condition = describe(shader.space(), shader.ids(), &ids)
-            .map_or_else(|| "In some permutations".into(), |condition| format!("Where {}", code(&condition)));
-        variants += &format!("        /// {condition}.\n        {variant}({ty}),\n");
-        arms +=
-            &format!("                {number} => Some({name}::{variant}(super::runtime::Plain::ZERO)),\n");
-        views +=
-            &format!("                Self::{variant}(value) => super::runtime::Plain::as_bytes(value),\n");
-    }
-    format!(
-        "
-    /// {subject}, whose layout depends on the permutation.
-    #[derive(Clone, Copy, Debug, PartialEq)]
-    #[allow(clippy::large_enum_variant)]
-    pub enum {name} {{
-{variants}    }}
-
-    impl {name} {{
-        /// Its bytes.
-        #[must_use]
-        pub fn as_bytes(&self) -> &[u8] {{
-            match self {{
-{views}            }}
-        }}
-    }}
-
-    impl Permutation {{
-        /// {subject} in this permutation's layout, zeroed. `None` if the permutation is excluded or lacks it.
-        #[must_use]
-        pub fn {method}(self) -> Option<{name}> {{
-            #[allow(clippy::manual_range_patterns)]
-            match TABLE.find(&super::WORDS, self.id()).ok()?.1 {{
-{arms}                _ => None,
-            }}
-        }}
-    }}
-",
-    )
 }

@@ -10,7 +10,7 @@ use crate::reflection::{DescriptorKind, Member, Type};
 use crate::target::{Interface, Resource};
 use crate::{Digest, Target};
 
-/// What all shaders of a pack share.
+/// The translated code and its interfaces, which all shaders of a pack share.
 #[derive(Default)]
 pub(super) struct Translations<'a> {
     /// Where each code starts among the words. Its size in bytes comes first.
@@ -75,7 +75,8 @@ impl<'a> Translations<'a> {
     }
 
     pub(super) fn definition(&self) -> String {
-        let interfaces: String = self.interfaces.values().map(|interface| describe(interface)).collect();
+        let interfaces: String =
+            self.interfaces.values().map(|interface| translation_literal(interface)).collect();
         format!(
             "#[allow(dead_code)]\nstatic TRANSLATIONS: [runtime::Translation; {}] = [\n{interfaces}];\n",
             self.interfaces.len()
@@ -83,27 +84,19 @@ impl<'a> Translations<'a> {
     }
 }
 
-fn describe(interface: &Interface) -> String {
-    let resource = |Resource {
-                        name,
-                        kind,
-                        set,
-                        binding,
-                        count,
-                        readable,
-                        writable,
-                        comparison,
-                        size,
-                        image,
-                        sampler,
-                        ..
-                    }: &Resource| {
-        let (descriptor_type, format) =
-            (*kind as i32, image.as_ref().and_then(|image| image.format.as_ref()));
-        format!(
-            "            runtime::Resource {{ name: {name:?}, set: {set}, binding: {binding}, descriptor_type: {descriptor_type}, count: {count:?}, readable: {readable}, writable: {writable}, comparison: {comparison}, size: {size:?}, format: {format:?}, sampler: {sampler:?} }},\n"
-        )
-    };
+fn resource_literal(resource: &Resource) -> String {
+    let Resource { name, set, binding, count, readable, writable, comparison, size, sampler, .. } = resource;
+    let descriptor_type = resource.kind as i32;
+    let format = resource.image.as_ref().and_then(|image| image.format.as_ref());
+    format!(
+        "            runtime::Resource {{ name: {name:?}, set: {set}, binding: {binding}, \
+         descriptor_type: {descriptor_type}, count: {count:?}, readable: {readable}, writable: {writable}, \
+         comparison: {comparison}, size: {size:?}, format: {format:?}, sampler: {sampler:?} }},\n"
+    )
+}
+
+/// A `runtime::Translation` with this interface and no code.
+fn translation_literal(interface: &Interface) -> String {
     let Interface { entry_point, group_size, features, threadgroup_memory, .. } = interface;
     format!(
         "    runtime::Translation {{
@@ -116,7 +109,7 @@ fn describe(interface: &Interface) -> String {
         sizes_buffer: {sizes_buffer},
         threadgroup_memory: &{threadgroup_memory:?},
     }},\n",
-        bindings = interface.bindings.iter().map(resource).collect::<String>(),
+        bindings = interface.bindings.iter().map(resource_literal).collect::<String>(),
         limits = interface.limits.iter().collect::<Vec<_>>(),
         sizes_buffer = interface
             .sizes_buffer
@@ -153,7 +146,7 @@ fn require_one_layout(shader: &Shader, module: &Module, dxil: &Interface) -> Res
     Ok(())
 }
 
-/// An array counts as its first element.
+/// Records each member's offset under its dotted path. An array counts as its first element.
 fn flatten(members: &[Member], prefix: &str, start: u32, offsets: &mut BTreeMap<String, u32>) {
     for member in members {
         let (path, offset) = (format!("{prefix}{}", member.name), start.saturating_add(member.offset));
