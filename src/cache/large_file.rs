@@ -15,7 +15,7 @@ const SETTLED: Duration = Duration::from_secs(2);
 const PIECE_BYTES: u64 = 4 << 20;
 
 impl Cache {
-    /// It is remembered for as long as the file's metadata stays the same.
+    /// The hash of a file. The cache remembers it for as long as the file's metadata stays the same.
     pub(crate) fn digest_of_file(&self, path: &Path) -> Result<Digest, FileError> {
         let digest = || {
             let metadata = path.metadata()?;

@@ -10,7 +10,7 @@ use super::{Cache, ENTRIES, EXTENSION, Sealed, is_within};
 use crate::Digest;
 use crate::files::{FileError, TEMPORARY_PREFIX};
 
-/// No build takes this long to write one entry.
+/// A half-written file of this age was abandoned, since no build takes so long to write one entry.
 const ABANDONED: Duration = Duration::from_secs(3600);
 /// How long the running total is believed. It misses what killed builds wrote.
 const RECOUNT: Duration = Duration::from_hours(24);
@@ -43,16 +43,19 @@ struct Entry {
 
 impl<'a> FromIterator<&'a Entry> for Tally {
     fn from_iter<I: IntoIterator<Item = &'a Entry>>(entries: I) -> Self {
-        entries.into_iter().fold(Self::default(), |tally, entry| Self {
-            entries: tally.entries + 1,
-            bytes: tally.bytes + entry.bytes,
-        })
+        let mut tally = Self::default();
+        for entry in entries {
+            tally.entries += 1;
+            tally.bytes += entry.bytes;
+        }
+        tally
     }
 }
 
 impl Cache {
     /// What the cache holds.
-    pub fn size(&self) -> Result<Tally, FileError> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn size(&self) -> Result<Tally, FileError> {
         Ok(self.entries()?.iter().collect())
     }
 
@@ -98,8 +101,8 @@ impl Cache {
 
     fn entries(&self) -> Result<Vec<Entry>, FileError> {
         let mut entries = Vec::new();
-        for shard in 0..16 {
-            let folder = self.folder.join(ENTRIES).join(format!("{shard:x}"));
+        for digit in 0..16 {
+            let folder = self.folder.join(ENTRIES).join(format!("{digit:x}"));
             let listing = unless_gone(folder.read_dir(), "read", &folder)?;
             entries.extend(listing.into_iter().flatten().filter_map(|file| Entry::of(&file.ok()?)));
         }
@@ -146,7 +149,7 @@ fn remove(entries: &[Entry]) -> Result<Tally, FileError> {
     Ok(entries.iter().collect())
 }
 
-/// Another process may prune at the same time.
+/// Gives `None` for a file that is gone, since another process may prune at the same time.
 fn unless_gone<T>(result: io::Result<T>, action: &'static str, path: &Path) -> Result<Option<T>, FileError> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

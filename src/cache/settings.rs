@@ -5,8 +5,8 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::environment;
 use crate::files::shown;
+use crate::{Digest, environment};
 
 /// The size past which a build evicts the least recently used entries.
 pub const DEFAULT_LIMIT_MIB: u64 = 5120;
@@ -42,14 +42,14 @@ pub enum SettingError {
 
 /// Where a shared cache is. It holds no credentials.
 #[derive(Clone, Debug)]
-pub(super) enum Location {
+pub(super) enum StoreLocation {
     Bucket { name: String, prefix: Vec<String> },
     Folder(PathBuf),
 }
 
-/// [`Sharing`] with nothing left open.
-pub(super) struct Settled {
-    pub(super) location: Location,
+/// A [`Sharing`] that the environment and the defaults have completed.
+pub(super) struct SharedSettings {
+    pub(super) location: StoreLocation,
     pub(super) write: bool,
     pub(super) timeout: Duration,
 }
@@ -60,6 +60,7 @@ pub(crate) fn limit_in_bytes(mib: Option<NonZero<u64>>) -> Result<u64, SettingEr
     Ok(mib.map_or(DEFAULT_LIMIT_MIB, NonZero::get).saturating_mul(1 << 20))
 }
 
+/// The value that was given, or else that of the variable `name`. `expected` describes it for the error.
 fn given_or<T>(
     given: Option<T>,
     name: &'static str,
@@ -70,7 +71,7 @@ fn given_or<T>(
     given.map(Ok).or_else(|| environment::text(name).map(read)).transpose()
 }
 
-fn switch(text: &str) -> Option<bool> {
+fn parse_switch(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "1" | "true" | "yes" | "on" => Some(true),
         "0" | "false" | "no" | "off" => Some(false),
@@ -79,21 +80,21 @@ fn switch(text: &str) -> Option<bool> {
 }
 
 impl Sharing {
-    pub(super) fn settle(&self) -> Result<Option<Settled>, SettingError> {
+    pub(super) fn resolve(&self) -> Result<Option<SharedSettings>, SettingError> {
         let location = self.location.clone().or_else(|| environment::text("HLSLKIT_SHARED_CACHE"));
         let location = match location.as_deref().map(str::trim) {
             None if self.write == Some(true) => return Err(SettingError::NothingToWrite),
             None | Some("") => return Ok(None),
-            Some(text) => Location::parse(text).ok_or(SettingError::Location)?,
+            Some(text) => StoreLocation::parse(text).ok_or(SettingError::Location)?,
         };
-        let write = given_or(self.write, "HLSLKIT_SHARED_CACHE_WRITE", "1 or 0", switch)?;
+        let write = given_or(self.write, "HLSLKIT_SHARED_CACHE_WRITE", "1 or 0", parse_switch)?;
         let timeout = given_or(
             self.timeout,
             "HLSLKIT_SHARED_CACHE_TIMEOUT",
             "a number of seconds above 0",
             environment::seconds,
         )?;
-        Ok(Some(Settled {
+        Ok(Some(SharedSettings {
             location,
             write: write == Some(true),
             timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
@@ -104,21 +105,21 @@ impl Sharing {
 impl fmt::Debug for Sharing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sharing")
-            .field("location", &self.location.as_deref().and_then(Location::parse))
+            .field("location", &self.location.as_deref().and_then(StoreLocation::parse))
             .field("write", &self.write)
             .field("timeout", &self.timeout)
             .finish()
     }
 }
 
-impl Location {
+impl StoreLocation {
     fn parse(text: &str) -> Option<Self> {
         // One letter before the colon is a drive. `s3:/bucket` must not become a folder named `s3:`.
         let is_scheme = |word: &str| word.len() > 1 && !word.contains(['/', '\\']);
         let Some((scheme, rest)) = text.split_once(':').filter(|(word, _)| is_scheme(word)) else {
             return std::path::absolute(text).ok().map(Self::Folder);
         };
-        // These also tell a path from a user and password, a port or a signed query.
+        // These characters would bring in a user and password, a port or a signed query.
         let rest = rest.strip_prefix("//").filter(|rest| !rest.contains(['@', ':', '?', '#', '\\']))?;
         let (name, prefix) = rest.split_once('/').unwrap_or((rest, ""));
         let is_bucket =
@@ -126,13 +127,21 @@ impl Location {
         let prefix = prefix.split('/').filter(|part| !part.is_empty()).map(String::from).collect();
         (scheme.eq_ignore_ascii_case("s3") && is_bucket).then(|| Self::Bucket { name: name.into(), prefix })
     }
+
+    /// A hash that tells it from other locations. A folder counts by its absolute path.
+    pub(super) fn digest(&self) -> Digest {
+        match self {
+            Self::Bucket { name, prefix } => Digest::of_value(&(name, prefix)),
+            Self::Folder(path) => Digest::of(path.as_os_str().as_encoded_bytes()),
+        }
+    }
 }
 
-impl fmt::Display for Location {
+impl fmt::Display for StoreLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Bucket { name, prefix } => write!(f, "s3://{name}")
-                .and_then(|()| prefix.iter().try_for_each(|part| write!(f, "/{part}"))),
+            Self::Bucket { name, prefix } if prefix.is_empty() => write!(f, "s3://{name}"),
+            Self::Bucket { name, prefix } => write!(f, "s3://{name}/{}", prefix.join("/")),
             Self::Folder(path) => f.write_str(&shown(path)),
         }
     }
@@ -144,11 +153,11 @@ mod tests {
 
     #[test]
     fn a_location_is_a_bucket_or_a_folder() {
-        let parsed = |text| Location::parse(text).map(|location| location.to_string());
+        let parsed = |text| StoreLocation::parse(text).map(|location| location.to_string());
         assert_eq!(parsed("S3://team-1/a b//c/").as_deref(), Some("s3://team-1/a b/c"));
         assert_eq!(parsed("s3://team").as_deref(), Some("s3://team"));
         for folder in ["cache", "/mnt/a:b", r"C:\cache", r"\\server\cache"] {
-            assert!(matches!(Location::parse(folder), Some(Location::Folder(_))), "{folder}");
+            assert!(matches!(StoreLocation::parse(folder), Some(StoreLocation::Folder(_))), "{folder}");
         }
         for wrong in ["s3://", "s3:/team", "s3:///a", "gs://team", "https://host/team", "s3://host:9000/team"]
         {
@@ -160,7 +169,7 @@ mod tests {
     fn a_password_in_a_location_is_never_repeated() {
         for location in ["s3://id:hunter2@team", "s3://id:a/hunter2@team", "s3://team/a?token=hunter2"] {
             let sharing = Sharing { location: Some(location.into()), ..Sharing::default() };
-            let error = sharing.settle().err().unwrap();
+            let error = sharing.resolve().err().unwrap();
             assert!(!format!("{sharing:?} {error} {error:?}").contains("hunter2"), "{location}");
         }
     }

@@ -38,35 +38,39 @@ fn in_folder(project: &Project, team: &Project, arguments: &[&str]) -> Ran {
     Ran::of(command.args(["--shared-cache-timeout", "100", "--shared-cache"]).arg(team.path("shared")))
 }
 
-/// A team's life with a store that starts empty. `build` takes whether to write.
+/// Follows a team that shares a store, which starts empty. `build` is told whether to write.
 fn share(build: impl Fn(&Project, bool) -> Ran, damage: impl Fn(&str)) {
     let build = |project: &Project, write| build(project, write).exits(0);
     let (first, clone) = (checkout(), checkout());
-    build(&checkout(), false).says("3 compiled").never_says("warning");
-    build(&first, true).says("3 compiled").says("0 fetched, 4 stored");
-    build(&clone, false).says("0 compiled").says("4 fetched, 0 stored").never_says("Compiling");
+    build(&checkout(), false).says("(3 compiled,").never_says("warning");
+    build(&first, true).says("(3 compiled,").says("Shared cache: 0 fetched, 4 stored");
+    build(&clone, false)
+        .says("(0 compiled,")
+        .says("Shared cache: 4 fetched, 0 stored")
+        .never_says("Compiling");
     let pack = first.clean_pack();
     assert!(clone.read("out/shaders.pack") == pack);
 
     // After a pull the clone's own index is out of date, and the team's serves.
-    [&first, &clone].iter().for_each(|project| project.write("v.h", "#define V 10"));
-    build(&first, true).says("3 compiled").says("4 stored");
-    build(&clone, false).says("0 compiled").says("4 fetched").never_says("Compiling");
+    first.write("v.h", "#define V 10");
+    clone.write("v.h", "#define V 10");
+    build(&first, true).says("(3 compiled,").says(" fetched, 4 stored");
+    build(&clone, false).says("(0 compiled,").says("Shared cache: 4 fetched,").never_says("Compiling");
     build(&clone, false).never_says("fetched");
     assert!(clone.read("out/shaders.pack") == first.clean_pack());
 
     // An index of other sources is not believed.
     let older = checkout();
-    build(&older, false).says("0 compiled");
+    build(&older, false).says("(0 compiled,");
     assert!(older.read("out/shaders.pack") == pack);
 
     for entry in files_below(&first.path("cache")) {
         damage(entry.strip_prefix(first.path("cache")).unwrap().to_str().unwrap());
     }
-    let mender = checkout();
-    build(&mender, true).warns_once("an entry is damaged").says("3 compiled");
-    assert!(mender.read("out/shaders.pack") == pack);
-    build(&checkout(), false).says("0 compiled").never_says("warning");
+    let repairer = checkout();
+    build(&repairer, true).warns_once("an entry is damaged").says("(3 compiled,");
+    assert!(repairer.read("out/shaders.pack") == pack);
+    build(&checkout(), false).says("(0 compiled,").never_says("warning");
 }
 
 #[test]
@@ -89,10 +93,10 @@ fn a_team_shares_a_bucket_on_seaweedfs() {
         },
         |entry| assert!(server.put(&format!("team/shaders%20%C3%A9/{entry}"), &[7; 100])),
     );
-    run(READER, &["build"]).exits(0).says("0 compiled");
+    run(READER, &["build"]).exits(0).says("(0 compiled,");
     run(READER, &["build", WRITE, "--opt", "fast"])
         .warns_once("cannot write to the shared cache s3://team/")
-        .says("403");
+        .says("the server answered 403 Forbidden");
     run(READER, &["doctor"]).exits(0).says("shared cache: s3://team/shaders é, read-only");
     run(READER, &["doctor", WRITE]).exits(3).says("PROBLEM  shared cache");
     run((READER.0, "mistyped"), &["build"])
@@ -109,14 +113,14 @@ fn a_warm_machine_fills_the_store_with_this_project_only() {
     project.write("private/p.hlsl", kernel("77"));
     project.run(&["build", "-m", "private"]).exits(0);
     project.pack();
-    in_folder(&project, &team, &["build", WRITE]).exits(0).says("0 compiled").says("4 stored");
+    in_folder(&project, &team, &["build", WRITE]).exits(0).says("(0 compiled,").says(" fetched, 4 stored");
     assert_eq!(files_below(&team.path("shared")).len(), 4);
-    in_folder(&checkout(), &team, &["build"]).exits(0).says("0 compiled").never_says("Compiling");
+    in_folder(&checkout(), &team, &["build"]).exits(0).says("(0 compiled,").never_says("Compiling");
 
     // The local cache need not work for that, and the folder is looked after like a local cache.
     let cacheless = checkout();
     cacheless.write("cache", "a file, not a folder");
-    in_folder(&cacheless, &team, &["build"]).warns_once("without saving").says("0 compiled");
+    in_folder(&cacheless, &team, &["build"]).warns_once("without saving").says("(0 compiled,");
     team.run(&["cache", "prune", "--all", "--cache-dir", "shared"]).exits(0).says("Removed: 4 entries");
 }
 
@@ -165,7 +169,7 @@ fn a_store_that_fails_costs_one_warning_and_shows_no_credentials() {
         let project = checkout();
         let mut command =
             on_s3(&project, endpoint, WRITER, &["build", WRITE, "--shared-cache-timeout", timeout]);
-        let ran = Ran::of(command.env("AWS_SESSION_TOKEN", token)).warns_once(cause).says("3 compiled");
+        let ran = Ran::of(command.env("AWS_SESSION_TOKEN", token)).warns_once(cause).says("(3 compiled,");
         ran.never_says(WRITER.0).never_says(WRITER.1).never_says("hunter2").never_says("panicked");
         assert!(project.read("out/shaders.pack") == pack, "{cause}");
     };
@@ -174,7 +178,7 @@ fn a_store_that_fails_costs_one_warning_and_shows_no_credentials() {
         fails(&server.endpoint, "hunter2", timeout, cause);
         assert!(server.requests().len() <= 20, "{cause}");
     }
-    // The port of a connection's own end is taken, and nothing listens on it.
+    // A connection's own end holds a port on which nothing listens, so a request to it is refused.
     let server = Mock::start(|_| reply("400 Bad Request", ""));
     let held = std::net::TcpStream::connect(server.endpoint.trim_start_matches("http://")).unwrap();
     fails(&format!("http://{}", held.local_addr().unwrap()), "", "100", "refused");

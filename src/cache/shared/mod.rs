@@ -1,38 +1,38 @@
 //! One build's use of a shared cache. Nothing connects until an entry is missing or new.
 
-mod link;
 #[cfg(feature = "shared-cache")]
-mod remote;
+mod store;
+mod timeout;
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use super::settings::Settled;
+use super::settings::SharedSettings;
 use super::{Cache, Checksum, Sealed, SettingError, Sharing, is_within, key};
 use crate::{Digest, environment, locked};
-use link::{Link, Trouble};
+use timeout::{StoreError, TimedStore};
 
 /// How long a writer believes that an entry is still there. Storing it again undoes expiry and damage.
 const RECEIPT_LIFE: Duration = Duration::from_hours(1);
 
 /// Why a shared cache did not serve. It holds no credentials.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("cannot {action} the shared cache {location}: {trouble}")]
+#[error("cannot {action} the shared cache {location}: {cause}")]
 pub struct SharedError {
     action: &'static str,
     location: String,
-    trouble: Trouble,
+    cause: StoreError,
 }
 
 /// The entries that one build moved.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Traffic {
-    /// From the shared cache.
+    /// How many came from the shared cache.
     pub fetched: usize,
-    /// To it.
+    /// How many went to it.
     pub stored: usize,
 }
 
@@ -46,13 +46,14 @@ impl fmt::Display for Traffic {
 type Receipts = HashMap<Digest, (Checksum, SystemTime)>;
 
 pub(crate) struct Shared {
-    settings: Settled,
-    link: OnceLock<Link>,
-    state: Mutex<State>,
+    settings: SharedSettings,
+    store: OnceLock<TimedStore>,
+    transfers: Mutex<Transfers>,
 }
 
 #[derive(Default)]
-struct State {
+struct Transfers {
+    /// The keys that were requested, whether the store had them or not.
     asked: HashSet<Digest>,
     arrived: HashMap<Digest, Sealed>,
     /// What the build used or made, if it writes.
@@ -62,10 +63,10 @@ struct State {
 
 impl Shared {
     pub(crate) fn open(sharing: &Sharing) -> Result<Option<Self>, SettingError> {
-        Ok(sharing.settle()?.map(|settings| Self {
+        Ok(sharing.resolve()?.map(|settings| Self {
             settings,
-            link: OnceLock::new(),
-            state: Mutex::default(),
+            store: OnceLock::new(),
+            transfers: Mutex::default(),
         }))
     }
 
@@ -74,58 +75,58 @@ impl Shared {
     }
 
     pub(crate) fn traffic(&self) -> Traffic {
-        let state = locked(&self.state);
-        Traffic { fetched: state.arrived.len(), stored: state.stored }
+        let transfers = locked(&self.transfers);
+        Traffic { fetched: transfers.arrived.len(), stored: transfers.stored }
     }
 
     /// Fetches these entries at once, for [`Self::arrived`]. An error may come with some of them.
     pub(crate) fn fetch(&self, keys: impl Iterator<Item = Digest>) -> Result<(), SharedError> {
-        let keys: HashSet<Digest> = keys.filter(|key| !locked(&self.state).asked.contains(key)).collect();
+        let keys: HashSet<Digest> = keys.filter(|key| !locked(&self.transfers).asked.contains(key)).collect();
         let result = self.exchange("read", keys.iter().map(|key| (*key, None)).collect(), |key, bytes| {
             let Some(bytes) = bytes else { return Ok(()) };
-            let entry = Sealed::verified(key, bytes).ok_or(Trouble::Damaged)?;
-            locked(&self.state).arrived.insert(key, entry);
+            let entry = Sealed::verified(key, bytes).ok_or(StoreError::Damaged)?;
+            locked(&self.transfers).arrived.insert(key, entry);
             Ok(())
         });
-        locked(&self.state).asked.extend(keys);
+        locked(&self.transfers).asked.extend(keys);
         result
     }
 
     pub(crate) fn arrived(&self, key: Digest) -> Option<Sealed> {
-        locked(&self.state).arrived.get(&key).cloned()
+        locked(&self.transfers).arrived.get(&key).cloned()
     }
 
     /// Keeps an entry for [`Self::publish`].
     pub(crate) fn offer(&self, key: Digest, entry: Sealed) {
-        locked(&self.state).offered.insert(key, entry);
+        locked(&self.transfers).offered.insert(key, entry);
     }
 
     /// Stores what was offered, except what `local` has a receipt for.
     pub(crate) fn publish(&self, local: &Cache) -> Result<(), SharedError> {
-        let offered = std::mem::take(&mut locked(&self.state).offered);
+        let offered = std::mem::take(&mut locked(&self.transfers).offered);
         if offered.is_empty() {
             return Ok(());
         }
         let receipt = |(key, entry): (&Digest, &Sealed)| (*key, (entry.checksum(), SystemTime::now()));
-        let mut news: Receipts = locked(&self.state).arrived.iter().map(receipt).collect();
+        let mut confirmed: Receipts = locked(&self.transfers).arrived.iter().map(receipt).collect();
         let mut endpoints = environment::aws_variables();
         endpoints.retain(|name, _| name.starts_with("AWS_ENDPOINT"));
-        let receipts_key = key("receipts", &(format!("{:?}", self.settings.location), endpoints));
+        let receipts_key = key("receipts", &(self.settings.location.digest(), endpoints));
         let mut receipts: Receipts = local.get(receipts_key).unwrap_or_default();
         receipts.retain(|_, (_, time)| is_within(RECEIPT_LIFE, *time));
 
         let is_missing = |(key, entry): &(&Digest, &Sealed)| {
-            news.get(key).or(receipts.get(key)).is_none_or(|(checksum, _)| *checksum != entry.checksum())
+            confirmed.get(key).or(receipts.get(key)).is_none_or(|(checksum, _)| *checksum != entry.checksum())
         };
         let uploads = offered.iter().filter(is_missing).map(|(key, entry)| (*key, Some(entry.0.clone())));
         let result = self.exchange("write to", uploads.collect(), |key, _| {
-            locked(&self.state).stored += 1;
-            news.extend(offered.get_key_value(&key).map(receipt));
+            locked(&self.transfers).stored += 1;
+            confirmed.extend(offered.get_key_value(&key).map(receipt));
             Ok(())
         });
-        if !news.is_empty() {
-            receipts.extend(news);
-            // Without them the next build only stores the same again.
+        if !confirmed.is_empty() {
+            receipts.extend(confirmed);
+            // If this fails, the next build merely stores the same entries again.
             let _ = local.put(receipts_key, &receipts);
         }
         result
@@ -150,16 +151,12 @@ impl Shared {
         &self,
         action: &'static str,
         requests: Vec<(Digest, Option<Vec<u8>>)>,
-        receive: impl FnMut(Digest, Option<Vec<u8>>) -> Result<(), Trouble>,
+        receive: impl FnMut(Digest, Option<Vec<u8>>) -> Result<(), StoreError>,
     ) -> Result<(), SharedError> {
         if requests.is_empty() {
             return Ok(());
         }
-        let result = self.link.get_or_init(|| Link::open(&self.settings)).exchange(requests, receive);
-        result.map_err(|trouble| SharedError {
-            action,
-            location: self.settings.location.to_string(),
-            trouble,
-        })
+        let result = self.store.get_or_init(|| TimedStore::open(&self.settings)).exchange(requests, receive);
+        result.map_err(|cause| SharedError { action, location: self.settings.location.to_string(), cause })
     }
 }

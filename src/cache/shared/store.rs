@@ -1,4 +1,5 @@
-//! object_store, on a thread of its own: a call that hangs can be left behind, and the caller may be async.
+//! Runs object_store on a thread of its own, so that a call that hangs can be left behind, and so that the
+//! caller may itself be async.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -7,29 +8,29 @@ use std::time::Duration;
 
 use futures_util::future::{AbortHandle, Abortable};
 use futures_util::{StreamExt, stream};
-use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::client::HttpError;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{BackoffConfig, ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{BackoffConfig, ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, RetryError};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::link::{Answer, Request, Trouble};
+use super::timeout::{Answer, Request, StoreError};
 use crate::cache::place_of;
-use crate::cache::settings::{Location, Settled};
+use crate::cache::settings::{SharedSettings, StoreLocation};
 use crate::{Digest, environment};
 
 const REQUESTS_AT_ONCE: usize = 16;
-/// object_store reserves whatever size a server claims.
+/// A limit is needed because object_store reserves whatever size a server claims.
 const MAX_ENTRY_BYTES: u64 = 256 << 20;
 
-pub(super) struct Remote {
+pub(super) struct StoreThread {
     requests: UnboundedSender<Request>,
     abort: AbortHandle,
 }
 
-impl Remote {
-    pub(super) fn start(settings: &Settled) -> Result<Self, Trouble> {
+impl StoreThread {
+    pub(super) fn start(settings: &SharedSettings) -> Result<Self, StoreError> {
         let (location, write) = (settings.location.clone(), settings.write);
         let (requests, mut queue) = unbounded_channel();
         let (abort, registration) = AbortHandle::new_pair();
@@ -41,7 +42,7 @@ impl Remote {
                 async |Request { key, upload, reply }| {
                     let sent = upload.as_ref().map_or(0, Vec::len);
                     let answer = match (&client, upload) {
-                        (Err(trouble), _) => Err(trouble.clone()),
+                        (Err(cause), _) => Err(cause.clone()),
                         (Ok(client), None) => client.get(key).await,
                         (Ok(client), Some(entry)) => client.put(key, entry).await,
                     };
@@ -62,7 +63,7 @@ impl Remote {
     }
 }
 
-impl Drop for Remote {
+impl Drop for StoreThread {
     fn drop(&mut self) {
         self.abort.abort();
     }
@@ -74,14 +75,15 @@ struct Client {
 }
 
 impl Client {
-    fn connect(location: Location, write: bool) -> Result<Self, Trouble> {
+    fn connect(location: StoreLocation, write: bool) -> Result<Self, StoreError> {
         Ok(match location {
-            Location::Bucket { name, prefix } => {
+            StoreLocation::Bucket { name, prefix } => {
                 // Unlike `Path::from`, this leaves accents as they are typed.
                 let prefix = Path::parse(prefix.join("/")).map_err(unusable)?;
-                Self { store: Box::new(bucket(name, &environment::aws_variables())?), prefix }
+                let bucket = s3_builder(&environment::aws_variables())?.with_bucket_name(name).build();
+                Self { store: Box::new(bucket.map_err(|error| explain(&error))?), prefix }
             }
-            Location::Folder(folder) => {
+            StoreLocation::Folder(folder) => {
                 if write {
                     std::fs::create_dir_all(&folder).map_err(unusable)?;
                 }
@@ -97,11 +99,11 @@ impl Client {
 
     async fn get(&self, key: Digest) -> Answer {
         match self.store.get(&self.path(key)).await {
-            Ok(found) if found.meta.size > MAX_ENTRY_BYTES => Err(Trouble::Damaged),
+            Ok(found) if found.meta.size > MAX_ENTRY_BYTES => Err(StoreError::Damaged),
             Ok(found) => found.bytes().await.map(|bytes| Some(bytes.into())).map_err(|error| explain(&error)),
-            Err(error) => match (&error, s3_code(&error.to_string())) {
+            Err(error) => match (&error, s3_code(&error)) {
                 (object_store::Error::NotFound { .. }, code) if code != Some("NoSuchBucket") => Ok(None),
-                (_, Some("AccessDenied")) => Err(Trouble::Denied),
+                (_, Some("AccessDenied")) => Err(StoreError::Denied),
                 _ => Err(explain(&error)),
             },
         }
@@ -118,15 +120,18 @@ impl Client {
     }
 }
 
-fn bucket(name: String, variables: &BTreeMap<String, String>) -> Result<AmazonS3, Trouble> {
+fn s3_builder(variables: &BTreeMap<String, String>) -> Result<AmazonS3Builder, StoreError> {
     use AmazonS3ConfigKey as Key;
-    // reqwest panics without one. An earlier choice by the program stands.
+    // reqwest panics without a provider. If the program has installed one already, that one stays.
     #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let configure = |builder: AmazonS3Builder| {
-        let settings =
-            variables.iter().filter_map(|(name, value)| Some((name.to_lowercase().parse().ok()?, value)));
-        settings.fold(builder, |builder, (key, value)| builder.with_config(key, value))
+    let configure = |mut builder: AmazonS3Builder| {
+        for (name, value) in variables {
+            if let Ok(key) = name.to_lowercase().parse() {
+                builder = builder.with_config(key, value);
+            }
+        }
+        builder
     };
     let given = configure(AmazonS3Builder::new());
     let has = |key| given.get_config_value(&key).is_some();
@@ -148,7 +153,7 @@ fn bucket(name: String, variables: &BTreeMap<String, String>) -> Result<AmazonS3
         || has(Key::ContainerCredentialsFullUri) && has(Key::ContainerAuthorizationTokenFile)
         || has(Key::MetadataEndpoint);
 
-    // `Link` does the timing. Loading the system's certificates is slow, and fails where there are none.
+    // `TimedStore` does the timing. Loading the system's certificates is slow, and fails where there are none.
     let options = ClientOptions::new()
         .with_timeout_disabled()
         .with_allow_http(is_plain)
@@ -158,44 +163,50 @@ fn bucket(name: String, variables: &BTreeMap<String, String>) -> Result<AmazonS3
     let retry = RetryConfig { backoff, max_retries: 3, ..RetryConfig::default() };
     let mut builder = configure(AmazonS3Builder::new().with_client_options(options)).with_retry(retry);
     if !has_credentials {
-        // Or object_store would ask for a cloud's instance metadata, also on a laptop.
+        // Without keys, object_store would ask for a cloud's instance metadata, also on a laptop.
         builder = builder.with_access_key_id("").with_secret_access_key("").with_skip_signature(true);
     }
-    builder.with_bucket_name(name).build().map_err(|error| explain(&error))
+    Ok(builder)
 }
 
-fn unusable(reason: impl ToString) -> Trouble {
-    Trouble::Unusable(reason.to_string())
+fn unusable(reason: impl ToString) -> StoreError {
+    StoreError::Unusable(reason.to_string())
 }
 
-/// Never object_store's own text. That has the address, and the server's reply, in which S3 repeats
-/// the access key and the session token.
-fn explain(error: &object_store::Error) -> Trouble {
-    let text = error.to_string();
-    let causes = || std::iter::successors(Some(error as &dyn Error), |&cause| cause.source());
-    let status = text.split_once("status code: ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
-    if let Some(status) = status.and_then(|status| reqwest::StatusCode::from_u16(status).ok()) {
-        let code = s3_code(&text).map(|code| format!(" ({code})")).unwrap_or_default();
+fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    std::iter::successors(Some(error as &dyn Error), |&cause| cause.source())
+}
+
+fn failed_request(error: &object_store::Error) -> Option<&RetryError> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+/// Says what went wrong without object_store's own text. That text has the address and the server's reply,
+/// in which S3 repeats the access key and the session token.
+fn explain(error: &object_store::Error) -> StoreError {
+    if let Some(status) = failed_request(error).and_then(RetryError::status) {
+        let code = s3_code(error).map(|code| format!(" ({code})")).unwrap_or_default();
         return unusable(format_args!("the server answered {status}{code}"));
     }
-    let is_transport = causes().any(|cause| cause.is::<HttpError>() || cause.is::<io::Error>());
-    match causes().last().filter(|root| is_transport && !root.is::<reqwest::Error>()) {
+    let is_transport = causes(error).any(|cause| cause.is::<HttpError>() || cause.is::<io::Error>());
+    match causes(error).last().filter(|root| is_transport && !root.is::<reqwest::Error>()) {
         Some(root) => unusable(root),
         None => unusable("check AWS_REGION and the other AWS_ variables"),
     }
 }
 
-/// The word, such as `NoSuchBucket`, by which S3 names an error.
-fn s3_code(text: &str) -> Option<&str> {
-    let (code, _) = text.split_once("<Code>")?.1.split_once("</Code>")?;
+/// The word, such as `NoSuchBucket`, by which S3's reply names an error.
+fn s3_code(error: &object_store::Error) -> Option<&str> {
+    let (code, _) = failed_request(error)?.body()?.split_once("<Code>")?.1.split_once("</Code>")?;
     code.chars().all(|c| c.is_ascii_alphabetic()).then_some(code)
 }
 
 #[cfg(test)]
 #[test]
-fn without_keys_the_client_has_nowhere_to_ask_for_any() {
-    // It is only built, and sends nothing.
-    let variables = [("AWS_ENDPOINT_URL".into(), "http://127.0.0.1:1".into())].into();
-    let provider = format!("{:?}", bucket("team".into(), &variables).unwrap().credentials());
-    assert!(provider.starts_with("StaticCredentialProvider"), "{provider}");
+fn without_keys_the_client_gets_empty_ones_and_so_asks_for_none() {
+    use AmazonS3ConfigKey::{AccessKeyId, SecretAccessKey, SkipSignature};
+    let builder = s3_builder(&BTreeMap::new()).unwrap();
+    let settings =
+        [AccessKeyId, SecretAccessKey, SkipSignature].map(|key| builder.get_config_value(&key).unwrap());
+    assert_eq!(settings, ["", "", "true"]);
 }
