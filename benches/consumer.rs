@@ -21,7 +21,9 @@ fn main() {
     let all: Vec<s::Permutation> = s::Permutation::all().collect();
     let scattered: Vec<_> = (0..1_000_000).map(|at| all[at * 7919 % all.len()]).collect();
     let start = std::time::Instant::now();
-    scattered.iter().for_each(|permutation| _ = std::hint::black_box(permutation.module()));
+    for permutation in &scattered {
+        let _ = std::hint::black_box(permutation.module());
+    }
     print!("{:.0} ns", start.elapsed().as_secs_f64() * 1e3);
 }"#;
 
@@ -46,11 +48,12 @@ fn main() {
                 .collect::<Vec<_>>()
         };
         let keys: Vec<_> = (0..10_000).map(key).collect();
-        let get = median(
-            (0..51)
-                .map(|_| seconds(|| keys.iter().for_each(|key| _ = black_box(pack.get("S", key).unwrap()))))
-                .collect(),
-        ) / keys.len() as f64;
+        let look_up_all = || {
+            for key in &keys {
+                black_box(pack.get("S", key).unwrap());
+            }
+        };
+        let get = median((0..51).map(|_| seconds(look_up_all)).collect()) / keys.len() as f64;
         let source = hlslkit::bindings::generate(&pack, "shaders.bin").unwrap().rust.len();
 
         write_crate(

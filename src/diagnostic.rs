@@ -63,7 +63,7 @@ pub struct Diagnostic {
     pub severity: Severity,
     /// What is wrong.
     pub message: String,
-    /// Where.
+    /// Where it is wrong.
     pub location: Option<Location>,
     /// Further facts.
     pub notes: Vec<String>,
@@ -93,15 +93,32 @@ impl Diagnostic {
 
     /// Draws it, with ANSI colours or without.
     pub fn render(&self, colour: bool) -> String {
-        let groups: Vec<Group> = std::iter::once(self).chain(&self.related).map(Self::group).collect();
-        if colour { Renderer::styled() } else { Renderer::plain() }.render(&groups)
+        self.render_as(self.level(), if colour { Renderer::styled() } else { Renderer::plain() })
     }
 
-    fn group(&self) -> Group<'_> {
+    /// Draws it without colours and without its first word, for a tool that names the severity itself.
+    pub(crate) fn render_without_severity(&self) -> String {
+        self.render_as(self.level().no_name(), Renderer::plain())
+    }
+
+    fn render_as(&self, level: Level<'static>, renderer: Renderer) -> String {
+        let mut groups = vec![self.group(level)];
+        groups.extend(self.related.iter().map(|related| related.group(related.level())));
+        renderer.render(&groups)
+    }
+
+    fn level(&self) -> Level<'static> {
+        match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
+        }
+    }
+
+    fn group(&self, level: Level<'static>) -> Group<'_> {
         let mut group = Group::with_title(match self.severity {
-            Severity::Error => Level::ERROR.primary_title(&self.message),
-            Severity::Warning => Level::WARNING.primary_title(&self.message),
-            Severity::Note => Level::NOTE.secondary_title(&self.message),
+            Severity::Error | Severity::Warning => level.primary_title(&self.message),
+            Severity::Note => level.secondary_title(&self.message),
         });
         match &self.location {
             Some(Location { path, line, excerpt: Some((text, span)), .. }) => {

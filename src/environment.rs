@@ -37,9 +37,9 @@ pub(crate) fn paths(name: &'static str) -> Vec<PathBuf> {
 
 /// A time limit as a variable or an option spells it.
 pub(crate) fn seconds(text: &str) -> Option<Duration> {
-    // Far longer times overflow when they are added to the clock.
-    let seconds: f64 = text.parse().ok().filter(|seconds| *seconds > 0.0)?;
-    Some(Duration::from_secs_f64(seconds.min(1e9))).filter(|_| seconds.is_finite())
+    let seconds = text.parse::<f64>().ok().filter(|seconds| *seconds > 0.0 && seconds.is_finite())?;
+    // A far longer time would overflow when it is added to the clock.
+    Some(Duration::from_secs_f64(seconds.min(1e9)))
 }
 
 /// Every variable read so far.

@@ -67,7 +67,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// For the manifest at this path.
+    /// A builder for the manifest at this path.
     pub fn new(manifest: impl Into<PathBuf>) -> Self {
         Self {
             manifest: manifest.into(),
@@ -134,11 +134,18 @@ impl Builder {
 
     /// Builds. On failure it prints why, and ends the build script.
     pub fn run(self) {
-        if let Err(error) = self.try_run() {
-            let text = error.to_string();
-            eprintln!("{}{text}", if text.starts_with("error") { "" } else { "error: " });
-            std::process::exit(1);
+        match self.try_run() {
+            Ok(_) => return,
+            // A diagnostic prints its own `error:`.
+            Err(
+                error @ (Error::Shaders(_)
+                | Error::Build(
+                    BuildError::Manifest(ManifestError::Invalid(_)) | BuildError::Filter(_),
+                )),
+            ) => eprintln!("{error}"),
+            Err(error) => eprintln!("error: {error}"),
         }
+        std::process::exit(1);
     }
 
     /// Builds, and prints only lines for Cargo.
@@ -155,7 +162,9 @@ impl Builder {
         for path in rerun::paths(&dependencies, &out.join(format!("{}.absent", self.name)))? {
             println!("cargo::rerun-if-changed={path}");
         }
-        environment::variables_read().iter().for_each(|name| println!("cargo::rerun-if-env-changed={name}"));
+        for name in environment::variables_read() {
+            println!("cargo::rerun-if-env-changed={name}");
+        }
         Ok(pack)
     }
 
@@ -176,17 +185,23 @@ impl Builder {
             output,
             ..self.options.clone()
         };
-        let observer = |event: Event| match event {
-            Event::Shared(traffic) => eprintln!("hlslkit: {traffic}"),
-            _ => event.warning().iter().for_each(|warning| warn(warning)),
+        let observer = |event: Event| {
+            if let Event::Shared(traffic) = event {
+                eprintln!("hlslkit: {traffic}");
+            } else if let Some(warning) = event.warning() {
+                warn(&warning);
+            }
         };
         let build = build::run(manifest, &options, &observer)?;
-        let (errors, warnings): (Vec<_>, Vec<_>) = build
-            .findings
-            .into_iter()
-            .map(|finding| finding.diagnostic)
-            .partition(|diagnostic| diagnostic.severity == Severity::Error);
-        warnings.iter().for_each(|warning| warn(warning.to_string().trim_start_matches("warning: ")));
+        let mut errors = Vec::new();
+        for diagnostic in build.findings.into_iter().map(|finding| finding.diagnostic) {
+            match diagnostic.severity {
+                Severity::Error => errors.push(diagnostic),
+                // Cargo puts its own `warning:` before each line.
+                Severity::Warning => warn(&diagnostic.render_without_severity()),
+                Severity::Note => warn(&diagnostic.to_string()),
+            }
+        }
         if !errors.is_empty() {
             return Err(Error::Shaders(errors));
         }
@@ -196,7 +211,9 @@ impl Builder {
     }
 }
 
-/// Every line gets the prefix, so none can pass for another instruction.
+/// Has Cargo show a warning. Every line gets the prefix, so that none can pass for another instruction.
 fn warn(text: &str) {
-    text.lines().for_each(|line| println!("cargo::warning={line}"));
+    for line in text.lines() {
+        println!("cargo::warning={line}");
+    }
 }

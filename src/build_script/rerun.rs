@@ -5,28 +5,32 @@ use std::path::{Path, PathBuf};
 use crate::FileError;
 use crate::build::Dependencies;
 
-/// Cargo reruns a script forever for a path that does not exist, and it watches a folder with all
-/// that is below it. So an absent file is watched through its folder, unless the crate or Cargo's
-/// own output lies below that. Then a link to it goes into `links`, where Cargo skips it while it dangles.
+/// The paths for `rerun-if-changed`.
+///
+/// Cargo reruns a script for ever if a path does not exist, so a file that is absent is watched through its
+/// folder. But Cargo watches all that is below a folder, so that will not do where the crate or Cargo's own
+/// output lies below it. There a link to the file goes into `links`, and Cargo skips it while it dangles.
 pub(super) fn paths(dependencies: &Dependencies, links: &Path) -> Result<Vec<String>, FileError> {
-    let busy: Vec<PathBuf> =
+    let changing: Vec<PathBuf> =
         [Path::new("."), crate::files::folder_of(links)].into_iter().flat_map(dunce::canonicalize).collect();
-    let is_busy = |folder: &Path| {
-        dunce::canonicalize(folder).is_ok_and(|folder| busy.iter().any(|below| below.starts_with(&folder)))
+    let always_changes = |folder: &Path| {
+        dunce::canonicalize(folder)
+            .is_ok_and(|folder| changing.iter().any(|below| below.starts_with(&folder)))
     };
-    let (busy_folders, mut paths): (Vec<&Path>, Vec<&Path>) =
-        dependencies.folders().into_iter().partition(|folder| is_busy(folder));
-    let is_uncovered = |path: &&PathBuf| {
-        busy_folders.iter().any(|folder| path.starts_with(folder))
-            && !paths.iter().any(|folder| path.starts_with(folder))
-    };
-    let uncovered: Vec<&Path> =
-        dependencies.absent.iter().filter(is_uncovered).map(PathBuf::as_path).collect();
-    if !uncovered.is_empty() {
-        paths.extend(watch_absent(uncovered, links).map_err(FileError::during("write", links))?);
+    let (unwatchable, mut paths): (Vec<&Path>, Vec<&Path>) =
+        dependencies.folders().into_iter().partition(|folder| always_changes(folder));
+    let mut unwatched = Vec::new();
+    for absent in &dependencies.absent {
+        let lies_in = |folders: &[&Path]| folders.iter().any(|folder| absent.starts_with(folder));
+        if lies_in(&unwatchable) && !lies_in(&paths) {
+            unwatched.push(absent.as_path());
+        }
+    }
+    if !unwatched.is_empty() {
+        paths.extend(watch_absent(unwatched, links).map_err(FileError::during("write", links))?);
     }
     paths.extend(dependencies.files.iter().map(PathBuf::as_path));
-    // A line break would start another instruction. Without it the path is absent, which is safe.
+    // A line break would start another instruction. The altered path does not exist, so Cargo always reruns.
     Ok(paths.iter().map(|path| path.to_string_lossy().replace(['\n', '\r'], "?")).collect())
 }
 
@@ -34,11 +38,10 @@ pub(super) fn paths(dependencies: &Dependencies, links: &Path) -> Result<Vec<Str
 fn watch_absent<'a>(absent: Vec<&Path>, links: &'a Path) -> std::io::Result<Vec<&'a Path>> {
     let _ = std::fs::remove_dir_all(links);
     std::fs::create_dir(links)?;
-    absent
-        .iter()
-        .enumerate()
-        .try_for_each(|(number, path)| std::os::unix::fs::symlink(path, links.join(number.to_string())))?;
-    // Or the folder itself would count as changed since the script began.
+    for (number, path) in absent.iter().enumerate() {
+        std::os::unix::fs::symlink(path, links.join(number.to_string()))?;
+    }
+    // Without an old timestamp, the folder itself would count as changed since the script began.
     std::fs::File::open(links)?.set_modified(std::time::UNIX_EPOCH)?;
     Ok(vec![links])
 }

@@ -93,7 +93,7 @@ fn a_prebuilt_pack_needs_no_dxc_until_it_is_stale() {
 #[test]
 fn a_pack_that_was_prebuilt_by_the_first_release_is_still_current() {
     let main = r#"include!(concat!(env!("OUT_DIR"), "/shaders.rs"));
-        fn main() { print!("{}", s::Permutation::all().flat_map(|one| one.module()).count()); }"#;
+        fn main() { print!("{}", s::Permutation::all().flat_map(s::Permutation::module).count()); }"#;
     let project = Project::copy_of("tests/formats/v1.prebuilt");
     let project = consumer(project, "released", ".prebuilt(\"shaders.pack\")", main);
     let ran = cargo(&project, &["run"], &[("HLSLKIT_DXC", "nowhere"), ("HLSLKIT_PREBUILT", "check")]);

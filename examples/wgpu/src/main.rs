@@ -27,7 +27,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let info = |columns: u32| [[columns, 2, 0, 0], [1, columns, 0, 0]];
     let mut globals = split::Globals { num: 16, ..Default::default() };
     globals.input_tensor_info[..2].copy_from_slice(&info(8));
-    globals.output_tensor_info.chunks_mut(8).for_each(|output| output[..2].copy_from_slice(&info(1)));
+    for output in globals.output_tensor_info.chunks_mut(8) {
+        output[..2].copy_from_slice(&info(1));
+    }
 
     let buffer = |name: String, contents: &[u8], usage| {
         let buffer = device.create_buffer_init(&wgpu::util::BufferInitDescriptor {
