@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::BindingsError;
 use super::layout::{TypeName, Types, Unrepresentable};
-use super::names::{Names, code_span};
+use super::names::{Namespace, code_span};
 use crate::domain::describe;
 use crate::pack::Shader;
 use crate::reflection::{COUNTER, DescriptorKind, Reflection, Struct, Type};
@@ -36,7 +36,7 @@ pub(super) fn items(
     shader: &Shader,
     interfaces: &IndexMap<usize, InterfaceUse>,
     types: &mut Types,
-    mut method_names: Names,
+    mut method_names: Namespace,
 ) -> Result<String, BindingsError> {
     let mut parts: IndexMap<BufferPart, IndexMap<TypeName, LayoutUse>> = IndexMap::new();
     for (&interface, InterfaceUse { reflection, ids }) in interfaces {
@@ -115,12 +115,12 @@ fn layout_enum(
     shader: &Shader,
     part: &BufferPart,
     layouts: &IndexMap<TypeName, LayoutUse>,
-    type_names: &mut Names,
-    method_names: &mut Names,
+    type_names: &mut Namespace,
+    method_names: &mut Namespace,
 ) -> String {
     let (subject, words) = (part.doc(), part.words());
     let (name, method) = (type_names.camel(&format!("any {words}")), method_names.snake(&words));
-    let mut variant_names = Names::default();
+    let mut variant_names = Namespace::default();
     let (mut variants, mut arms, mut views) = (String::new(), String::new(), String::new());
     for (ty, LayoutUse { interfaces, ids }) in layouts {
         let mut ids = ids.clone();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use super::names::{Names, code_span};
+use super::names::{Namespace, code_span};
 use crate::reflection::{Member, Scalar, Struct, Type};
 
 const RUNTIME: &str = "super::runtime";
@@ -46,14 +46,14 @@ pub(super) struct Unrepresentable;
 
 /// The types of one shader's module.
 pub(super) struct Types {
-    pub(super) names: Names,
+    pub(super) names: Namespace,
     pub(super) definitions: String,
     /// The Rust name of each struct, by its HLSL name and the text of its fields.
     structs: HashMap<(String, String), String>,
 }
 
 impl Types {
-    pub(super) fn new(names: Names) -> Self {
+    pub(super) fn new(names: Namespace) -> Self {
         Self { names, definitions: String::new(), structs: HashMap::new() }
     }
 
@@ -131,7 +131,7 @@ impl Types {
     ) -> Result<RustType, Unrepresentable> {
         let mut members: Vec<&Member> = layout.members.iter().collect();
         members.sort_by_key(|member| member.offset);
-        let mut field_names = Names::default();
+        let mut field_names = Namespace::default();
         let names: Vec<String> = members.iter().map(|member| field_names.snake(&member.name)).collect();
         let (mut fields, mut end, mut align) = (String::new(), 0, 1);
         let mut pad = |fields: &mut String, from: u32, to: u32| {

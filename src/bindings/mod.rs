@@ -25,7 +25,7 @@ use indexmap::IndexMap;
 use crate::Digest;
 use crate::pack::{Module, Pack, PackError};
 use crate::reflection::{Binding, Stage};
-use names::Names;
+use names::Namespace;
 
 /// Generated source, and the file that it includes.
 #[derive(Debug)]
@@ -76,7 +76,7 @@ pub fn generate(pack: &Pack, data_file: &str) -> Result<Bindings, BindingsError>
         });
     }
     let mut translations = targets::Translations::default();
-    let mut names = Names::avoiding(["runtime", "u32"]);
+    let mut names = Namespace::avoiding(["runtime", "u32"]);
     let mut shaders = String::new();
     for shader in pack.shaders() {
         let name = names.snake(shader.name());

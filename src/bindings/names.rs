@@ -29,9 +29,9 @@ fn snake_case(text: &str) -> String {
 
 /// The names of one Rust namespace. A name that is taken gets a number.
 #[derive(Default)]
-pub(super) struct Names(HashSet<String>);
+pub(super) struct Namespace(HashSet<String>);
 
-impl Names {
+impl Namespace {
     pub(super) fn avoiding<'a>(reserved: impl IntoIterator<Item = &'a str>) -> Self {
         Self(reserved.into_iter().map(String::from).collect())
     }
@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn any_text_becomes_a_distinct_identifier() {
-        let mut names = Names::avoiding(["runtime"]);
+        let mut names = Namespace::avoiding(["runtime"]);
         let fields = ["HAS_64BIT_INDICES", "InputHDRColor", "$Globals", "type", "Type", "3D", "é", "runtime"]
             .map(|text| names.snake(text));
         assert_eq!(
@@ -102,8 +102,8 @@ mod tests {
             ("rgb10a2_", "rgb10a2", "Rgb10a2"),
             ("größe_1_2", "gr_e_1_2", "GrE12"),
         ] {
-            assert_eq!(Names::default().snake(text), snake);
-            assert_eq!(Names::default().camel(text), camel);
+            assert_eq!(Namespace::default().snake(text), snake);
+            assert_eq!(Namespace::default().camel(text), camel);
         }
     }
 }

@@ -7,7 +7,7 @@ use indexmap::map::Entry;
 
 use super::buffers::{self, InterfaceUse};
 use super::layout::Types;
-use super::names::{Names, code_span};
+use super::names::{Namespace, code_span};
 use super::targets::Translations;
 use super::{BindingsError, ModulePlace};
 use crate::Digest;
@@ -29,8 +29,8 @@ pub(super) fn module<'a>(
     translations: &mut Translations<'a>,
     words: &mut Vec<u32>,
 ) -> Result<String, BindingsError> {
-    let mut types = Types::new(Names::avoiding(RESERVED_TYPES));
-    let mut field_names = Names::default();
+    let mut types = Types::new(Namespace::avoiding(RESERVED_TYPES));
+    let mut field_names = Namespace::default();
     let mut fields = String::new();
     for dimension in shader.space().dimensions() {
         let ty = dimension_type(dimension, &mut types);
@@ -60,7 +60,8 @@ pub(super) fn module<'a>(
     for &target in &targets {
         target_methods += &translations.method(pack, shader, target, words)?;
     }
-    let method_names = Names::avoiding(targets.iter().map(|target| target.name()).chain(RESERVED_METHODS));
+    let method_names =
+        Namespace::avoiding(targets.iter().map(|target| target.name()).chain(RESERVED_METHODS));
     let buffer_items = buffers::items(shader, &interfaces, &mut types, method_names)?;
     Ok(format!(
         "
@@ -91,7 +92,7 @@ fn dimension_type(Dimension { name, values }: &Dimension<ValueList>, types: &mut
             "\n    super::runtime::integer_dimension! {{\n        /// A value of {doc}.\n        {ty}, {name:?}, {count}, {runs:?}\n    }}\n"
         ),
         None => {
-            let mut names = Names::default();
+            let mut names = Namespace::default();
             let mut variants = String::new();
             for text in values.iter().map(Value::to_string) {
                 variants += &format!(

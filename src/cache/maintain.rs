@@ -33,7 +33,7 @@ pub struct Prune {
     pub max_age: Option<Duration>,
 }
 
-struct Entry {
+struct EntryFile {
     path: PathBuf,
     /// `None` for a file that a killed build left half written.
     key: Option<Digest>,
@@ -41,8 +41,8 @@ struct Entry {
     age: Duration,
 }
 
-impl<'a> FromIterator<&'a Entry> for Tally {
-    fn from_iter<I: IntoIterator<Item = &'a Entry>>(entries: I) -> Self {
+impl<'a> FromIterator<&'a EntryFile> for Tally {
+    fn from_iter<I: IntoIterator<Item = &'a EntryFile>>(entries: I) -> Self {
         let mut tally = Self::default();
         for entry in entries {
             tally.entries += 1;
@@ -99,18 +99,18 @@ impl Cache {
         remove(&damaged)
     }
 
-    fn entries(&self) -> Result<Vec<Entry>, FileError> {
+    fn entries(&self) -> Result<Vec<EntryFile>, FileError> {
         let mut entries = Vec::new();
         for digit in 0..16 {
             let folder = self.folder.join(ENTRIES).join(format!("{digit:x}"));
             let listing = unless_gone(folder.read_dir(), "read", &folder)?;
-            entries.extend(listing.into_iter().flatten().filter_map(|file| Entry::of(&file.ok()?)));
+            entries.extend(listing.into_iter().flatten().filter_map(|file| EntryFile::of(&file.ok()?)));
         }
         Ok(entries)
     }
 }
 
-impl Entry {
+impl EntryFile {
     fn of(file: &fs::DirEntry) -> Option<Self> {
         let name = file.file_name().into_string().ok()?;
         let metadata = file.metadata().ok().filter(fs::Metadata::is_file)?;
@@ -130,7 +130,7 @@ impl Entry {
     }
 }
 
-fn remove_all_but(mut entries: Vec<Entry>, keep: Prune) -> Result<Tally, FileError> {
+fn remove_all_but(mut entries: Vec<EntryFile>, keep: Prune) -> Result<Tally, FileError> {
     entries.sort_by_key(|entry| entry.age);
     let mut total = 0;
     entries.retain(|entry| {
@@ -142,7 +142,7 @@ fn remove_all_but(mut entries: Vec<Entry>, keep: Prune) -> Result<Tally, FileErr
     remove(&entries)
 }
 
-fn remove(entries: &[Entry]) -> Result<Tally, FileError> {
+fn remove(entries: &[EntryFile]) -> Result<Tally, FileError> {
     for entry in entries {
         unless_gone(fs::remove_file(&entry.path), "remove", &entry.path)?;
     }

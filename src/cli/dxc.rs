@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{CliError, Verdict, console};
 use crate::FileError;
-use crate::dxc::install::{self, InstallError, Installed, OTHER_SOURCES, Platform, Progress};
+use crate::dxc::install::{self, InstallError, InstallEvent, Installed, OTHER_SOURCES, Platform};
 use crate::dxc::{self, DxcError};
 
 #[derive(clap::Subcommand)]
@@ -70,7 +70,7 @@ fn install_from_mirror(url: &str, sha256: Option<&str>, folder: &Path) -> Result
         Some(given) => vec![given],
         None => Platform::current().hashes()?,
     };
-    report(Progress::Downloading { url });
+    report(InstallEvent::Downloading { url });
     install::install_download(url, &hashes, folder)
 }
 
@@ -82,10 +82,10 @@ fn install_release(sha256: Option<&str>, folder: &Path) -> Result<Installed, Ins
     install_from_mirror(&named.unwrap_or(&releases[0]).url, sha256, folder)
 }
 
-fn report(progress: Progress) {
-    match progress {
-        Progress::Downloading { url } => console::say(format_args!("Downloading {url}")),
-        Progress::FallingBack { reason } => {
+fn report(event: InstallEvent) {
+    match event {
+        InstallEvent::Downloading { url } => console::say(format_args!("Downloading {url}")),
+        InstallEvent::FallingBack { reason } => {
             console::say(format_args!("That release does not load here, so an older one is tried: {reason}"));
         }
     }
@@ -96,7 +96,7 @@ fn install_advice(error: &InstallError) -> Option<String> {
     match error {
         InstallError::NoRelease(_) | InstallError::NoneLoads { .. } => Some(OTHER_SOURCES.into()),
         InstallError::Download { .. } => {
-            Some("fetch the file some other way and name it with `--from`, or set HTTPS_PROXY".into())
+            Some("fetch the file some other way, and name it with `--from`".into())
         }
         InstallError::Unusable { .. } | InstallError::NoLibrary => {
             Some(match Platform::current().releases() {

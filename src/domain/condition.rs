@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::expr::{Bounds, Truth};
+use super::expr::{Bounds, Certainty};
 use super::{Expr, IdSet, MAX_PERMUTATIONS};
 use crate::diagnostic::Mistake;
 use crate::permutation::{Space, Value};
@@ -62,10 +62,10 @@ impl Condition {
                 continue;
             }
             let lookup = |name: usize| self.bounds_within(&run, name).unwrap_or_else(|| widest[name].clone());
-            match self.expr.truth(&lookup) {
-                Truth::Always => kept.push(run),
-                Truth::Never => {}
-                Truth::Undecided => {
+            match self.expr.certainty(&lookup) {
+                Certainty::Always => kept.push(run),
+                Certainty::Never => {}
+                Certainty::Undecided => {
                     let middle = run.start.midpoint(run.end);
                     pending.extend([middle..run.end, run.start..middle]);
                 }

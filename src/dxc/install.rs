@@ -57,7 +57,7 @@ pub(crate) struct Installed {
 }
 
 /// News from [`install_newest`].
-pub(crate) enum Progress<'a> {
+pub(crate) enum InstallEvent<'a> {
     Downloading {
         url: &'a str,
     },
@@ -72,14 +72,14 @@ pub(crate) enum Progress<'a> {
 pub(crate) fn install_newest(
     releases: &[Release],
     folder: &Path,
-    mut report: impl FnMut(Progress),
+    mut report: impl FnMut(InstallEvent),
 ) -> Result<Installed, InstallError> {
     let mut last_reason: Option<String> = None;
     for Release { url, sha256 } in releases {
         if let Some(reason) = &last_reason {
-            report(Progress::FallingBack { reason });
+            report(InstallEvent::FallingBack { reason });
         }
-        report(Progress::Downloading { url });
+        report(InstallEvent::Downloading { url });
         match install_download(url, &[sha256], folder) {
             Err(InstallError::Unusable { reason }) => last_reason = Some(reason),
             result => return result,
@@ -180,9 +180,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let attempt = |releases: &[Release]| {
             let (mut downloads, mut reasons) = (0, Vec::new());
-            let result = install_newest(releases, folder.path(), |progress| match progress {
-                Progress::Downloading { .. } => downloads += 1,
-                Progress::FallingBack { reason } => reasons.push(reason.to_owned()),
+            let result = install_newest(releases, folder.path(), |event| match event {
+                InstallEvent::Downloading { .. } => downloads += 1,
+                InstallEvent::FallingBack { reason } => reasons.push(reason.to_owned()),
             });
             (result, downloads, reasons)
         };

@@ -29,6 +29,7 @@ use toml_types::{At, OneOf};
 pub use tuning::{Choices, Tuning, TuningError, Winner};
 
 /// The manifest's usual file name.
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub(crate) const FILE_NAME: &str = "permutations.toml";
 
 /// Why a manifest cannot be used.

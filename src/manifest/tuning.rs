@@ -111,7 +111,8 @@ fn pairs(choices: &Choices) -> Vec<(&str, Value)> {
 
 impl Shader {
     /// Its tuning dimensions, and the id among them that has every default.
-    pub fn tuning_space(&self) -> (&Space, u32) {
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) fn tuning_space(&self) -> (&Space, u32) {
         (&self.tuning.space, self.tuning.default)
     }
 }

@@ -16,7 +16,7 @@ pub(super) const VERSION: u32 = 2;
 const MAGIC: &[u8; 8] = b"HLSLPACK";
 
 #[derive(Serialize, Deserialize)]
-struct Index {
+struct PackIndex {
     complete: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     part: Option<Part>,
@@ -132,7 +132,7 @@ impl Pack {
         if Digest::of(index) != checksum {
             return Err(damaged("the index fails its checksum"));
         }
-        let index: Index = serde_json::from_slice(index).map_err(damaged)?;
+        let index: PackIndex = serde_json::from_slice(index).map_err(damaged)?;
         let blobs: Vec<Blob> =
             index.blobs.iter().map(|entry| chunks.blob(entry)).collect::<Result<_, _>>()?;
         if !chunks.up_to(1)?.is_empty() {
@@ -153,7 +153,7 @@ impl Pack {
     /// Writes the pack. Equal packs give equal bytes.
     pub fn write(&self, mut writer: impl Write) -> io::Result<()> {
         let mut blobs = BlobNumbers::default();
-        let mut index = Index {
+        let mut index = PackIndex {
             complete: self.complete,
             part: self.part,
             shaders: self.shaders.iter().map(|shader| ShaderEntry::new(shader, &mut blobs)).collect(),

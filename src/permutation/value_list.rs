@@ -127,7 +127,7 @@ impl PartialEq for ValueList {
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Stored {
+enum SerialForm {
     Listed(Vec<Value>),
     Range { min: i64, max: i64 },
 }
@@ -135,7 +135,7 @@ enum Stored {
 impl Serialize for ValueList {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.as_range().filter(|_| self.is_long_range()) {
-            Some(range) => Stored::Range { min: *range.start(), max: *range.end() }.serialize(serializer),
+            Some(range) => SerialForm::Range { min: *range.start(), max: *range.end() }.serialize(serializer),
             None => serializer.collect_seq((0..self.len()).map(|index| self.copy_of(index))),
         }
     }
@@ -143,9 +143,9 @@ impl Serialize for ValueList {
 
 impl<'de> Deserialize<'de> for ValueList {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Stored::deserialize(deserializer)? {
-            Stored::Listed(values) => Ok(values.into()),
-            Stored::Range { min, max } => {
+        match SerialForm::deserialize(deserializer)? {
+            SerialForm::Listed(values) => Ok(values.into()),
+            SerialForm::Range { min, max } => {
                 Self::range(min, max).ok_or_else(|| serde::de::Error::custom("a range is empty or too long"))
             }
         }

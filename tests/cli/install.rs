@@ -64,6 +64,7 @@ fn a_download_is_checked_unpacked_and_then_found() {
         .exits(3)
         .says("not 96faadc7")
         .says("or f2213da1");
+    run(&project, &["dxc", "install", "--url", "dxc.tar.gz"], &[]).exits(3).says("it is not an address");
     assert!(!installed.exists());
     run(&project, &["dxc", "install", "--url", &release, "--sha256", &sum[..64]], &[])
         .exits(0)

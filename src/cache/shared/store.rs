@@ -15,7 +15,7 @@ use object_store::path::Path;
 use object_store::{BackoffConfig, ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, RetryError};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::timeout::{Answer, Request, StoreError};
+use super::timeout::{Answer, StoreError, StoreRequest};
 use crate::cache::place_of;
 use crate::cache::settings::{SharedSettings, StoreLocation};
 use crate::{Digest, environment};
@@ -25,7 +25,7 @@ const REQUESTS_AT_ONCE: usize = 16;
 const MAX_ENTRY_BYTES: u64 = 256 << 20;
 
 pub(super) struct StoreThread {
-    requests: UnboundedSender<Request>,
+    requests: UnboundedSender<StoreRequest>,
     abort: AbortHandle,
 }
 
@@ -39,7 +39,7 @@ impl StoreThread {
             let client = Client::connect(location, write);
             let served = stream::poll_fn(|context| queue.poll_recv(context)).for_each_concurrent(
                 REQUESTS_AT_ONCE,
-                async |Request { key, upload, reply }| {
+                async |StoreRequest { key, upload, reply }| {
                     let sent = upload.as_ref().map_or(0, Vec::len);
                     let answer = match (&client, upload) {
                         (Err(cause), _) => Err(cause.clone()),
@@ -57,7 +57,7 @@ impl StoreThread {
         Ok(Self { requests, abort })
     }
 
-    pub(super) fn submit(&self, request: Request) {
+    pub(super) fn submit(&self, request: StoreRequest) {
         // If the thread has gone, the dropped `reply` says so.
         let _ = self.requests.send(request);
     }

@@ -33,7 +33,7 @@ pub(super) enum StoreError {
 /// The entry that was asked for, if the store has it.
 pub(super) type Answer = Result<Option<Vec<u8>>, StoreError>;
 
-pub(super) struct Request {
+pub(super) struct StoreRequest {
     pub(super) key: Digest,
     /// The entry to store. Without one it is a request to fetch.
     pub(super) upload: Option<Vec<u8>>,
@@ -78,7 +78,7 @@ impl TimedStore {
             let connection = locked(&self.connection);
             let thread = connection.thread.as_ref().map_err(StoreError::clone)?;
             for (key, upload) in requests {
-                thread.submit(Request { key, upload, reply: reply.clone() });
+                thread.submit(StoreRequest { key, upload, reply: reply.clone() });
             }
             drop(reply);
         }
@@ -140,7 +140,7 @@ impl StoreThread {
         Err(StoreError::Unusable("this program has hlslkit without its `shared-cache` feature".into()))
     }
 
-    fn submit(&self, _: Request) {
+    fn submit(&self, _: StoreRequest) {
         match *self {}
     }
 }

@@ -17,7 +17,7 @@ pub(in crate::domain) enum Bounds {
 
 /// Whether a test holds in all of some permutations.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::domain) enum Truth {
+pub(in crate::domain) enum Certainty {
     Always,
     Never,
     Undecided,
@@ -26,18 +26,18 @@ pub(in crate::domain) enum Truth {
 impl Expr {
     /// `lookup` gives the bounds of each of `names`, by position. If evaluation could fail for any of the
     /// permutations, the result is undecided, so that no error is skipped.
-    pub(in crate::domain) fn truth(&self, lookup: &impl Fn(usize) -> Bounds) -> Truth {
-        self.root.truth(lookup).unwrap_or(Truth::Undecided)
+    pub(in crate::domain) fn certainty(&self, lookup: &impl Fn(usize) -> Bounds) -> Certainty {
+        self.root.certainty(lookup).unwrap_or(Certainty::Undecided)
     }
 }
 
 /// Each of these methods gives `None` if evaluation could fail.
 impl Node {
-    fn truth(&self, lookup: &impl Fn(usize) -> Bounds) -> Option<Truth> {
+    fn certainty(&self, lookup: &impl Fn(usize) -> Bounds) -> Option<Certainty> {
         Some(match self.numbers(lookup)? {
-            (0, 0) => Truth::Never,
-            (low, high) if low > 0 || high < 0 => Truth::Always,
-            _ => Truth::Undecided,
+            (0, 0) => Certainty::Never,
+            (low, high) if low > 0 || high < 0 => Certainty::Always,
+            _ => Certainty::Undecided,
         })
     }
 
@@ -54,26 +54,26 @@ impl Node {
             NodeKind::Name(name) => return Some(lookup(*name)),
             NodeKind::Apply(operator, operands) => (*operator, operands),
         };
-        let truth = |operand: usize| operands[operand].truth(lookup);
+        let certainty = |operand: usize| operands[operand].certainty(lookup);
         let bounds = |operand: usize| operands[operand].bounds(lookup);
         Some(match operator {
-            Operator::Choose => match truth(0)? {
-                Truth::Always => bounds(1)?,
-                Truth::Never => bounds(2)?,
-                Truth::Undecided => bounds(1)?.union(&bounds(2)?),
+            Operator::Choose => match certainty(0)? {
+                Certainty::Always => bounds(1)?,
+                Certainty::Never => bounds(2)?,
+                Certainty::Undecided => bounds(1)?.union(&bounds(2)?),
             },
-            Operator::Or => match truth(0)? {
-                Truth::Always => Truth::Always.into(),
-                left => left.or(truth(1)?).into(),
+            Operator::Or => match certainty(0)? {
+                Certainty::Always => Certainty::Always.into(),
+                left => left.or(certainty(1)?).into(),
             },
-            Operator::And => match truth(0)? {
-                Truth::Never => Truth::Never.into(),
-                left => left.not().or(truth(1)?.not()).not().into(),
+            Operator::And => match certainty(0)? {
+                Certainty::Never => Certainty::Never.into(),
+                left => left.not().or(certainty(1)?.not()).not().into(),
             },
-            Operator::Not => truth(0)?.not().into(),
+            Operator::Not => certainty(0)?.not().into(),
             Operator::Equal | Operator::NotEqual | Operator::In => {
                 let left = bounds(0)?;
-                let mut equal = Truth::Never;
+                let mut equal = Certainty::Never;
                 for right in 1..operands.len() {
                     equal = equal.or(left.equals(&bounds(right)?));
                 }
@@ -121,25 +121,25 @@ impl Bounds {
         }
     }
 
-    fn equals(&self, other: &Self) -> Truth {
+    fn equals(&self, other: &Self) -> Certainty {
         match (self, other) {
-            (Self::Unknown, _) | (_, Self::Unknown) => Truth::Undecided,
-            (Self::Text(own), Self::Text(others)) if own == others => Truth::Always,
+            (Self::Unknown, _) | (_, Self::Unknown) => Certainty::Undecided,
+            (Self::Text(own), Self::Text(others)) if own == others => Certainty::Always,
             (Self::Numbers(low, high), Self::Numbers(other_low, other_high))
                 if low <= other_high && other_low <= high =>
             {
                 if low == high && other_low == other_high {
-                    Truth::Always
+                    Certainty::Always
                 } else {
-                    Truth::Undecided
+                    Certainty::Undecided
                 }
             }
-            _ => Truth::Never,
+            _ => Certainty::Never,
         }
     }
 }
 
-impl Truth {
+impl Certainty {
     fn not(self) -> Self {
         match self {
             Self::Always => Self::Never,
@@ -157,12 +157,12 @@ impl Truth {
     }
 }
 
-impl From<Truth> for Bounds {
-    fn from(truth: Truth) -> Self {
-        match truth {
-            Truth::Always => Self::Numbers(1, 1),
-            Truth::Never => Self::Numbers(0, 0),
-            Truth::Undecided => Self::Numbers(0, 1),
+impl From<Certainty> for Bounds {
+    fn from(certainty: Certainty) -> Self {
+        match certainty {
+            Certainty::Always => Self::Numbers(1, 1),
+            Certainty::Never => Self::Numbers(0, 0),
+            Certainty::Undecided => Self::Numbers(0, 1),
         }
     }
 }

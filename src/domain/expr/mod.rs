@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use crate::diagnostic::Mistake;
 use crate::permutation::Value;
-pub(super) use bounds::{Bounds, Truth};
+pub(super) use bounds::{Bounds, Certainty};
 
 /// A parsed expression.
 #[derive(Clone, Debug)]

@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use reqwest::Url;
+
 use super::MAX_BYTES;
 
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
@@ -13,6 +15,8 @@ const TOTAL_LIMIT: Duration = Duration::from_mins(30);
 /// Why a download failed.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DownloadError {
+    #[error("it is not an address that starts with https:// or http://")]
+    Address,
     #[error("the server answered {0}")]
     Status(reqwest::StatusCode),
     #[error("it is over the limit of {} GiB", MAX_BYTES >> 30)]
@@ -34,9 +38,11 @@ fn root_cause(error: &reqwest::Error) -> &dyn Error {
 
 /// Downloads into a temporary file that has no name.
 pub(super) fn download(url: &str) -> Result<File, DownloadError> {
+    let url = Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let url = url.ok_or(DownloadError::Address)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
-        let mut response = client(url)?.get(url).send().await?;
+        let mut response = client(&url)?.get(url).send().await?;
         if !response.status().is_success() {
             return Err(DownloadError::Status(response.status()));
         }
@@ -56,7 +62,7 @@ pub(super) fn download(url: &str) -> Result<File, DownloadError> {
     })
 }
 
-fn client(url: &str) -> reqwest::Result<reqwest::Client> {
+fn client(url: &Url) -> reqwest::Result<reqwest::Client> {
     // reqwest panics without a provider. ring builds far faster than the default one.
     #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -72,7 +78,7 @@ fn client(url: &str) -> reqwest::Result<reqwest::Client> {
     };
     match builder().build() {
         // reqwest refuses to start on a machine without certificates, though plain HTTP needs none.
-        Err(_) if url.starts_with("http://") => builder().tls_certs_only([]).build(),
+        Err(_) if url.scheme() == "http" => builder().tls_certs_only([]).build(),
         client => client,
     }
 }
