@@ -15,7 +15,7 @@ const PLUGIN: [&str; 6] = [
     "Shaders/Private/Demo.usf",
     "Shaders/Shared/Limits.ush",
 ];
-const CPP_FILES_A_PLUGIN: usize = 4;
+const CPP_FILES_PER_PLUGIN: usize = 4;
 const RUNS: usize = 3;
 
 /// Copies of the tests' plugin. They share their names, which is the worst case for looking those up.
@@ -28,7 +28,7 @@ fn tree(files: usize) -> tempfile::TempDir {
         )
     };
     let filler: String = (0..100).map(filler).collect();
-    for copy in 0..files / CPP_FILES_A_PLUGIN {
+    for copy in 0..files / CPP_FILES_PER_PLUGIN {
         let plugin = folder.path().join(format!("Demo{copy}"));
         for name in PLUGIN {
             let source = fs::read_to_string(Path::new(ROOT).join("tests/unreal-plugin").join(name)).unwrap();

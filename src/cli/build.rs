@@ -12,7 +12,7 @@ use crate::build::{self, Build, Emit, Options, Output};
 use crate::diagnostic::{Severity, counted};
 use crate::files::{OutputGuard, shown};
 use crate::report::json;
-use crate::report::timings::Timings;
+use crate::report::timings::CompileTimes;
 
 #[derive(Clone, clap::Args)]
 pub(super) struct Args {
@@ -69,16 +69,16 @@ pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build,
     drop(progress);
     let build = build?;
     diagnose(&args.common, manifest, &build);
-    let timings = args.timings.then(|| Timings::of(&build));
+    let timings = args.timings.then(|| CompileTimes::of(&build));
     if args.json {
         #[derive(serde::Serialize)]
-        struct Report<'a> {
+        struct JsonOutput<'a> {
             #[serde(flatten)]
             summary: json::BuildSummary<'a>,
             #[serde(skip_serializing_if = "Option::is_none")]
-            timings: Option<Timings<'a>>,
+            timings: Option<CompileTimes<'a>>,
         }
-        console::print_json(&Report { summary: json::build(manifest, &build), timings })?;
+        console::print_json(&JsonOutput { summary: json::build(manifest, &build), timings })?;
     } else {
         console::print(|out| {
             if let Some(timings) = &timings {

@@ -42,7 +42,7 @@ enum Command {
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let cache = Cache::new(args.cache.folder.as_deref());
-    let (removed, what) = match args.command {
+    let (removed, label) = match args.command {
         None | Some(Command::Size) => (Tally::default(), None),
         Some(Command::Verify) => (cache.verify()?, Some("Damaged and removed")),
         Some(Command::Prune { max_size, older_than, all }) => {
@@ -58,7 +58,9 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         )?;
     } else {
         console::print(|out| {
-            what.iter().try_for_each(|what| writeln!(out, "{what}: {}", spell(removed)))?;
+            if let Some(label) = label {
+                writeln!(out, "{label}: {}", spell(removed))?;
+            }
             writeln!(out, "{folder}: {}", spell(left))
         })?;
     }

@@ -12,12 +12,12 @@ use crate::diagnostic::{Diagnostic, Severity, counted};
 use crate::locked;
 use crate::report::github;
 
-/// Of each severity. `--json` lists every failure.
+/// How many diagnostics of each severity are printed. `--json` lists every failure.
 const MOST_DIAGNOSTICS: usize = 50;
 /// How often a log gets a line of progress.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Writes a result. A reader that has had enough, such as `head`, is no error.
+/// Writes a result to stdout. It is no error if the reader closes the pipe early, as `head` does.
 pub(super) fn print(
     write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>,
 ) -> Result<(), CliError> {
@@ -48,18 +48,20 @@ pub(super) fn diagnose(diagnostic: &Diagnostic) {
     say(github::annotation(diagnostic, workspace.as_deref()));
 }
 
-/// Takes diagnostics that are sorted by severity.
+/// Prints diagnostics, which must be sorted by severity.
 pub(super) fn diagnose_all(diagnostics: Vec<Diagnostic>) {
-    for alike in diagnostics.chunk_by(|a, b| a.severity == b.severity) {
-        alike.iter().take(MOST_DIAGNOSTICS).for_each(diagnose);
-        if alike.len() > MOST_DIAGNOSTICS {
-            let noun = if alike[0].severity == Severity::Error { "more error" } else { "more warning" };
-            say(format_args!("… and {}\n", counted(alike.len() - MOST_DIAGNOSTICS, noun)));
+    for group in diagnostics.chunk_by(|a, b| a.severity == b.severity) {
+        for diagnostic in group.iter().take(MOST_DIAGNOSTICS) {
+            diagnose(diagnostic);
+        }
+        if group.len() > MOST_DIAGNOSTICS {
+            let noun = if group[0].severity == Severity::Error { "more error" } else { "more warning" };
+            say(format_args!("… and {}\n", counted(group.len() - MOST_DIAGNOSTICS, noun)));
         }
     }
 }
 
-/// A bar on a terminal, and plain lines elsewhere.
+/// Shows a run's progress: as a bar on a terminal, and as plain lines elsewhere.
 #[derive(Default)]
 pub(super) struct Progress(Mutex<Option<Phase>>);
 
@@ -91,8 +93,9 @@ impl Progress {
                 return say(traffic);
             }
             (event, phase) => {
-                let warning = event.warning().map(|text| Diagnostic::new(Severity::Warning, text));
-                let warn = || warning.iter().for_each(diagnose);
+                let Some(text) = event.warning() else { return };
+                let warning = Diagnostic::new(Severity::Warning, text);
+                let warn = || diagnose(&warning);
                 return phase.as_ref().map_or_else(warn, |phase| phase.bar.suspend(warn));
             }
         };

@@ -20,7 +20,7 @@ pub(super) enum Command {
 }
 
 #[derive(clap::Args)]
-struct Destination {
+struct ManifestArgs {
     /// The manifest to write
     #[arg(short, long, value_name = "FILE", default_value = FILE_NAME)]
     output: PathBuf,
@@ -35,7 +35,7 @@ pub(super) struct Unreal {
     #[arg(value_name = "DIR", value_parser = folder)]
     folder: PathBuf,
     #[command(flatten)]
-    destination: Destination,
+    destination: ManifestArgs,
     /// A C++ macro that Unreal's build would define
     #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
@@ -52,7 +52,7 @@ pub(super) struct ShaderMake {
     /// The config
     file: PathBuf,
     #[command(flatten)]
-    destination: Destination,
+    destination: ManifestArgs,
     /// An include folder
     #[arg(short = 'I', long, value_name = "DIR", value_parser = folder)]
     include: Vec<PathBuf>,
@@ -60,8 +60,8 @@ pub(super) struct ShaderMake {
     #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
     /// The shader model of lines without -m
-    #[arg(short = 'm', long, alias = "shaderModel", value_name = "MODEL", default_value = "6_5", value_parser = shadermake::shader_model)]
-    shader_model: String,
+    #[arg(short = 'm', long, alias = "shaderModel", value_name = "MODEL", default_value = "6_5")]
+    shader_model: shadermake::ShaderModel,
     /// The Vulkan version to target
     #[arg(long, alias = "vulkanVersion", value_name = "VERSION", default_value = "1.3", value_parser = ["1.0", "1.1", "1.1spirv1.4", "1.2", "1.3", "1.4"])]
     vulkan: String,
@@ -83,7 +83,7 @@ pub(super) struct ShaderMake {
     /// The optimisation level of lines without -O
     #[arg(short = 'O', long, value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(..=3))]
     optimization: u8,
-    /// More arguments for DXC, separated by spaces
+    /// More arguments for DXC, separated by spaces and quoted as in a shell
     #[arg(short = 'X', long, alias = "compilerOptions", value_name = "ARGS", allow_hyphen_values = true)]
     compiler_options: Vec<String>,
     /// Where the sources are, relative to the config
@@ -104,23 +104,24 @@ fn engine_version(text: &str) -> Result<[u32; 3], &'static str> {
 }
 
 impl ShaderMake {
-    fn options(&self) -> shadermake::Options {
+    fn options(&self) -> Result<shadermake::Options, CliError> {
+        let mut args = Vec::new();
+        for text in &self.compiler_options {
+            let unclosed =
+                || CliError::usage(format!("`-X {text}` ends inside a quote, or after a backslash"));
+            args.extend(shlex::split(text).ok_or_else(unclosed)?);
+        }
         let shifts = [("s", self.s_shift), ("t", self.t_shift), ("b", self.b_shift), ("u", self.u_shift)];
-        shadermake::Options {
+        Ok(shadermake::Options {
             source_folder: self.source_dir.as_ref().map(|folder| folder_of(&self.file).join(folder)),
             include: self.include.clone(),
             defines: self.defines.clone(),
-            model: self.shader_model.clone(),
+            model: self.shader_model,
             vulkan: self.vulkan.clone(),
             shifts: (!self.no_shifts).then_some(shifts),
             optimization: self.optimization,
-            args: self
-                .compiler_options
-                .iter()
-                .flat_map(|args| args.split_whitespace())
-                .map(Into::into)
-                .collect(),
-        }
+            args,
+        })
     }
 }
 
@@ -130,13 +131,15 @@ pub(super) fn run(command: &Command) -> Result<Verdict, CliError> {
             let options = unreal::Options { defines, engine: *engine, mounts: mount };
             destination.write(None, |output| unreal::import(folder, &options, output))
         }
-        Command::Shadermake(args) => args
-            .destination
-            .write(Some(&args.file), |output| shadermake::import(&args.file, &args.options(), output)),
+        Command::Shadermake(args) => {
+            let options = args.options()?;
+            args.destination
+                .write(Some(&args.file), |output| shadermake::import(&args.file, &options, output))
+        }
     }
 }
 
-impl Destination {
+impl ManifestArgs {
     fn write(
         &self,
         config: Option<&Path>,

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use super::{CliError, Verdict, console};
 use crate::diagnostic::counted;
 use crate::files::{self, OutputGuard, folder_of, shown};
-use crate::import::draft::{Names, quoted};
-use crate::import::entry_points::{self, EntryPoint};
+use crate::import::draft::ShaderNames;
+use crate::import::entry_points::{self, FoundEntryPoint};
+use crate::import::toml::TomlValue;
 use crate::manifest::FILE_NAME;
 
 pub(super) const EXAMPLE_NAME: &str = "scale.hlsl";
@@ -74,14 +75,14 @@ pub(super) fn build_command(manifest: &Path) -> String {
     }
 }
 
-fn manifest_for(entry_points: &[EntryPoint]) -> String {
+fn manifest_for(entry_points: &[FoundEntryPoint]) -> String {
     let mut text = String::from("[compile]\nvulkan = \"1.1\"\ninclude = []\n");
-    let mut names = Names::default();
-    for EntryPoint { file, name: entry, stage, open_macros } in entry_points {
+    let mut names = ShaderNames::default();
+    for FoundEntryPoint { file, name: entry, stage, open_macros } in entry_points {
         let stem = Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
         let is_alone = entry_points.iter().filter(|other| other.file == *file).count() == 1;
         let name = names.take(&[if is_alone { stem.into() } else { format!("{stem}_{entry}") }]);
-        let (file, entry) = (quoted(file), quoted(entry));
+        let (file, entry) = (TomlValue::from(file.as_str()), TomlValue::from(entry.as_str()));
         let _ =
             write!(text, "\n[shader.{name}]\nsource = {file}\nentry = {entry}\nprofile = \"{stage}_6_0\"\n");
         if !open_macros.is_empty() {

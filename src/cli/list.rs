@@ -11,7 +11,7 @@ use crate::manifest::Shader;
 use crate::report::json::Permutation;
 
 #[derive(clap::Args)]
-// A script may hand every command the same options. Those about compiling change nothing here.
+// A script may pass the same options to every command, so those about compiling are accepted, but hidden.
 #[command(mut_args = |arg| { let unused = !["shaders", "condition", "manifest", "json", "commands", "opt", "tuning", "all_tunings"].contains(&arg.get_id().as_str()); arg.hide(unused) })]
 pub(super) struct Args {
     #[command(flatten)]
@@ -27,7 +27,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let manifest = args.common.load()?;
     let selection = manifest.select(&args.common.selection.filter())?;
-    let mut permutations = selection.iter().flat_map(|part| part.ids.iter().map(|&id| (part.shader, id)));
+    let permutations = selection.iter().flat_map(|part| part.ids.iter().map(|&id| (part.shader, id)));
     let opt = args.common.options().opt;
     let arguments =
         |shader: &Shader, id| args.commands.then(|| Invocation::new(&shader.settings(id), opt).arguments());
@@ -42,19 +42,21 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         )?;
     } else if args.commands {
         console::print(|out| {
-            permutations.try_for_each(|(shader, id)| {
-                writeln!(out, "dxc {}", command_line(arguments(shader, id).unwrap_or_default()))
-            })
+            for (shader, id) in permutations {
+                writeln!(out, "dxc {}", command_line(arguments(shader, id).unwrap_or_default()))?;
+            }
+            Ok(())
         })?;
     } else {
         let name_width = selection.iter().map(|part| part.shader.name().chars().count()).max().unwrap_or(0);
         let id_width =
             selection.iter().filter_map(|part| part.ids.last()).max().map_or(0, |id| id.to_string().len());
         console::print(|out| {
-            permutations.try_for_each(|(shader, id)| {
+            for (shader, id) in permutations {
                 let gap = if shader.space().dimensions().is_empty() { "" } else { "  " };
-                writeln!(out, "{:name_width$}  {id:>id_width$}{gap}{}", shader.name(), shader.values(id))
-            })
+                writeln!(out, "{:name_width$}  {id:>id_width$}{gap}{}", shader.name(), shader.values(id))?;
+            }
+            Ok(())
         })?;
         console::say(format_args!(
             "{} in {}",

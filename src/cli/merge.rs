@@ -114,7 +114,8 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
 }
 
 impl Shards {
-    /// A file that was named must be a shard. In a folder, other files and reports that are not asked for are passed over.
+    /// Adds a file, or the shards in a folder. A file that the user named must be a shard. In a folder, other files
+    /// are passed over, and so are reports whose option was not given.
     fn add(&mut self, path: &Path, args: &Args, is_named: bool) -> Result<(), CliError> {
         if path.is_dir() {
             let entries = path

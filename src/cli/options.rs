@@ -129,7 +129,7 @@ impl Device {
     }
 }
 
-/// A mistyped folder would silently leave the manifest's own in charge.
+/// Refuses a folder that does not exist, because the search would silently go on to the manifest's folders.
 pub(super) fn mount(text: &str) -> Result<Mount, String> {
     let mount = text.parse::<Mount>().map_err(|error| error.to_string())?;
     if mount.folder().is_dir() {
@@ -195,9 +195,9 @@ impl Common {
         let limits = Limits::default();
         option("--where", shader.values(id).condition(), "");
         option("-m", self.selection.manifest.display().to_string(), FILE_NAME);
-        self.mount.iter().for_each(|mount| {
-            option("--mount", format!("{}={}", mount.prefix(), mount.folder().display()), "")
-        });
+        for mount in &self.mount {
+            option("--mount", format!("{}={}", mount.prefix(), mount.folder().display()), "");
+        }
         option(
             "--opt",
             self.opt.to_possible_value().map_or_else(String::new, |value| value.get_name().into()),
@@ -205,7 +205,9 @@ impl Common {
         );
         option("--timeout", self.timeout.to_string(), &limits.time.as_secs_f64().to_string());
         option("--memory-limit", self.memory_limit.to_string(), &limits.memory_mib.to_string());
-        self.tuning.iter().for_each(|file| option("--tuning", file.display().to_string(), ""));
+        if let Some(file) = &self.tuning {
+            option("--tuning", file.display().to_string(), "");
+        }
         words.extend(self.all_tunings.then(|| "--all-tunings".into()));
         words.extend_from_slice(more);
         match shader.name().starts_with('-') {

@@ -42,7 +42,7 @@ enum FileId {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Refusal {
+enum OutputClash {
     #[error("`{option}` would replace {input}; name another path")]
     Input { option: &'static str, input: &'static str },
     #[error("both `{0}` and `{1}` would write it; name another path")]
@@ -51,7 +51,7 @@ enum Refusal {
     Folder(&'static str),
 }
 
-impl Refusal {
+impl OutputClash {
     fn at(self, path: &Path) -> FileError {
         FileError::during("write", path)(io::Error::new(io::ErrorKind::AlreadyExists, self))
     }
@@ -81,7 +81,7 @@ impl OutputGuard {
             let Ok(metadata) = path.as_ref().metadata() else { continue };
             let id = FileId::of_existing(path.as_ref(), &metadata);
             if let Some(output) = self.outputs.iter().find(|output| output.id == id) {
-                return Err(Refusal::Input { option: output.option, input: description }.at(&output.path));
+                return Err(OutputClash::Input { option: output.option, input: description }.at(&output.path));
             }
             self.inputs.entry(id).or_insert(description);
         }
@@ -95,7 +95,7 @@ impl OutputGuard {
         let real = real_path(path);
         let is_source = has_extension(path, &SOURCE_EXTENSIONS) || has_extension(&real, &SOURCE_EXTENSIONS);
         if is_source && real.is_file() {
-            return Err(Refusal::Input { option, input: "a source or data file" }.at(path));
+            return Err(OutputClash::Input { option, input: "a source or data file" }.at(path));
         }
         self.outputs.push(OutputFile { option, path: path.into(), real_path: real, id });
         Ok(())
@@ -122,16 +122,16 @@ impl OutputGuard {
             }
         };
         let id = match metadata {
-            Some(metadata) if metadata.is_dir() => return Err(Refusal::Folder(option).at(path)),
+            Some(metadata) if metadata.is_dir() => return Err(OutputClash::Folder(option).at(path)),
             Some(metadata) if !metadata.is_file() => return Ok(None),
             Some(metadata) => FileId::of_existing(&found, &metadata),
             None => FileId::RealPath(found),
         };
         if let Some(input) = self.inputs.get(&id) {
-            return Err(Refusal::Input { option, input }.at(path));
+            return Err(OutputClash::Input { option, input }.at(path));
         }
         match self.outputs.iter().find(|output| output.id == id) {
-            Some(other) => Err(Refusal::Output(other.option, option).at(path)),
+            Some(other) => Err(OutputClash::Output(other.option, option).at(path)),
             None => Ok(Some(id)),
         }
     }

@@ -171,10 +171,13 @@ pub(crate) fn shown(path: &Path) -> String {
 /// Joins words into a line that a POSIX shell splits back into the same words.
 #[cfg(feature = "validate")]
 pub(crate) fn command_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    let plain = |word: &str| {
-        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./,:+@".contains(c))
-    };
-    let quote =
-        |word: &str| if plain(word) { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) };
-    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    let quote = |word: &str| quoter.quote(word).map_or_else(|_| word.to_owned(), String::from);
+    let mut line = Vec::new();
+    for word in words {
+        // shlex also quotes `=` and `,`, which are harmless in an argument and common in DXC's.
+        let (word, rest) = (word.as_ref(), word.as_ref().replace(['=', ','], "_"));
+        line.push(if quote(&rest) == rest { word.to_owned() } else { quote(word) });
+    }
+    line.join(" ")
 }

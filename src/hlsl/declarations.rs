@@ -42,14 +42,14 @@ impl Declaration<'_> {
 
 /// A place in a text. Both numbers count from 1, and the column counts bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Position {
+pub(crate) struct LineColumn {
     pub(crate) line: usize,
     pub(crate) column: usize,
 }
 
 /// Where a text first declares a global variable or a constant buffer of this name.
 #[allow(dead_code)]
-pub(crate) fn find_global(text: &str, name: &str) -> Option<Position> {
+pub(crate) fn find_global(text: &str, name: &str) -> Option<LineColumn> {
     if !text.contains(name) {
         return None;
     }
@@ -61,7 +61,7 @@ pub(crate) fn find_global(text: &str, name: &str) -> Option<Position> {
     })?;
     let before = &text[..global.name.start];
     let line_start = before.rfind('\n').map_or(0, |at| at + 1);
-    Some(Position { line: before.matches('\n').count() + 1, column: before.len() - line_start + 1 })
+    Some(LineColumn { line: before.matches('\n').count() + 1, column: before.len() - line_start + 1 })
 }
 
 /// The declarations in the order written, each before its members. Directives are passed over, so in a source
@@ -71,7 +71,7 @@ pub(crate) fn declarations(text: &str) -> Vec<Declaration<'_>> {
         tokens: tokens(text),
         found: Vec::new(),
         scopes: Vec::new(),
-        statement: Statement::default(),
+        statement: OpenStatement::default(),
     };
     while let Some(token) = scanner.tokens.next() {
         scanner.read(token);
@@ -84,12 +84,12 @@ struct Scanner<'a> {
     found: Vec<Declaration<'a>>,
     /// The types, buffers and namespaces whose `}` has not come yet.
     scopes: Vec<usize>,
-    statement: Statement<'a>,
+    statement: OpenStatement<'a>,
 }
 
 /// What has been read of the statement that the scanner is in.
 #[derive(Default)]
-struct Statement<'a> {
+struct OpenStatement<'a> {
     start: Option<usize>,
     /// What a keyword such as `struct` or `typedef` has announced.
     announced: Option<DeclarationKind>,
@@ -97,7 +97,7 @@ struct Statement<'a> {
     name: Option<Token<'a>>,
     /// The names of the declarators before the present one.
     earlier_names: Vec<Token<'a>>,
-    part: Part,
+    part: StatementPart,
     /// Whether a parameter list follows `name`.
     has_parameters: bool,
     /// Whether `name` is that of an enum, whose members are separated by commas.
@@ -107,7 +107,7 @@ struct Statement<'a> {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Part {
+enum StatementPart {
     /// The attributes, the type and the name.
     #[default]
     Head,
@@ -124,7 +124,7 @@ impl<'a> Scanner<'a> {
         }
         let statement = &mut self.statement;
         statement.start.get_or_insert(token.start);
-        let is_in_head = statement.part == Part::Head && statement.angle_depth == 0;
+        let is_in_head = statement.part == StatementPart::Head && statement.angle_depth == 0;
         match token.text {
             ";" => self.end_statement(None),
             "{" => self.open_braces(token),
@@ -134,11 +134,11 @@ impl<'a> Scanner<'a> {
                 statement.has_parameters |= is_in_head;
                 self.tokens.skip_group(b'(', b')');
             }
-            "<" if statement.part != Part::Initialiser => statement.angle_depth += 1,
+            "<" if statement.part != StatementPart::Initialiser => statement.angle_depth += 1,
             ">" => statement.angle_depth = statement.angle_depth.saturating_sub(1),
             _ if statement.angle_depth > 0 => {}
-            ":" if is_in_head => statement.part = Part::Annotation,
-            "=" => statement.part = Part::Initialiser,
+            ":" if is_in_head => statement.part = StatementPart::Annotation,
+            "=" => statement.part = StatementPart::Initialiser,
             "," => self.next_declarator(),
             _ if token.kind == TokenKind::Word && is_in_head => self.read_word(token),
             _ => {}
@@ -174,9 +174,9 @@ impl<'a> Scanner<'a> {
         // Commas also separate a type's bases, and the template arguments in an initialiser.
         let mut following = self.tokens.clone();
         let is_declarator = match statement.part {
-            Part::Head => true,
-            Part::Annotation => statement.announced != Some(DeclarationKind::Type),
-            Part::Initialiser => {
+            StatementPart::Head => true,
+            StatementPart::Annotation => statement.announced != Some(DeclarationKind::Type),
+            StatementPart::Initialiser => {
                 following.next().is_some_and(|token| token.kind == TokenKind::Word)
                     && following
                         .next()
@@ -185,14 +185,14 @@ impl<'a> Scanner<'a> {
         };
         if is_declarator {
             statement.earlier_names.extend(statement.name.take());
-            (statement.part, statement.has_parameters) = (Part::Head, false);
+            (statement.part, statement.has_parameters) = (StatementPart::Head, false);
         }
     }
 
     fn open_braces(&mut self, brace: Token<'a>) {
         let statement = &self.statement;
         let scope = match (statement.announced, statement.name) {
-            _ if statement.part == Part::Initialiser => None,
+            _ if statement.part == StatementPart::Initialiser => None,
             // A function has a type before its name, so this is a macro such as `CBUFFER(Name, 0) { … }`.
             (_, Some(name)) if statement.has_parameters && statement.start == Some(name.start) => {
                 Some((DeclarationKind::Buffer, name))
@@ -206,7 +206,7 @@ impl<'a> Scanner<'a> {
             _ => None,
         };
         let Some((kind, name)) = scope else { return self.tokens.skip_group(b'{', b'}') };
-        let Statement { start, is_enum, .. } = std::mem::take(&mut self.statement);
+        let OpenStatement { start, is_enum, .. } = std::mem::take(&mut self.statement);
         self.add(kind, name, start.unwrap_or(name.start), Some(brace.start));
         self.scopes.push(self.found.len() - 1);
         // An enumerator's value depends on those before it, so together they make one statement.
@@ -217,7 +217,7 @@ impl<'a> Scanner<'a> {
         if self.statement.is_enum {
             self.end_statement(None);
         }
-        self.statement = Statement::default();
+        self.statement = OpenStatement::default();
         let Some(scope) = self.scopes.pop().map(|index| &mut self.found[index]) else { return };
         scope.range.end = self.tokens.offset();
         // The variable in `struct S { … } s;` has the whole definition as its type.

@@ -10,7 +10,7 @@ mod tokens;
 #[cfg(feature = "cli")]
 pub(crate) use declarations::{Declaration, DeclarationKind, declarations};
 #[allow(unused_imports)]
-pub(crate) use declarations::{Position, find_global};
+pub(crate) use declarations::{LineColumn, find_global};
 pub(crate) use reach::reach;
 #[allow(unused_imports)]
 pub(crate) use tokens::{Token, TokenKind, directives, splice_lines, tokens, words};

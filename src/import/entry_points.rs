@@ -11,7 +11,7 @@ use crate::hlsl::{self, Declaration, DeclarationKind, Token, TokenKind};
 const MAX_DEPTH: usize = 8;
 const SKIPPED_FOLDERS: [&str; 4] = ["target", "node_modules", "Intermediate", "Saved"];
 
-pub(crate) struct EntryPoint {
+pub(crate) struct FoundEntryPoint {
     /// Relative to the folder, with forward slashes.
     pub(crate) file: String,
     pub(crate) name: String,
@@ -21,12 +21,12 @@ pub(crate) struct EntryPoint {
     pub(crate) open_macros: IndexMap<String, bool>,
 }
 
-pub(crate) fn find(folder: &Path) -> Vec<EntryPoint> {
+pub(crate) fn find(folder: &Path) -> Vec<FoundEntryPoint> {
     let mut found = Vec::new();
     for file in sources(folder, MAX_DEPTH) {
         let text = files::read_text(&folder.join(&file)).unwrap_or_default();
         for (name, stage) in stages_by_name(&text) {
-            found.push(EntryPoint {
+            found.push(FoundEntryPoint {
                 file: file.clone(),
                 name: name.into(),
                 stage,

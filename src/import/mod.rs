@@ -3,6 +3,7 @@
 pub(crate) mod draft;
 pub(crate) mod entry_points;
 pub(crate) mod shadermake;
+pub(crate) mod toml;
 pub(crate) mod unreal;
 
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 use crate::diagnostic::{Diagnostic, Location, Severity};
 use crate::files::{FileError, shown};
 
-/// Why no manifest came of an import.
+/// Why an import could not write a manifest.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ImportError {
     #[error(transparent)]
@@ -25,7 +26,7 @@ impl From<Diagnostic> for ImportError {
     }
 }
 
-/// A line of the project's own files.
+/// A line of one of the imported project's files.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Origin {
     path: PathBuf,
@@ -33,7 +34,7 @@ pub(crate) struct Origin {
     text: String,
 }
 
-/// Something that an import could not work out.
+/// Something that an import could not work out. It becomes a warning, and a `TODO` in the manifest.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Gap {
     origin: Origin,

@@ -53,47 +53,35 @@ impl<'a> Summary<'a> {
     }
 
     pub(crate) fn csv(&self) -> String {
-        // A spreadsheet runs a cell that starts like a formula.
-        let text = |text: &str| {
-            format!(
-                "\"{}{}\"",
-                if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" },
-                text.replace('"', "\"\"")
-            )
-        };
         let mut csv = String::from(
             "shader,id,values,case,median_ns,low_ns,high_ns,samples,bytes,gb_per_s,share_of_copy,pipeline_ns,registers,baseline_ns,regressed\r\n",
         );
-        for Row { measurement: one, values } in &self.results {
-            let time = one.estimate;
-            let numbers = serde_json::json!([
-                time.median_ns,
-                time.low_ns,
-                time.high_ns,
-                time.samples,
-                one.bytes,
-                one.gb_per_s,
-                one.share_of_copy,
-                one.pipeline_ns,
-                one.registers,
-                one.baseline_ns,
-                one.regressed
-            ]);
-            let numbers = numbers.to_string().replace("null", "");
-            let _ = write!(
-                csv,
-                "{},{},{},{},{}\r\n",
-                text(&one.shader),
-                one.id,
-                text(&values.to_string()),
-                text(&one.case),
-                numbers.trim_matches(['[', ']'])
-            );
+        for Row { measurement, values } in &self.results {
+            let estimate = measurement.estimate;
+            let cells = [
+                text_cell(&measurement.shader),
+                number_cell(measurement.id),
+                text_cell(&values.to_string()),
+                text_cell(&measurement.case),
+                number_cell(estimate.median_ns),
+                number_cell(estimate.low_ns),
+                number_cell(estimate.high_ns),
+                number_cell(estimate.samples),
+                number_cell(measurement.bytes),
+                number_cell(measurement.gb_per_s),
+                number_cell(measurement.share_of_copy),
+                number_cell(measurement.pipeline_ns),
+                number_cell(measurement.registers),
+                number_cell(measurement.baseline_ns),
+                measurement.regressed.to_string(),
+            ];
+            csv += &cells.join(",");
+            csv += "\r\n";
         }
         csv
     }
 
-    /// With `<` escaped, no name can end the script that holds the data.
+    /// The data's `<` are escaped, so that no name can end the script element that holds it.
     pub(crate) fn html(&self) -> String {
         include_str!("bench.html")
             .replace("DATA_GOES_HERE", &serde_json::json!(self).to_string().replace('<', r"\u003c"))
@@ -107,7 +95,9 @@ impl<'a> Summary<'a> {
         let mut table = format!("{}{software}{copy}\n", self.device);
         if self.winners.is_empty() {
             table += "    median        ±      GB/s  of copy  registers  baseline  case\n";
-            self.results.iter().for_each(|row| table += &row.line());
+            for row in &self.results {
+                table += &row.line();
+            }
         }
         for Winner { shader, values, tuning, ties, speedup } in self.winners {
             let spell = |choices: &Choices| {
@@ -121,31 +111,44 @@ impl<'a> Summary<'a> {
                 format!("{shader} {}", spell(values)).trim_end(),
                 spell(tuning)
             );
-            ties.iter().for_each(|tie| _ = writeln!(table, "    ties with {}", spell(tie)));
+            for tie in ties {
+                let _ = writeln!(table, "    ties with {}", spell(tie));
+            }
         }
         table
     }
 }
 
+/// A spreadsheet would run a cell that starts like a formula, so such a cell gets a leading `'`.
+fn text_cell(text: &str) -> String {
+    let prefix = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    format!("\"{prefix}{}\"", text.replace('"', "\"\""))
+}
+
+/// Numbers are spelled as in the JSON report, and a missing one leaves its cell empty.
+fn number_cell(number: impl Into<serde_json::Value>) -> String {
+    number.into().as_number().map_or_else(String::new, ToString::to_string)
+}
+
 impl Row<'_> {
     fn line(&self) -> String {
-        let one = self.measurement;
+        let measurement = self.measurement;
         let cell = |value: Option<f64>, spell: fn(f64) -> String| value.map_or_else(|| "-".into(), spell);
-        let (divisor, unit) = if one.estimate.median_ns < 1e6 { (1e3, "µs") } else { (1e6, "ms") };
+        let (divisor, unit) = if measurement.estimate.median_ns < 1e6 { (1e3, "µs") } else { (1e6, "ms") };
         format!(
             "{:7.2} {unit}  {:6.1}%  {:>8}  {:>7}  {:>9}  {:>8}  {} [{}]{}\n",
-            one.estimate.median_ns / divisor,
-            one.estimate.spread() * 100.0,
-            cell(one.gb_per_s, |speed| format!("{speed:.1}")),
-            cell(one.share_of_copy, |share| format!("{:.0}%", share * 100.0)),
-            cell(one.registers.map(|count| count as f64), |count| count.to_string()),
-            cell(one.baseline_ns.map(|before| one.estimate.median_ns / before - 1.0), |change| format!(
-                "{:+.1}%",
-                change * 100.0
-            )),
-            format!("{} {}", one.shader, self.values).trim_end(),
-            one.case,
-            if one.regressed { "  REGRESSED" } else { "" },
+            measurement.estimate.median_ns / divisor,
+            measurement.estimate.spread() * 100.0,
+            cell(measurement.gb_per_s, |speed| format!("{speed:.1}")),
+            cell(measurement.share_of_copy, |share| format!("{:.0}%", share * 100.0)),
+            cell(measurement.registers.map(|count| count as f64), |count| count.to_string()),
+            cell(
+                measurement.baseline_ns.map(|before| measurement.estimate.median_ns / before - 1.0),
+                |change| format!("{:+.1}%", change * 100.0)
+            ),
+            format!("{} {}", measurement.shader, self.values).trim_end(),
+            measurement.case,
+            if measurement.regressed { "  REGRESSED" } else { "" },
         )
     }
 }

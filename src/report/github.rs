@@ -5,17 +5,17 @@ use std::path::Path;
 use crate::Digest;
 use crate::diagnostic::{Diagnostic, Severity};
 
-/// Text for the log that cannot pass for a workflow command, old or new.
+/// Wraps text for the log, if it needs that, so that the runner takes no part of it for a workflow command.
 pub(crate) fn inert(text: String) -> String {
     if !text.contains("##[") && !text.split(['\n', '\r']).any(|line| line.trim_start().starts_with("::")) {
         return text;
     }
-    // No text holds its own hash.
+    // The token must not occur in the text, and no text holds its own hash.
     let token = Digest::of(text.as_bytes());
     format!("::stop-commands::{token}\n{text}\n::{token}::")
 }
 
-/// One workflow command. GitHub wants the file relative to `workspace`.
+/// The workflow command that shows a diagnostic. GitHub wants the file relative to `workspace`.
 pub(crate) fn annotation(diagnostic: &Diagnostic, workspace: Option<&Path>) -> String {
     let level = if diagnostic.severity == Severity::Error { "error" } else { "warning" };
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");

@@ -14,13 +14,13 @@ use crate::permutation::Values;
 const SLOWEST: usize = 10;
 
 #[derive(Serialize)]
-pub(crate) struct Timings<'a> {
-    slowest: Vec<Slow<'a>>,
+pub(crate) struct CompileTimes<'a> {
+    slowest: Vec<PermutationTime<'a>>,
     shaders: Vec<ShaderTotal<'a>>,
 }
 
 #[derive(Serialize)]
-struct Slow<'a> {
+struct PermutationTime<'a> {
     shader: &'a str,
     id: u32,
     values: Values<'a>,
@@ -36,7 +36,7 @@ struct ShaderTotal<'a> {
     inert_dimensions: Vec<&'a str>,
 }
 
-impl<'a> Timings<'a> {
+impl<'a> CompileTimes<'a> {
     pub(crate) fn of(build: &'a Build) -> Self {
         let milliseconds = |time: &Duration| time.as_secs_f64() * 1e3;
         let mut seen = HashSet::new();
@@ -45,8 +45,8 @@ impl<'a> Timings<'a> {
             .permutations()
             .zip(&build.compile_times)
             .filter(|((shader, _, module), _)| seen.insert((shader.name(), module.digest())));
-        let mut slowest: Vec<Slow> = distinct
-            .map(|((shader, id, _), time)| Slow {
+        let mut slowest: Vec<PermutationTime> = distinct
+            .map(|((shader, id, _), time)| PermutationTime {
                 shader: shader.name(),
                 id,
                 values: shader.space().values(id),
@@ -54,13 +54,13 @@ impl<'a> Timings<'a> {
             })
             .collect();
         let total = |shader: &'a Shader| {
-            let own = || slowest.iter().filter(|slow| slow.shader == shader.name());
+            let times = || slowest.iter().filter(|time| time.shader == shader.name());
             let inert_dimensions = inert_dimensions(&build.pack, shader);
             ShaderTotal {
                 shader: shader.name(),
                 permutations: shader.ids().len(),
-                modules: own().count(),
-                milliseconds: own().map(|slow| slow.milliseconds).sum(),
+                modules: times().count(),
+                milliseconds: times().map(|time| time.milliseconds).sum(),
                 inert_dimensions,
             }
         };
@@ -92,11 +92,11 @@ fn inert_dimensions<'a>(pack: &Pack, shader: &'a Shader) -> Vec<&'a str> {
         .collect()
 }
 
-impl fmt::Display for Timings<'_> {
+impl fmt::Display for CompileTimes<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Slowest permutations, as timed when they were compiled:")?;
-        for slow in &self.slowest {
-            writeln!(f, "{:10.1} ms  {} #{} {}", slow.milliseconds, slow.shader, slow.id, slow.values)?;
+        for time in &self.slowest {
+            writeln!(f, "{:10.1} ms  {} #{} {}", time.milliseconds, time.shader, time.id, time.values)?;
         }
         writeln!(f, "\nShaders:")?;
         for total in &self.shaders {

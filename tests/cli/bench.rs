@@ -51,13 +51,13 @@ fn a_baseline_gates_on_its_own_device_only() {
         let mut baseline: Value = serde_json::from_str(include_str!("../formats/v1.baseline.json")).unwrap();
         baseline["device"] = device.clone();
         baseline["results"][0]["case"] = case.into();
-        ["median_ns", "low_ns", "high_ns"]
-            .into_iter()
-            .for_each(|field| baseline["results"][0][field] = ns.into());
+        for field in ["median_ns", "low_ns", "high_ns"] {
+            baseline["results"][0][field] = ns.into();
+        }
         project.write("base.json", baseline.to_string());
         project.run(&["bench", "--baseline", "base.json"])
     };
-    against(&saved["device"], "large", 1e12).exits(0).says("0 regressions");
+    against(&saved["device"], "large", 1e12).exits(0).says("failed; 0 regressions");
     against(&json!("Another GPU"), "large", 1e12).exits(2).says("measured on Another GPU");
     against(&saved["device"], "renamed", 1e12).exits(2).says("nothing was compared");
     project.edit("permutations.toml", "ROUNDS = 10", "ROUNDS = 20000");
@@ -124,7 +124,8 @@ fn the_page_draws_in_a_browser_and_names_stay_text() {
     project.run(&["bench", "--html", "page.html", "--csv", "table.csv"]).exits(0);
 
     let script = "import csv\nrows = list(csv.DictReader(open('table.csv')))\nprint(len(rows), rows[0]['case'], rows[0]['bytes'], rows[0]['baseline_ns'] == '')";
-    Ran::of(project.program("python3").args(["-c", script])).exits(0).says("4 '=1+1,\"x\" 262144 True");
+    let table = Ran::of(project.program("python3").args(["-c", script])).exits(0).stdout;
+    assert_eq!(table, "4 '=1+1,\"x\" 262144 True\n");
 
     let page = crate::browser::Browser::with_page(&project.read("page.html")).document();
     assert_eq!(
@@ -134,7 +135,7 @@ fn the_page_draws_in_a_browser_and_names_stay_text() {
     assert!(
         page.contains("&lt;/script&gt;&lt;img src=x onerror=document.title=1&gt;</th>")
             && !page.contains("<img")
-            && page.contains("4 passed, 0 failed")
+            && page.contains(">4 passed, 0 failed,")
     );
 }
 

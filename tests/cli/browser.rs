@@ -14,7 +14,7 @@ impl Browser {
     pub fn with_page(page: &[u8]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("page.html"), page).unwrap();
-        // Chromium does not start as root otherwise.
+        // Chromium starts as root only without its sandbox.
         let is_root = Ran::of(Command::new("id").arg("-u")).stdout.trim() == "0";
         let mut command = Command::new("timeout");
         command
@@ -27,7 +27,7 @@ impl Browser {
         Self { command, _folder: folder }
     }
 
-    /// As it is once the page has loaded.
+    /// The page's HTML once its scripts have run.
     pub fn document(mut self) -> String {
         Ran::of(self.command.args(["--disable-gpu", "--dump-dom"])).exits(0).stdout
     }
@@ -38,7 +38,7 @@ impl Browser {
         let mut browser = self.command.args(flags).stderr(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(browser.stderr.take().unwrap()).lines().map_while(Result::ok);
         let answer = log.find_map(|line| line.split("@@").nth(1).map(String::from));
-        // `timeout` passes it on.
+        // The process is `timeout`, which passes the signal on to Chromium.
         Ran::of(Command::new("sh").args(["-c", &format!("kill {}", browser.id())]));
         browser.wait().unwrap();
         answer.expect("the page answers")

@@ -8,8 +8,9 @@ use crate::project::{Project, ROOT, Ran, kernel, wait_until};
 fn list_needs_no_dxc() {
     let project = Project::nne();
     let listed = Ran::of(project.command(&["list", "--json"]).env("HLSLKIT_DXC", "nowhere")).exits(0).json();
-    let count =
-        |shader: &str| listed.as_array().unwrap().iter().filter(|one| one["shader"] == shader).count();
+    let count = |shader: &str| {
+        listed.as_array().unwrap().iter().filter(|permutation| permutation["shader"] == shader).count()
+    };
     assert_eq!(["Gather", "ElementWiseUnary", "LayerNormalization", "Split"].map(count), [16, 38, 16, 288]);
     assert_eq!(
         listed[9],
@@ -25,7 +26,7 @@ fn list_needs_no_dxc() {
 fn init_gives_a_project_that_validates_and_overwrites_nothing() {
     let project = Project::new(&[]);
     project.run(&["init", "-o", "new/permutations.toml"]).exits(0);
-    project.run(&["validate", "--require-cases", "-m", "new"]).exits(0).says("3 passed");
+    project.run(&["validate", "--require-cases", "-m", "new"]).exits(0).says(": 3 passed, 0 failed,");
     project.run(&["init", "-o", "new/permutations.toml"]).exits(2).says("--force");
 }
 
@@ -115,7 +116,7 @@ fn doctor_and_completions_report() {
         .exits(0)
         .says("ok       DXC: 1.")
         .says("ok       Vulkan: 1.")
-        .says("358 permutations");
+        .says(" 358 permutations");
     Ran::of(project.command(&["doctor"]).env("HLSLKIT_DXC", "nowhere")).exits(3).says("PROBLEM  DXC");
     project.run(&["completions", "bash"]).exits(0).says("--memory-limit");
 }
@@ -150,7 +151,7 @@ fn watch_redoes_what_an_edit_affects() {
         project.edit("permutations.toml", "abs", "abss");
         next_round("unknown key");
         project.edit("permutations.toml", "abss = 1.5", "abs = 9");
-        next_round("2 passed");
+        next_round(": 2 passed, 0 failed,");
     });
     watch.kill().and_then(|()| watch.wait()).unwrap();
     assert!(result.is_ok(), "{}", String::from_utf8_lossy(&project.read("log")));

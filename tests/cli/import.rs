@@ -22,10 +22,10 @@ fn manifest(project: &Project) -> Manifest {
 fn defines(project: &Project, shader: &str) -> Vec<String> {
     let manifest = manifest(project);
     let shader = manifest.shader(shader).unwrap_or_else(|| panic!("{}", manifest_text(project)));
-    let of_one = |id: &u32| {
+    let of_permutation = |id: &u32| {
         let mut defines = shader.settings(*id).defines;
         defines.sort();
         defines.iter().map(|(name, text)| format!("{name}={text}")).collect::<Vec<_>>().join(" ")
     };
-    shader.ids().iter().map(of_one).collect()
+    shader.ids().iter().map(of_permutation).collect()
 }

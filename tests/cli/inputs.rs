@@ -24,7 +24,9 @@ fn everyday_files() -> [(&'static str, String); 3] {
 
 fn everyday_project() -> Project {
     let project = Project::new(&[]);
-    everyday_files().iter().for_each(|(name, text)| project.write(name, text));
+    for (name, text) in everyday_files() {
+        project.write(name, text);
+    }
     project
 }
 
@@ -48,7 +50,9 @@ fn every_way_of_saving_a_file_gives_the_same_pack() {
     let project = everyday_project();
     let pack = project.pack();
     for (way, save) in ways {
-        everyday_files().iter().for_each(|(name, text)| project.write(name, save(text)));
+        for (name, text) in everyday_files() {
+            project.write(name, save(&text));
+        }
         assert!(project.clean_pack() == pack, "{way}");
     }
     let (before, after) = MANIFEST.split_once('é').unwrap();
@@ -134,7 +138,7 @@ fn an_npy_file_that_does_not_fit_names_the_cause() {
     Ran::of(project.program("python3").args(["-c", &script])).exits(0);
     for (name, _, cause) in files {
         let ran = project.run(&["validate", "--case", name]);
-        ran.says(cause.unwrap_or("1 case passed")).exits(cause.is_some().into());
+        ran.says(cause.unwrap_or("\n1 case passed")).exits(cause.is_some().into());
     }
 }
 
@@ -228,7 +232,9 @@ fn file_names_stay_text_in_a_depfile() {
     ]);
     let headers: Vec<String> =
         folders.iter().enumerate().map(|(at, folder)| format!("in/{folder}/{at}.h")).collect();
-    headers.iter().for_each(|header| project.write(header, ""));
+    for header in &headers {
+        project.write(header, "");
+    }
     assert!(project.reruns("make") && !project.reruns("make"));
     for header in headers {
         project.write(&header, "// edited");

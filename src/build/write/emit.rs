@@ -1,6 +1,6 @@
 //! Writes the loose files: one of each requested kind for each permutation.
 
-use super::Destination;
+use super::OutputFolder;
 use crate::files::{self, FileError};
 use crate::pack::Module;
 use crate::process::Pool;
@@ -100,7 +100,7 @@ impl FileKind {
 }
 
 pub(super) fn write_loose_files(
-    destination: &Destination,
+    destination: &OutputFolder,
     pack: &Pack,
     kinds: &[FileKind],
     jobs: usize,

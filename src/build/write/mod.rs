@@ -78,7 +78,7 @@ impl Output {
             dependencies.declared_ids.iter().map(|(shader, ids)| (shader.as_str(), ids.as_slice())).collect();
         let failed = failures.iter().map(|failure| (failure.shader.as_str(), failure.id)).collect();
         let current = Current::new(pack, Some(declared), failed);
-        let destination = Destination::lock(&self.folder, &guard, started);
+        let destination = OutputFolder::lock(&self.folder, &guard, started);
         destination.remove_stale_packs(&current, failures.is_empty().then_some(&path))?;
         destination.update_loose_files(build, &current, &FileKind::requested_by(&self.emit), jobs)?;
         if !failures.is_empty() {
@@ -101,7 +101,7 @@ impl Output {
         guard.check("--out", &path)?;
         let ids = pack.shaders().iter().map(|shader| (shader.name(), shader.ids()));
         let current = Current::new(pack, pack.is_complete().then(|| ids.collect()), Default::default());
-        let destination = Destination::lock(&self.folder, guard, SystemTime::now());
+        let destination = OutputFolder::lock(&self.folder, guard, SystemTime::now());
         destination.remove_stale_packs(&current, Some(&path))?;
         for shader in pack.shaders() {
             destination.remove_stale_loose_files(&current, shader.name(), &[])?;
@@ -130,7 +130,7 @@ fn mark_as_built(pack: &Path, dependencies: &Dependencies, started: SystemTime) 
 }
 
 /// The output folder, while one run updates it.
-struct Destination<'a> {
+struct OutputFolder<'a> {
     folder: &'a Path,
     guard: &'a OutputGuard,
     /// A temporary file from before this time belongs to no running command.
@@ -138,7 +138,7 @@ struct Destination<'a> {
     _lock: Option<File>,
 }
 
-impl<'a> Destination<'a> {
+impl<'a> OutputFolder<'a> {
     /// Waits for other builds that write here, such as other shards, so that none removes another's new files.
     /// Where the folder cannot be locked, the run goes on, and takes only old temporary files for abandoned.
     fn lock(folder: &'a Path, guard: &'a OutputGuard, started: SystemTime) -> Self {

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::emit::FileKind;
-use super::{Destination, PARTIAL_PACK_NAME, pack_name};
+use super::{OutputFolder, PARTIAL_PACK_NAME, pack_name};
 use crate::Pack;
 use crate::files::{self, FileError, TEMPORARY_PREFIX};
 use crate::pack::{Module, Shader, Shard};
@@ -75,7 +75,7 @@ impl<'a> Current<'a> {
     }
 }
 
-impl Destination<'_> {
+impl OutputFolder<'_> {
     /// Removes partial packs and shards that are out of date, but for the pack that the run is about to replace.
     pub(super) fn remove_stale_packs(
         &self,

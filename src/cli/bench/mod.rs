@@ -111,7 +111,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         files::write_if_changed(path, summary.html().as_bytes())?;
     }
 
-    let tally = Tally::of(&timings, baseline.is_some());
+    let counts = BenchCounts::of(&timings, baseline.is_some());
     let is_whole = !is_filtered && report.count(Status::Passed) == report.verdicts.len();
     let coverage = |is_whole| if is_whole { Coverage::Everything } else { Coverage::Part };
     if let Some(path) = &args.tune {
@@ -120,8 +120,8 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     }
     if let Some(path) = &args.save {
         // Saving a regression over its own baseline would let the next run pass.
-        let has_failed = tally.failed > 0
-            || args.saves_over_baseline() && (tally.regressions > 0 || tally.compared_nothing());
+        let has_failed = counts.failed > 0
+            || args.saves_over_baseline() && (counts.regressions > 0 || counts.compared_nothing());
         if has_failed && path.metadata().is_ok_and(|file| file.len() > 0) {
             console::say(format_args!("Left {} as it was, because this run failed", shown(path)));
         } else {
@@ -134,11 +134,11 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
             )?;
         }
     }
-    tally.report()
+    counts.report()
 }
 
 /// The counts that decide the exit code.
-struct Tally {
+struct BenchCounts {
     timed: usize,
     failed: usize,
     regressions: usize,
@@ -146,7 +146,7 @@ struct Tally {
     unmatched: usize,
 }
 
-impl Tally {
+impl BenchCounts {
     fn of(timings: &Timings, has_baseline: bool) -> Self {
         let unmatched = timings.measurements.iter().filter(|measurement| measurement.baseline_ns.is_none());
         Self {

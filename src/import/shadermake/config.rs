@@ -1,5 +1,8 @@
 //! Reads ShaderMake's config syntax.
 
+use std::fmt;
+use std::str::FromStr;
+
 use indexmap::IndexSet;
 
 use crate::domain::MAX_PERMUTATIONS;
@@ -22,7 +25,7 @@ const OPTIONS: [(&str, &str); 9] = [
 
 /// A source with its options. Only entry points and defines still have alternatives.
 #[derive(Default)]
-pub(super) struct Command {
+pub(super) struct Compilation {
     pub(super) source: String,
     pub(super) stage: String,
     pub(super) entries: IndexSet<String>,
@@ -30,7 +33,7 @@ pub(super) struct Command {
     pub(super) optimization: Option<u8>,
     pub(super) folder: Option<String>,
     pub(super) suffix: String,
-    pub(super) model: Option<String>,
+    pub(super) model: Option<ShaderModel>,
     pub(super) spirv_args: Vec<String>,
     pub(super) dxil_args: Vec<String>,
 }
@@ -40,7 +43,7 @@ pub(super) struct Command {
 pub(super) struct Conditions(Vec<bool>);
 
 impl Conditions {
-    pub(super) fn hold(&self) -> bool {
+    pub(super) fn are_all_taken(&self) -> bool {
         self.0.iter().all(|taken| *taken)
     }
 
@@ -48,7 +51,7 @@ impl Conditions {
         self.0.len()
     }
 
-    /// Takes the text after a `#`.
+    /// Carries out a directive, given the text after its `#`.
     pub(super) fn follow(&mut self, directive: &str, defines: &[String]) -> Result<(), String> {
         let words: Vec<&str> = directive.split("//").next().unwrap_or_default().split_whitespace().collect();
         match words[..] {
@@ -56,7 +59,7 @@ impl Conditions {
             ["ifdef", name] => self.0.push(defines.iter().any(|define| split_define(define).0 == name)),
             ["else", ..] => *self.0.last_mut().ok_or("this `#else` has no `#if`")? ^= true,
             ["endif", ..] => drop(self.0.pop().ok_or("this `#endif` has no `#if`")?),
-            _ if !self.hold() && !words.first().is_some_and(|word| word.contains("if")) => {}
+            _ if !self.are_all_taken() && !words.first().is_some_and(|word| word.contains("if")) => {}
             _ => {
                 return Err("ShaderMake has only `#ifdef NAME`, `#if 0`, `#if 1`, `#else` and `#endif`, and a comment starts with `//`".into());
             }
@@ -65,9 +68,10 @@ impl Conditions {
     }
 }
 
-/// The commands of one line. Braces stand for text, so they may hold any part of it.
-pub(super) fn commands(line: &str) -> Result<Vec<Command>, String> {
-    let mut commands = Vec::new();
+/// The compilations that one line stands for. ShaderMake expands braces as plain text, so they may hold any part
+/// of the line.
+pub(super) fn compilations(line: &str) -> Result<Vec<Compilation>, String> {
+    let mut compilations = Vec::new();
     let mut pending = vec![line.to_owned()];
     while let Some(line) = pending.pop() {
         let words = words(&line)?;
@@ -78,25 +82,26 @@ pub(super) fn commands(line: &str) -> Result<Vec<Command>, String> {
                 pending.extend(choices.iter().rev().map(|choice| format!("{before} {choice} {after}")));
             }
             None if words.is_empty() => {}
-            None => commands.push(command(&words)?),
+            None => compilations.push(compilation(&words)?),
         }
-        if commands.len() + pending.len() > MAX_SHADERS {
+        if compilations.len() + pending.len() > MAX_SHADERS {
             return Err(format!("this line makes more shaders than the limit of {MAX_SHADERS}"));
         }
     }
-    Ok(commands)
+    Ok(compilations)
 }
 
 /// Whether a word's braces vary only a define or the entry point, and not the options around it.
 fn is_dimension(words: &[&str], at: usize) -> bool {
-    let own = option(words[at]).map(|(name, _)| name);
+    let in_word = option(words[at]).map(|(name, _)| name);
     let earlier = || option(words[..at].last()?).filter(|(_, value)| value.is_none()).map(|(name, _)| name);
     let is_one_word = |choice: &String| self::words(choice).is_ok_and(|words| words.len() <= 1);
-    matches!(earlier().or(own), Some("--define" | "--entryPoint"))
+    matches!(earlier().or(in_word), Some("--define" | "--entryPoint"))
         && alternatives(words[at]).is_ok_and(|choices| choices.iter().all(is_one_word))
 }
 
-/// Splits at blanks outside quotes and braces, up to a comment.
+/// Splits at blanks outside quotes and braces, up to a comment. These are not a shell's rules: in a config a
+/// backslash separates folders, and a single quote is a plain character.
 fn words(mut line: &str) -> Result<Vec<&str>, String> {
     let mut words = Vec::new();
     loop {
@@ -149,10 +154,10 @@ fn option(word: &str) -> Option<(&'static str, Option<&str>)> {
     })
 }
 
-fn command(words: &[&str]) -> Result<Command, String> {
+fn compilation(words: &[&str]) -> Result<Compilation, String> {
     let mut words = words.iter().map(|word| word.replace('"', ""));
     let source = words.next().unwrap_or_default().replace('\\', "/");
-    let mut command = Command { source, ..Command::default() };
+    let mut compilation = Compilation { source, ..Compilation::default() };
     while let Some(word) = words.next() {
         let Some((name, value)) = option(&word) else {
             let shorts = OPTIONS.map(|(short, _)| short).join(" ");
@@ -165,34 +170,48 @@ fn command(words: &[&str]) -> Result<Command, String> {
         let value = value.ok_or_else(|| format!("`{word}` needs a value"))?;
         let args = value.split_whitespace().map(String::from);
         match name {
-            "--profile" => command.stage = value,
-            "--entryPoint" => command.entries = alternatives(&value)?,
-            "--define" => command.defines.push(alternatives(&value)?),
+            "--profile" => compilation.stage = value,
+            "--entryPoint" => compilation.entries = alternatives(&value)?,
+            "--define" => compilation.defines.push(alternatives(&value)?),
             "--optimization" => {
                 let level = value.parse().map_err(|_| format!("`{value}` is not a level from 0 to 3"))?;
-                command.optimization = Some(level);
+                compilation.optimization = Some(level);
             }
-            "--output" => command.folder = Some(value),
-            "--outputSuffix" => command.suffix = value,
-            "--shaderModel" => command.model = Some(shader_model(&value)?),
-            "--compilerOptionsSPIRV" => command.spirv_args.extend(args),
-            _ => command.dxil_args.extend(args),
+            "--output" => compilation.folder = Some(value),
+            "--outputSuffix" => compilation.suffix = value,
+            "--shaderModel" => compilation.model = Some(value.parse()?),
+            "--compilerOptionsSPIRV" => compilation.spirv_args.extend(args),
+            _ => compilation.dxil_args.extend(args),
         }
     }
-    if command.stage.is_empty() {
+    if compilation.stage.is_empty() {
         return Err("this line needs a stage, such as `-T cs`".into());
     }
-    Ok(command)
+    Ok(compilation)
 }
 
-/// The numbers of `6_5`.
-pub(super) fn version(model: &str) -> Option<(u8, u8)> {
-    let (major, minor) = model.split_once(['_', '.'])?;
-    Some((major.parse().ok()?, minor.parse().ok()?))
+/// A shader model, written as `6_5`.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) struct ShaderModel {
+    pub(super) major: u8,
+    pub(super) minor: u8,
 }
 
-pub(crate) fn shader_model(text: &str) -> Result<String, String> {
-    let (major, minor) =
-        version(text).ok_or_else(|| format!("`{text}` is not a shader model such as 6_5"))?;
-    Ok(format!("{major}_{minor}"))
+impl FromStr for ShaderModel {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = |(major, minor): (&str, &str)| {
+            Some(Self { major: major.parse().ok()?, minor: minor.parse().ok()? })
+        };
+        text.split_once(['_', '.'])
+            .and_then(parse)
+            .ok_or_else(|| format!("`{text}` is not a shader model such as 6_5"))
+    }
+}
+
+impl fmt::Display for ShaderModel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}_{}", self.major, self.minor)
+    }
 }

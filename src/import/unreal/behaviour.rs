@@ -4,12 +4,13 @@ use std::rc::Rc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::run::{Entity, Machine, Object, Remark, Setting, Trace, Value};
-use super::tree::Place;
+use super::run::{CppValue, EngineObject, Entity, Interpreter, Remark, Setting, Trace};
+use super::tree::FileLine;
 use crate::permutation::{Dimension, Space};
 
 const MAX_COMBINATIONS: u32 = 1 << 18;
 
+/// What the two functions do, over all combinations.
 #[derive(Default)]
 pub(super) struct Behaviour {
     /// The dimensions that the two functions read.
@@ -21,22 +22,24 @@ pub(super) struct Behaviour {
     pub(super) remarks: IndexSet<Remark>,
 }
 
-/// `dimensions` has an entry for each of the machine's axes. `place` is in a file that sees the class.
+/// `dimensions` has an entry for each of the interpreter's axes. `place` is in a file that sees the class.
 pub(super) fn of<'a>(
-    machine: &mut Machine<'a>,
+    interpreter: &mut Interpreter<'a>,
     class: &Entity<'a>,
     dimensions: &[Option<Dimension>],
-    place: Place,
+    place: FileLine,
 ) -> Behaviour {
-    // One that is not found is the engine's, or in a base whose absence is already told.
-    let mut function =
-        |name| Some(machine.member(class, name, place.file)).filter(|function| !function.symbols.is_empty());
-    let functions = [function("ShouldCompilePermutation"), function("ModifyCompilationEnvironment")];
-    let read = |machine: &Machine| -> Vec<usize> {
-        (0..dimensions.len()).filter(|&at| machine.axes[at].was_read).collect()
+    // A function that is not found is the engine's, or is in a missing base class, which is reported elsewhere.
+    let mut function = |name| {
+        Some(interpreter.member(class, name, place.file)).filter(|function| !function.symbols.is_empty())
     };
+    let functions = [function("ShouldCompilePermutation"), function("ModifyCompilationEnvironment")];
+    let read = |interpreter: &Interpreter| -> Vec<usize> {
+        (0..dimensions.len()).filter(|&at| interpreter.axes[at].was_read).collect()
+    };
+    // Only the dimensions that the functions read are enumerated. When a run reads another, it starts again.
     'again: loop {
-        let axes = read(machine);
+        let axes = read(interpreter);
         let space = Space::try_from(axes.iter().filter_map(|&at| dimensions[at].clone()).collect::<Vec<_>>());
         let Some(space) = space.ok().filter(|space| space.size() <= MAX_COMBINATIONS) else {
             return Behaviour::refused(
@@ -47,12 +50,12 @@ pub(super) fn of<'a>(
         let mut behaviour = Behaviour { space, ..Behaviour::default() };
         for id in 0..behaviour.space.size() {
             for (dimension, &at) in axes.iter().enumerate() {
-                machine.axes[at].choice = behaviour.space.choice(id, dimension);
+                interpreter.axes[at].choice = behaviour.space.choice(id, dimension);
             }
-            if behaviour.run(machine, &functions, id).is_none() {
+            if behaviour.run(interpreter, &functions, id).is_none() {
                 return Behaviour::refused(place, "they take too many steps");
             }
-            if machine.axes.iter().filter(|axis| axis.was_read).count() > axes.len() {
+            if interpreter.axes.iter().filter(|axis| axis.was_read).count() > axes.len() {
                 continue 'again;
             }
         }
@@ -61,7 +64,7 @@ pub(super) fn of<'a>(
 }
 
 impl Behaviour {
-    fn refused(place: Place, reason: &str) -> Self {
+    fn refused(place: FileLine, reason: &str) -> Self {
         let message =
             format!("ShouldCompilePermutation and ModifyCompilationEnvironment are left out: {reason}");
         Self { kept: vec![0], remarks: [(place, message.into())].into(), ..Self::default() }
@@ -69,23 +72,23 @@ impl Behaviour {
 
     fn run<'a>(
         &mut self,
-        machine: &mut Machine<'a>,
-        [should, modify]: &[Option<Entity<'a>>; 2],
+        interpreter: &mut Interpreter<'a>,
+        [should_compile, modify]: &[Option<Entity<'a>>; 2],
         id: u32,
     ) -> Option<()> {
-        let parameters = || Value::Engine(Object::Parameters);
-        if let Some(should) = should {
-            let place = should.symbols[0].place;
-            let ways = machine.explore(|machine| {
-                let result = machine.call(should, &mut [parameters()], place);
-                machine.decide(&result, place)
+        let parameters = || CppValue::Engine(EngineObject::Parameters);
+        if let Some(should_compile) = should_compile {
+            let place = should_compile.symbols[0].place;
+            let paths = interpreter.explore(|interpreter| {
+                let result = interpreter.call(should_compile, &mut [parameters()], place);
+                interpreter.decide(&result, place)
             })?;
-            let traces = || ways.iter().map(|(_, trace)| trace);
+            let traces = || paths.iter().map(|(_, trace)| trace);
             self.remarks.extend(traces().flat_map(|trace| trace.skipped.iter().cloned()));
-            if ways.iter().all(|(compiles, trace)| !compiles && trace.skipped.is_empty()) {
+            if paths.iter().all(|(compiles, trace)| !compiles && trace.skipped.is_empty()) {
                 return Some(());
             }
-            if ways.iter().any(|(compiles, _)| !compiles) {
+            if paths.iter().any(|(compiles, _)| !compiles) {
                 let doubt = |((place, reason), _): &(Remark, bool)| {
                     (*place, format!("the permutations that this may exclude are kept: {reason}").into())
                 };
@@ -95,23 +98,28 @@ impl Behaviour {
         self.kept.push(id);
         if let Some(modify) = modify {
             let place = modify.symbols[0].place;
-            let ways = machine.explore(|machine| {
-                machine.call(modify, &mut [parameters(), Value::Engine(Object::Environment)], place)
+            let paths = interpreter.explore(|interpreter| {
+                interpreter.call(
+                    modify,
+                    &mut [parameters(), CppValue::Engine(EngineObject::Environment)],
+                    place,
+                )
             })?;
-            self.add_settings(&ways.into_iter().map(|(_, trace)| trace).collect::<Vec<_>>(), id);
+            self.add_settings(&paths.into_iter().map(|(_, trace)| trace).collect::<Vec<_>>(), id);
         }
         Some(())
     }
 
-    /// Takes the settings on which all ways agree.
+    /// Takes the settings on which all paths agree.
     fn add_settings(&mut self, traces: &[Trace], id: u32) {
         self.remarks.extend(traces.iter().flat_map(|trace| trace.skipped.iter().cloned()));
         let mut seen = IndexSet::new();
         for trace in traces {
-            for (setting, own) in trace.settings.iter().filter(|(setting, _)| seen.insert(*setting)) {
-                let differs =
-                    |other: &&Trace| other.settings.get(setting).is_none_or(|other| other.text != own.text);
-                let reason = match (&own.text, traces.iter().find(differs)) {
+            for (setting, assignment) in trace.settings.iter().filter(|(setting, _)| seen.insert(*setting)) {
+                let differs = |other: &&Trace| {
+                    other.settings.get(setting).is_none_or(|other| other.text != assignment.text)
+                };
+                let reason = match (&assignment.text, traces.iter().find(differs)) {
                     (Ok(text), None) => {
                         self.settings.entry((setting.clone(), text.clone())).or_default().push(id);
                         continue;
@@ -119,12 +127,12 @@ impl Behaviour {
                     (Err(reason), _) => reason.clone(),
                     (_, Some(other)) => {
                         let mut branches = trace.branches.iter().zip(&other.branches);
-                        let parting = branches.find(|((_, own), (_, other))| own != other);
-                        parting.map(|(((_, reason), _), _)| reason.clone()).unwrap_or_default()
+                        let fork = branches.find(|((_, taken), (_, other))| taken != other);
+                        fork.map(|(((_, reason), _), _)| reason.clone()).unwrap_or_default()
                     }
                 };
                 let (Setting::Define(name) | Setting::Flag(name) | Setting::Mount(name)) = setting;
-                self.remarks.insert((own.place, format!("`{name}` is not set: {reason}").into()));
+                self.remarks.insert((assignment.place, format!("`{name}` is not set: {reason}").into()));
             }
         }
     }

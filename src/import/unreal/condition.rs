@@ -8,27 +8,28 @@ const MAX_CLAUSES: usize = 90;
 /// An expression that holds for `chosen` and for no other of `all`. Both ascend, and neither is empty.
 pub(super) fn exactly(space: &Space, all: &[u32], chosen: &[u32]) -> Option<String> {
     let others: Vec<u32> = all.iter().copied().filter(|id| chosen.binary_search(id).is_err()).collect();
-    // C++ mostly lists what it excludes, and that reads best where it is shorter.
-    let excluding = boxes(space, all, &others, chosen).map(|boxes| {
-        let negated = |one: &String| match one.strip_prefix('!') {
-            _ if one.contains(' ') => format!("!({one})"),
+    // C++ mostly lists the combinations that it excludes, so that form is tried too, and the shorter one wins.
+    let excluding = clauses(space, all, &others, chosen).map(|clauses| {
+        let negated = |clause: &String| match clause.strip_prefix('!') {
+            _ if clause.contains(' ') => format!("!({clause})"),
             Some(name) => name.into(),
-            None => format!("!{one}"),
+            None => format!("!{clause}"),
         };
-        boxes.iter().map(negated).collect::<Vec<_>>().join(" && ")
+        clauses.iter().map(negated).collect::<Vec<_>>().join(" && ")
     });
     let including =
-        describe(space, all, chosen).or_else(|| Some(boxes(space, all, chosen, &others)?.join(" || ")));
+        describe(space, all, chosen).or_else(|| Some(clauses(space, all, chosen, &others)?.join(" || ")));
     including.into_iter().chain(excluding).min_by_key(String::len)
 }
 
-/// Conjunctions that together cover `inside`, and none of `outside`.
-fn boxes(space: &Space, all: &[u32], inside: &[u32], outside: &[u32]) -> Option<Vec<String>> {
+/// Conjunctions that together cover `inside`, and none of `outside`. Each starts from one uncovered combination,
+/// and is widened one dimension at a time.
+fn clauses(space: &Space, all: &[u32], inside: &[u32], outside: &[u32]) -> Option<Vec<String>> {
     let dimensions = 0..space.dimensions().len();
-    let (mut uncovered, mut boxes) = (inside.to_vec(), Vec::new());
-    while let Some(&seed) = uncovered.first().filter(|_| boxes.len() < MAX_CLAUSES) {
+    let (mut uncovered, mut clauses) = (inside.to_vec(), Vec::new());
+    while let Some(&seed) = uncovered.first().filter(|_| clauses.len() < MAX_CLAUSES) {
         let only_seed = |at: usize| {
-            (0..space.dimensions()[at].values.len()).map(|own| own == space.choice(seed, at)).collect()
+            (0..space.dimensions()[at].values.len()).map(|choice| choice == space.choice(seed, at)).collect()
         };
         let mut allowed: Vec<Vec<bool>> = dimensions.clone().map(only_seed).collect();
         let admits =
@@ -36,13 +37,15 @@ fn boxes(space: &Space, all: &[u32], inside: &[u32], outside: &[u32]) -> Option<
         for at in dimensions.clone() {
             allowed[at].fill(true);
             let barred: Vec<u32> = outside.iter().copied().filter(|&id| admits(&allowed, id)).collect();
-            barred.iter().for_each(|&id| allowed[at][space.choice(id, at)] = false);
+            for id in barred {
+                allowed[at][space.choice(id, at)] = false;
+            }
         }
         let members: Vec<u32> = all.iter().copied().filter(|&id| admits(&allowed, id)).collect();
-        boxes.push(describe(space, all, &members)?);
+        clauses.push(describe(space, all, &members)?);
         uncovered.retain(|&id| !admits(&allowed, id));
     }
-    uncovered.is_empty().then_some(boxes)
+    uncovered.is_empty().then_some(clauses)
 }
 
 #[cfg(test)]

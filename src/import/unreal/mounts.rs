@@ -1,33 +1,38 @@
-//! The virtual paths that the C++ maps.
+//! Finds the virtual paths that the C++ maps.
 
 use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::cpp::{Kind, Program, Symbol};
-use super::run::{Entity, Machine, PROJECT, Remark, Setting, THIS_PLUGIN, Value};
-use super::tree::Tree;
+use super::cpp::{Codebase, Symbol, SymbolKind};
+use super::run::{CppValue, Entity, Interpreter, PROJECT, Remark, Setting, THIS_PLUGIN};
+use super::tree::SourceTree;
 use crate::files::{self, folder_of, has_extension, shown};
 use crate::source::Mount;
 
 pub(super) const MAPPING: &str = "AddShaderSourceDirectoryMapping";
 
-/// Adds to `mounts`, whose entries win.
-pub(super) fn find(program: &Program, mounts: &mut IndexMap<String, PathBuf>) -> IndexSet<Remark> {
+/// Adds the C++'s mappings to `mounts`, but for paths that are already there. Returns what it could not work out.
+pub(super) fn find(codebase: &Codebase, mounts: &mut IndexMap<String, PathBuf>) -> IndexSet<Remark> {
     let given = mounts.clone();
     let mut remarks = IndexSet::new();
-    for symbol in program.symbols(|symbol| calls(symbol) > 0) {
-        let Kind::Function(function) = &symbol.kind else { continue };
+    for symbol in codebase.symbols(|symbol| calls(symbol) > 0) {
+        let SymbolKind::Function(function) = &symbol.kind else { continue };
         let arguments =
-            vec![Value::unknown("it depends on this function's arguments"); function.parameters.len()];
-        let mut machine = Machine::new(program);
-        let ways = machine
-            .explore(|machine| machine.call(&Entity::of(symbol), &mut arguments.clone(), symbol.place));
-        // A mapping under a condition counts: the usual one asks whether it is there already.
-        let settings = ways.iter().flatten().flat_map(|(_, trace)| &trace.settings);
+            vec![CppValue::unknown("it depends on this function's arguments"); function.parameters.len()];
+        let mut interpreter = Interpreter::new(codebase);
+        let paths = interpreter.explore(|interpreter| {
+            interpreter.call(&Entity::of(symbol), &mut arguments.clone(), symbol.place)
+        });
+        // A mapping under a condition counts, because the usual condition only asks whether it exists already.
+        let settings = paths.iter().flatten().flat_map(|(_, trace)| &trace.settings);
         let found: IndexSet<_> = settings
-            .filter_map(|(setting, own)| {
-                if let Setting::Mount(prefix) = setting { Some((prefix, &own.text, own.place)) } else { None }
+            .filter_map(|(setting, assignment)| {
+                if let Setting::Mount(prefix) = setting {
+                    Some((prefix, &assignment.text, assignment.place))
+                } else {
+                    None
+                }
             })
             .collect();
 
@@ -38,9 +43,9 @@ pub(super) fn find(program: &Program, mounts: &mut IndexMap<String, PathBuf>) ->
             ));
         }
         for (prefix, folder, place) in found {
-            remarks.extend(program.doubts(place.file, symbol.place.line, place.line));
+            remarks.extend(codebase.doubts(place.file, symbol.place.line, place.line));
             let mount = folder.as_ref().map_err(|reason| reason.to_string()).and_then(|folder| {
-                let folder = locate(program.tree, folder, &program.tree.files[place.file].path)?;
+                let folder = locate(codebase.tree, folder, &codebase.tree.files[place.file].path)?;
                 Mount::new(prefix, folder).map_err(|error| error.to_string())
             });
             let message = match mount {
@@ -60,13 +65,14 @@ pub(super) fn find(program: &Program, mounts: &mut IndexMap<String, PathBuf>) ->
     remarks
 }
 
+/// How many mappings a function's text holds.
 fn calls(symbol: &Symbol) -> usize {
-    let Kind::Function(function) = &symbol.kind else { return 0 };
+    let SymbolKind::Function(function) = &symbol.kind else { return 0 };
     function.body.as_ref().map_or(0, |(_, text)| text.matches(MAPPING).count())
 }
 
-/// The folder on disk for a path that `file` makes.
-fn locate(tree: &Tree, path: &str, file: &Path) -> Result<PathBuf, String> {
+/// The folder on disk for a path that the code in `file` has built.
+fn locate(tree: &SourceTree, path: &str, file: &Path) -> Result<PathBuf, String> {
     let below =
         path.strip_prefix(PROJECT).ok_or_else(|| format!("`{path}` is not in a plugin or the project"))?;
     let parts: Vec<&str> = below.split(['/', '\\']).filter(|part| !part.is_empty()).collect();
@@ -85,7 +91,7 @@ fn locate(tree: &Tree, path: &str, file: &Path) -> Result<PathBuf, String> {
         // The path was written for Windows, which ignores letter case.
         let entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let mut alike =
-            entries.filter(|own| own.file_name().is_some_and(|own| own.eq_ignore_ascii_case(part)));
+            entries.filter(|entry| entry.file_name().is_some_and(|name| name.eq_ignore_ascii_case(part)));
         Some(folder.join(part))
             .filter(|exact| exact.exists())
             .or_else(|| alike.next())
@@ -99,15 +105,19 @@ fn locate(tree: &Tree, path: &str, file: &Path) -> Result<PathBuf, String> {
 }
 
 /// The folder of the plugin or project that holds `file`, or else of the nearest one with this name.
-fn root<'a>(tree: &'a Tree, file: &Path, extension: &str, name: Option<&str>) -> Option<&'a Path> {
-    let fits = |own: &&PathBuf| {
-        let names = [own.file_stem(), folder_of(own).file_name()];
-        has_extension(own, &[extension])
-            && name.is_none_or(|name| names.iter().flatten().any(|own| own.eq_ignore_ascii_case(name)))
+fn root<'a>(tree: &'a SourceTree, file: &Path, extension: &str, name: Option<&str>) -> Option<&'a Path> {
+    let fits = |descriptor: &&PathBuf| {
+        let names = [descriptor.file_stem(), folder_of(descriptor).file_name()];
+        has_extension(descriptor, &[extension])
+            && name.is_none_or(|name| names.iter().flatten().any(|known| known.eq_ignore_ascii_case(name)))
     };
     let above = file.ancestors().filter_map(|folder| tree.descriptors.get(folder)).flatten().find(fits);
     let elsewhere = || {
-        tree.descriptors.values().flatten().filter(fits).max_by_key(|own| files::shared_components(own, file))
+        tree.descriptors
+            .values()
+            .flatten()
+            .filter(fits)
+            .max_by_key(|descriptor| files::shared_components(descriptor, file))
     };
-    above.or_else(|| name.and_then(|_| elsewhere())).map(|own| folder_of(own))
+    above.or_else(|| name.and_then(|_| elsewhere())).map(|descriptor| folder_of(descriptor))
 }

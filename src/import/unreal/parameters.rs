@@ -2,14 +2,14 @@
 
 use indexmap::IndexMap;
 
-use super::cpp::syntax::Expr;
-use super::cpp::{Kind, Symbol, join_key};
-use super::run::{Entity, Frame, Machine, Remark};
-use super::tree::Place;
+use super::cpp::syntax::CppExpr;
+use super::cpp::{Symbol, SymbolKind, join_key};
+use super::run::{Entity, Frame, Interpreter, Remark};
+use super::tree::FileLine;
 use crate::manifest::parameters::ParameterType;
 
 const ANY: &str = "any";
-/// For an array of resources or structs, whose elements each get a name.
+/// The longest array of resources or structs that is checked. Each of its elements gets a name.
 const MAX_ELEMENTS: i64 = 1024;
 
 /// The HLSL type that Unreal expects for each C++ type.
@@ -30,31 +30,31 @@ const TYPES: [(&str, &[&str]); 14] = [
     ("float3x4", &["FMatrix3x4"]),
 ];
 
-pub(super) struct Flattener<'m, 'a> {
-    machine: &'m mut Machine<'a>,
+struct Flattener<'m, 'a> {
+    interpreter: &'m mut Interpreter<'a>,
     remarks: &'m mut Vec<Remark>,
     types: IndexMap<String, String>,
 }
 
 /// Names with their types, as a manifest's `parameters` has them. `None` if the class binds by hand.
 pub(super) fn of<'a>(
-    machine: &mut Machine<'a>,
+    interpreter: &mut Interpreter<'a>,
     class: &Entity<'a>,
-    place: Place,
+    place: FileLine,
     remarks: &mut Vec<Remark>,
 ) -> Option<IndexMap<String, String>> {
-    let binds = machine.member(class, "__binds", place.file);
+    let binds = interpreter.member(class, "__binds", place.file);
     let marker = binds.symbols.first()?;
-    let parameters = machine.look_up_text("FParameters", &mut Frame::of(marker, Some(&binds)));
-    let binds_all = machine.value_of(binds.into()).text() == Some("all");
-    let mut flattener = Flattener { machine, remarks, types: IndexMap::new() };
+    let parameters = interpreter.look_up_text("FParameters", &mut Frame::of(marker, Some(&binds)));
+    let binds_all = interpreter.value_of(binds.into()).text() == Some("all");
+    let mut flattener = Flattener { interpreter, remarks, types: IndexMap::new() };
     flattener.add_struct(&parameters, "", marker.place);
     flattener.types.extend((!binds_all).then(|| ("*".into(), ANY.into())));
     Some(flattener.types)
 }
 
 impl<'a> Flattener<'_, 'a> {
-    fn leave_unchecked(&mut self, pattern: String, place: Place, reason: &str) {
+    fn leave_unchecked(&mut self, pattern: String, place: FileLine, reason: &str) {
         let what = match pattern.as_str() {
             "*" => "a parameter that the struct lacks will go unnoticed".into(),
             _ => format!("`{pattern}` is not checked"),
@@ -63,15 +63,17 @@ impl<'a> Flattener<'_, 'a> {
         self.types.insert(pattern, ANY.into());
     }
 
-    fn add_struct(&mut self, ty: &Entity<'a>, prefix: &str, place: Place) {
+    fn add_struct(&mut self, ty: &Entity<'a>, prefix: &str, place: FileLine) {
         let members = ty
             .class()
-            .map(|class| self.machine.program.in_file(&join_key(&ty.key, "__member"), class.place.file));
-        let Self { machine, remarks, types } = self;
+            .map(|class| self.interpreter.codebase.in_file(&join_key(&ty.key, "__member"), class.place.file));
+        let Self { interpreter, remarks, types } = self;
         let added = members.and_then(|members| {
-            machine.step(|machine| {
-                let mut inner = Flattener { machine, remarks, types: std::mem::take(types) };
-                members.iter().for_each(|member| _ = inner.add_member(member, ty, prefix));
+            interpreter.step(|interpreter| {
+                let mut inner = Flattener { interpreter, remarks, types: std::mem::take(types) };
+                for member in members {
+                    inner.add_member(member, ty, prefix);
+                }
                 *types = inner.types;
             })
         });
@@ -82,8 +84,8 @@ impl<'a> Flattener<'_, 'a> {
     }
 
     fn add_member(&mut self, member: &'a Symbol, owner: &Entity<'a>, prefix: &str) -> Option<()> {
-        let Kind::Variable(variable) = &member.kind else { return None };
-        let [Expr::Text(kind), Expr::Text(written), Expr::Text(name), brackets @ ..] =
+        let SymbolKind::Variable(variable) = &member.kind else { return None };
+        let [CppExpr::Text(kind), CppExpr::Text(written), CppExpr::Text(name), brackets @ ..] =
             variable.arguments.as_deref()?
         else {
             return None;
@@ -91,7 +93,7 @@ impl<'a> Flattener<'_, 'a> {
         let (name, place, mut frame) =
             (format!("{prefix}{name}"), member.place, Frame::of(member, Some(owner)));
         let length = match brackets {
-            [Expr::Index(parts)] => Some(self.machine.certain_value(&parts[1], &mut frame)),
+            [CppExpr::Index(parts)] => Some(self.interpreter.certain_value(&parts[1], &mut frame)),
             _ => None,
         };
         let is_one_name = ["value", "packed"].contains(&kind.as_str());
@@ -107,7 +109,7 @@ impl<'a> Flattener<'_, 'a> {
             );
             return None;
         }
-        let ty = self.machine.look_up_text(written, &mut frame);
+        let ty = self.interpreter.look_up_text(written, &mut frame);
         if is_one_name {
             let Some((hlsl, _)) = TYPES.iter().find(|(_, names)| names.contains(&ty.key.as_str())) else {
                 self.leave_unchecked(name, place, &format!("the HLSL type of `{written}` is not known"));
@@ -137,11 +139,12 @@ impl<'a> Flattener<'_, 'a> {
 
     /// Shaders know a uniform buffer by the name that its type was registered under.
     fn buffer_name(&self, ty: &Entity) -> Option<String> {
-        self.machine.program.buffer_names.get(ty.name()).cloned()
+        self.interpreter.codebase.buffer_names.get(ty.name()).cloned()
     }
 }
 
-/// Unreal goes by the macro, `SRV` or `UAV`, whatever the type beside it says.
+/// The HLSL type of a resource. The macro, `SRV` or `UAV`, decides whether it is writable, as it does in Unreal,
+/// even where the written type disagrees.
 fn resource_type(kind: &str, written: &str) -> String {
     let fits = |text: &&str| match ParameterType::parse(text) {
         Some(ParameterType::Resource { writable, .. }) => writable == (kind == "UAV"),

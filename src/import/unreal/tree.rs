@@ -12,41 +12,41 @@ use crate::import::Origin;
 const CPP: [&str; 7] = ["h", "hpp", "hh", "inl", "cpp", "cc", "cxx"];
 /// C++ may include these to share constants with shaders.
 const HLSL: [&str; 4] = ["ush", "usf", "hlsl", "hlsli"];
-/// What Unreal's tools write.
+/// The folders that Unreal's tools write.
 const GENERATED: [&str; 4] = ["Intermediate", "Binaries", "Saved", "DerivedDataCache"];
-
+/// The folders that hold bundled libraries.
 const BUNDLED: [&str; 2] = ["ThirdParty", "third_party"];
 
 /// A line of one of the tree's files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Place {
+pub(super) struct FileLine {
     pub(super) file: usize,
     pub(super) line: usize,
 }
 
-pub(super) struct File {
+pub(super) struct SourceFile {
     pub(super) path: PathBuf,
     pub(super) text: String,
     line_starts: OnceLock<Vec<usize>>,
 }
 
-pub(super) struct Tree {
+pub(super) struct SourceTree {
     folder: PathBuf,
-    pub(super) files: Vec<File>,
+    pub(super) files: Vec<SourceFile>,
     /// The `.uplugin` and `.uproject` files in the folder and above it, by their folders.
     pub(super) descriptors: IndexMap<PathBuf, Vec<PathBuf>>,
     pub(super) unreadable: Vec<FileError>,
-    /// By file name, in lower case.
+    /// The indexes into `files`, by file name in lower case.
     by_name: HashMap<String, Vec<usize>>,
 }
 
-impl File {
+impl SourceFile {
     pub(super) fn is_header(&self) -> bool {
         !has_extension(&self.path, &["cpp", "cc", "cxx"])
     }
 }
 
-impl Tree {
+impl SourceTree {
     pub(super) fn read(folder: &Path) -> Result<Self, FileError> {
         let folder = files::real_path(folder);
         let mut found = files_below(&folder)?;
@@ -65,7 +65,7 @@ impl Tree {
                 Ok(text) => {
                     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
                     tree.by_name.entry(name).or_default().push(tree.files.len());
-                    tree.files.push(File { path, text, line_starts: OnceLock::new() });
+                    tree.files.push(SourceFile { path, text, line_starts: OnceLock::new() });
                 }
                 Err(error) => tree.unreadable.push(error),
             }
@@ -75,7 +75,7 @@ impl Tree {
 
     /// Whether a file is C++, and either has a shader or is no part of a bundled library.
     pub(super) fn is_own_cpp(&self, file: usize) -> bool {
-        let File { path, text, .. } = &self.files[file];
+        let SourceFile { path, text, .. } = &self.files[file];
         let mut folders = path.iter().skip(files::shared_components(path, &self.folder));
         let is_bundled = folders.any(|folder| BUNDLED.iter().any(|name| folder.eq_ignore_ascii_case(name)));
         let has_shader =
@@ -90,24 +90,29 @@ impl Tree {
 
     /// What an `#include` leads to. Modules' search paths are not known, so the nearest file wins.
     pub(super) fn included(&self, from: usize, name: &str) -> Option<usize> {
-        let own = &self.files[from].path;
-        let beside = files::folder_of(own).join(name);
+        let includer = &self.files[from].path;
+        let beside = files::folder_of(includer).join(name);
         if let Ok(exact) = self.files.binary_search_by(|file| file.path.cmp(&beside)) {
             return Some(exact);
         }
         let parts = || name.rsplit(['/', '\\']).take_while(|part| !["", ".", ".."].contains(part));
         let ends_alike = |&&file: &&usize| {
-            self.files[file].path.iter().rev().zip(parts()).all(|(own, part)| own.eq_ignore_ascii_case(part))
+            self.files[file]
+                .path
+                .iter()
+                .rev()
+                .zip(parts())
+                .all(|(actual, part)| actual.eq_ignore_ascii_case(part))
         };
         // Files are sorted by path, so the nearest is the first on one side or the other.
         let named = self.named(parts().next()?);
         let (before, after) = named.split_at(named.partition_point(|&file| file < from));
         let sides = before.iter().rfind(ends_alike).into_iter().chain(after.iter().find(ends_alike));
-        sides.copied().max_by_key(|&file| files::shared_components(own, &self.files[file].path))
+        sides.copied().max_by_key(|&file| files::shared_components(includer, &self.files[file].path))
     }
 
-    pub(super) fn origin(&self, Place { file, line }: Place) -> Origin {
-        let File { path, text, line_starts } = &self.files[file];
+    pub(super) fn origin(&self, FileLine { file, line }: FileLine) -> Origin {
+        let SourceFile { path, text, line_starts } = &self.files[file];
         let starts = line_starts
             .get_or_init(|| [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect());
         let text = starts.get(line - 1).and_then(|&start| text[start..].lines().next()).unwrap_or_default();
@@ -115,7 +120,7 @@ impl Tree {
     }
 }
 
-/// Follows links, and enters no folder twice.
+/// Lists the files at any depth. It follows links, and enters no folder twice.
 fn files_below(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
     let (mut found, mut pending) = (Vec::new(), vec![folder.to_owned()]);
     let mut entered = HashSet::new();
@@ -125,8 +130,8 @@ fn files_below(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
         }
         for entry in folder.read_dir().map_err(FileError::during("read", &folder))?.flatten() {
             let (path, name) = (entry.path(), entry.file_name());
-            let is_skipped =
-                name.as_encoded_bytes().starts_with(b".") || GENERATED.iter().any(|own| name == *own);
+            let is_skipped = name.as_encoded_bytes().starts_with(b".")
+                || GENERATED.iter().any(|generated| name == *generated);
             if is_skipped {
                 continue;
             } else if path.is_dir() {

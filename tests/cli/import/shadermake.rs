@@ -32,7 +32,7 @@ fn a_config_builds_as_shadermake_would() {
     assert_eq!((a.profile, a.vulkan.name(), a.shifts), ("cs_6_5", "1.2", [300, 100, 0, 400].map(Some)));
     assert_eq!(a.args, ["-Zpr", "-WX", "-enable-16bit-types"]);
     assert_eq!((b.source, b.profile, b.args), ("src/my dir/b.hlsl", "cs_6_0", vec!["-Zpr", "-WX", "-Od"]));
-    project.paste(&ran.stdout, "Next: ").exits(0).says("Built 3 permutations");
+    project.paste(&ran.stdout, "Next: ").exits(0).says("Built 3 permutations in");
 }
 
 #[test]
@@ -76,6 +76,14 @@ fn braces_work_in_any_option() {
 }
 
 #[test]
+fn compiler_options_may_be_quoted() {
+    let project = project("a.hlsl -T cs -m 6_0");
+    import(&project, &["-X", r#"-Zpr "-Imy dir""#]).exits(0);
+    assert_eq!(manifest(&project).shaders()[0].settings(0).args, ["-Zpr", "-Imy dir"]);
+    import(&project, &["-X", "\"-Zpr"]).exits(2).says("ends inside a quote");
+}
+
+#[test]
 fn conditions_choose_lines() {
     let project = project(
         "#ifdef RT\na.hlsl -T cs -s _rt\n#else\n#if 1\na.hlsl -T cs -s _plain\n#else\nnever\n#endif\n#endif\n#if 0\n#if 1\nnever\n#endif\n#endif",
@@ -112,7 +120,7 @@ fn a_bad_line_is_named_and_nothing_is_written() {
 #[test]
 fn what_a_manifest_cannot_hold_is_marked() {
     let project = project("a.hlsl -T cs -D ALL=2\ngone.hlsl -T cs\na.hlsl -T zs");
-    import(&project, &["-D", "ALL"]).exits(0).says("3 points");
+    import(&project, &["-D", "ALL"]).exits(0).says("there: 3 points.");
     let text = manifest_text(&project);
     for mark in
         ["all.cfg:1: `-D ALL`", "all.cfg:2: cannot find `gone.hlsl`", "all.cfg:3: this shader is left out"]

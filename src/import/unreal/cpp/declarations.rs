@@ -5,42 +5,44 @@ use std::cell::OnceCell;
 use tree_sitter::Node;
 
 use super::outline::Outline;
-use super::syntax::{self, Expr, Name, Reader, Statement, Variable, children, declarators};
-use super::{Doubt, Unit, join_key, split_key};
-use crate::import::unreal::tree::Place;
+use super::syntax::{
+    self, CppExpr, CppStatement, CppVariable, NodeReader, QualifiedName, children, declarators,
+};
+use super::{Doubt, FileSummary, join_key, split_key};
+use crate::import::unreal::tree::FileLine;
 
 #[derive(Debug)]
 pub(crate) struct Symbol {
     pub(crate) key: String,
-    pub(crate) place: Place,
+    pub(crate) place: FileLine,
     pub(crate) last_line: usize,
     /// Its template parameters, each with its default.
-    pub(crate) template: Vec<(String, Option<Expr>)>,
+    pub(crate) template: Vec<(String, Option<CppExpr>)>,
     /// For `int A::B = 1;`, the scope that this is written in.
     pub(crate) qualified_in: Option<String>,
-    pub(crate) kind: Kind,
+    pub(crate) kind: SymbolKind,
 }
 
 #[derive(Debug)]
-pub(crate) enum Kind {
-    Variable(Variable),
-    Function(Function),
-    Alias(Name),
-    Class { bases: Vec<Name> },
+pub(crate) enum SymbolKind {
+    Variable(CppVariable),
+    Function(CppFunction),
+    Alias(QualifiedName),
+    Class { bases: Vec<QualifiedName> },
     Enum { enumerators: Vec<String> },
 }
 
 #[derive(Debug)]
-pub(crate) struct Function {
-    pub(crate) returns: Name,
-    pub(crate) parameters: Vec<Variable>,
+pub(crate) struct CppFunction {
+    pub(crate) returns: QualifiedName,
+    pub(crate) parameters: Vec<CppVariable>,
     /// Its first line and its text.
     pub(crate) body: Option<(usize, String)>,
-    statements: OnceCell<Vec<Statement>>,
+    statements: OnceCell<Vec<CppStatement>>,
 }
 
-impl Function {
-    pub(crate) fn statements(&self) -> &[Statement] {
+impl CppFunction {
+    pub(crate) fn statements(&self) -> &[CppStatement] {
         self.statements
             .get_or_init(|| self.body.as_ref().map(|(_, text)| syntax::body(text)).unwrap_or_default())
     }
@@ -57,8 +59,8 @@ impl Symbol {
 
     pub(super) fn is_definition(&self) -> bool {
         match &self.kind {
-            Kind::Variable(variable) => variable.arguments.is_some(),
-            Kind::Function(function) => function.body.is_some(),
+            SymbolKind::Variable(variable) => variable.arguments.is_some(),
+            SymbolKind::Function(function) => function.body.is_some(),
             _ => true,
         }
     }
@@ -70,31 +72,33 @@ struct Collector<'a> {
     doubts: &'a mut Vec<Doubt>,
     symbols: Vec<Symbol>,
     /// The parameters of the `template` that was read last, until a symbol takes them.
-    template: Vec<(String, Option<Expr>)>,
+    template: Vec<(String, Option<CppExpr>)>,
 }
 
-pub(super) fn collect(file: usize, outline: Outline, unit: &mut Unit) -> Vec<Symbol> {
+pub(super) fn collect(file: usize, outline: Outline, summary: &mut FileSummary) -> Vec<Symbol> {
     let Outline { text, mut bodies, mut shader_lines } = outline;
     let mut collector = Collector {
         file,
         bodies: &mut bodies,
-        doubts: &mut unit.doubts,
+        doubts: &mut summary.doubts,
         symbols: Vec::new(),
         template: Vec::new(),
     };
     if let Some(tree) = syntax::parse(&text) {
-        collector.members(Reader::new(&text), tree.root_node(), "");
+        collector.members(NodeReader::new(&text), tree.root_node(), "");
     }
     let symbols = collector.symbols;
     for symbol in symbols.iter().filter(|symbol| symbol.name() == "__shader") {
-        shader_lines.iter().position(|line| *line == symbol.last_line).map(|at| shader_lines.swap_remove(at));
+        if let Some(at) = shader_lines.iter().position(|line| *line == symbol.last_line) {
+            shader_lines.swap_remove(at);
+        }
     }
     let lost = |line| Doubt {
         lines: line..=line,
         message: "cannot parse the C++ around this shader".into(),
-        is_vital: true,
+        is_always_reported: true,
     };
-    unit.doubts.extend(shader_lines.into_iter().map(lost));
+    summary.doubts.extend(shader_lines.into_iter().map(lost));
     symbols
 }
 
@@ -103,11 +107,11 @@ fn lines(node: Node) -> (usize, usize) {
 }
 
 impl Collector<'_> {
-    fn add(&mut self, node: Node, scope: &str, name: &Name, kind: Kind) {
+    fn add(&mut self, node: Node, scope: &str, name: &QualifiedName, kind: SymbolKind) {
         let (line, last_line) = lines(node);
         self.symbols.push(Symbol {
             key: join_key(scope, &name.key()),
-            place: Place { file: self.file, line },
+            place: FileLine { file: self.file, line },
             last_line,
             template: std::mem::take(&mut self.template),
             qualified_in: (name.words.len() > 1).then(|| scope.into()),
@@ -120,11 +124,11 @@ impl Collector<'_> {
         self.doubts.push(Doubt {
             lines: first..=last,
             message: "cannot parse this C++".into(),
-            is_vital: false,
+            is_always_reported: false,
         });
     }
 
-    fn members(&mut self, reader: Reader, list: Node, scope: &str) {
+    fn members(&mut self, reader: NodeReader, list: Node, scope: &str) {
         let Some(reader) = reader.deeper() else { return self.doubt(list) };
         for node in children(list) {
             self.member(reader, node, scope);
@@ -132,7 +136,7 @@ impl Collector<'_> {
         }
     }
 
-    fn member(&mut self, reader: Reader, node: Node, scope: &str) -> Option<()> {
+    fn member(&mut self, reader: NodeReader, node: Node, scope: &str) -> Option<()> {
         let field = |name| node.child_by_field_name(name);
         match node.kind() {
             "ERROR" => {
@@ -144,12 +148,12 @@ impl Collector<'_> {
             }
             "namespace_definition" => {
                 let name = field("name").filter(|_| !reader.text(node).starts_with("inline"));
-                let inner = name.map(|name| join_key(scope, &Name::plain(reader.text(name)).key()));
+                let inner = name.map(|name| join_key(scope, &QualifiedName::plain(reader.text(name)).key()));
                 self.members(reader, field("body")?, inner.as_deref().unwrap_or(scope));
             }
             "template_declaration" => {
                 self.template.extend(
-                    children(field("parameters")?).into_iter().map(|own| template_parameter(reader, own)),
+                    children(field("parameters")?).into_iter().map(|node| template_parameter(reader, node)),
                 );
                 self.member(reader.deeper()?, children(node).pop()?, scope);
             }
@@ -161,7 +165,7 @@ impl Collector<'_> {
                     node,
                     scope,
                     &name,
-                    Kind::Class { bases: bases.map(|base| reader.name(base)).collect() },
+                    SymbolKind::Class { bases: bases.map(|base| reader.name(base)).collect() },
                 );
                 self.members(reader, body, &join_key(scope, &name.key()));
             }
@@ -169,18 +173,23 @@ impl Collector<'_> {
             "alias_declaration" | "type_definition" => {
                 let (name, ty) = reader.alias(node)?;
                 if name != ty.key() {
-                    self.add(node, scope, &Name::plain(&name), Kind::Alias(ty));
+                    self.add(node, scope, &QualifiedName::plain(&name), SymbolKind::Alias(ty));
                 }
                 self.member(reader, field("type")?, scope);
             }
             "namespace_alias_definition" => {
-                let target = Name::plain(reader.text(children(node).pop()?));
-                self.add(node, scope, &reader.name(field("name")?), Kind::Alias(target));
+                let target = QualifiedName::plain(reader.text(children(node).pop()?));
+                self.add(node, scope, &reader.name(field("name")?), SymbolKind::Alias(target));
             }
             "using_declaration" => {
                 let target =
                     reader.name(node.named_child(0).filter(|_| !reader.text(node).contains("namespace "))?);
-                self.add(node, scope, &Name::plain(target.last()), Kind::Alias(target.clone()));
+                self.add(
+                    node,
+                    scope,
+                    &QualifiedName::plain(target.last()),
+                    SymbolKind::Alias(target.clone()),
+                );
             }
             "declaration" | "field_declaration" | "function_definition" => {
                 let defines_type = field("type").filter(|ty| ty.child_by_field_name("body").is_some());
@@ -189,38 +198,38 @@ impl Collector<'_> {
                     None if node.has_error() => self.doubt(node),
                     None => {}
                 }
-                declarators(node)
-                    .into_iter()
-                    .for_each(|declarator| self.declarator(reader, node, declarator, scope));
+                for declarator in declarators(node) {
+                    self.declarator(reader, node, declarator, scope);
+                }
             }
             _ => {}
         }
         Some(())
     }
 
-    fn declarator(&mut self, reader: Reader, node: Node, declarator: Node, scope: &str) {
+    fn declarator(&mut self, reader: NodeReader, node: Node, declarator: Node, scope: &str) {
         let (variable, parameters) = reader.variable(node, Some(declarator));
         let Some(parameters) = parameters else {
-            return self.add(node, scope, &variable.name.clone(), Kind::Variable(variable));
+            return self.add(node, scope, &variable.name.clone(), SymbolKind::Variable(variable));
         };
         // A constructor would hide its class's name.
         if variable.ty.words.is_empty() {
             return;
         }
-        let parameter = |own: Node| reader.variable(own, own.child_by_field_name("declarator")).0;
-        let mut parameters: Vec<Variable> = children(parameters).into_iter().map(parameter).collect();
-        parameters.retain(|own| own.ty.last() != "void" || !own.name.words.is_empty());
+        let parameter = |node: Node| reader.variable(node, node.child_by_field_name("declarator")).0;
+        let mut parameters: Vec<CppVariable> = children(parameters).into_iter().map(parameter).collect();
+        parameters.retain(|parameter| parameter.ty.last() != "void" || !parameter.name.words.is_empty());
         let body = node.child_by_field_name("body").map(|body| {
             (
                 lines(body).0,
                 self.bodies.remove(&body.start_byte()).unwrap_or_else(|| reader.text(body).into()),
             )
         });
-        let function = Function { returns: variable.ty, parameters, body, statements: OnceCell::new() };
-        self.add(node, scope, &variable.name, Kind::Function(function));
+        let function = CppFunction { returns: variable.ty, parameters, body, statements: OnceCell::new() };
+        self.add(node, scope, &variable.name, SymbolKind::Function(function));
     }
 
-    fn enumeration(&mut self, reader: Reader, node: Node, scope: &str) -> Option<()> {
+    fn enumeration(&mut self, reader: NodeReader, node: Node, scope: &str) -> Option<()> {
         let body = node.child_by_field_name("body")?;
         if body.has_error() {
             self.doubt(body);
@@ -228,34 +237,38 @@ impl Collector<'_> {
         }
         let name = node.child_by_field_name("name").map(|name| reader.name(name));
         let is_scoped = node.child(1).is_some_and(|word| ["class", "struct"].contains(&word.kind()));
-        let own_scope = name.as_ref().map(|name| join_key(scope, &name.key()));
+        let enum_scope = name.as_ref().map(|name| join_key(scope, &name.key()));
         let scopes: Vec<&str> =
-            own_scope.as_deref().into_iter().chain((!is_scoped).then_some(scope)).collect();
+            enum_scope.as_deref().into_iter().chain((!is_scoped).then_some(scope)).collect();
         let mut enumerators: Vec<String> = Vec::new();
         // An enumerator counts on from the last one that has a value.
-        let (mut base, mut offset) = (Expr::Number("0".into()), 0);
+        let (mut base, mut offset) = (CppExpr::Int(0), 0);
         for enumerator in children(body) {
-            let own = reader.name(enumerator.child_by_field_name("name")?);
-            let counted = Expr::Binary("+".into(), [base.clone(), Expr::Number(offset.to_string())].into());
+            let enumerator_name = reader.name(enumerator.child_by_field_name("name")?);
+            let counted = CppExpr::Binary("+".into(), [base.clone(), CppExpr::Int(offset)].into());
             let written = enumerator.child_by_field_name("value").map(|value| reader.expression(value));
             if written.is_some() {
-                (base, offset) = (Expr::Name(own.clone()), 0);
+                (base, offset) = (CppExpr::Name(enumerator_name.clone()), 0);
             }
             offset += 1;
             let arguments = Some(vec![written.unwrap_or(counted)]);
-            let variable =
-                Variable { ty: Name::plain("auto"), is_const: true, arguments, ..Variable::default() };
-            scopes
-                .iter()
-                .for_each(|scope| self.add(enumerator, scope, &own, Kind::Variable(variable.clone())));
-            enumerators.push(own.key());
+            let variable = CppVariable {
+                ty: QualifiedName::plain("auto"),
+                is_const: true,
+                arguments,
+                ..CppVariable::default()
+            };
+            for scope in &scopes {
+                self.add(enumerator, scope, &enumerator_name, SymbolKind::Variable(variable.clone()));
+            }
+            enumerators.push(enumerator_name.key());
         }
-        self.add(node, scope, &name?, Kind::Enum { enumerators });
+        self.add(node, scope, &name?, SymbolKind::Enum { enumerators });
         Some(())
     }
 }
 
-fn template_parameter(reader: Reader, node: Node) -> (String, Option<Expr>) {
+fn template_parameter(reader: NodeReader, node: Node) -> (String, Option<CppExpr>) {
     let field = |name| node.child_by_field_name(name);
     let name = field("declarator").or(field("name")).or(node.named_child(0));
     let default = field("default_value").or(field("default_type"));

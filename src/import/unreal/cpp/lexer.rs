@@ -1,16 +1,16 @@
-//! Splits C++ into preprocessing tokens. Each punctuation mark is one, and blanks tell `&&` from `& &`.
+//! Splits C++ into preprocessing tokens. Each punctuation mark is a token, and `follows_blank` tells `&&` from `& &`.
 
 use std::borrow::Cow;
 
 #[derive(Clone, Debug)]
-pub(super) struct Token<'a> {
+pub(super) struct CppToken<'a> {
     pub(super) text: Cow<'a, str>,
     pub(super) line: usize,
     pub(super) follows_blank: bool,
     pub(super) starts_line: bool,
 }
 
-impl Token<'_> {
+impl CppToken<'_> {
     pub(super) fn is_word(&self) -> bool {
         self.text.bytes().next().is_some_and(|byte| is_word_byte(byte) && !byte.is_ascii_digit())
             && !self.text.ends_with('"')
@@ -21,7 +21,7 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
-pub(super) fn tokens(mut text: &str) -> impl Iterator<Item = Token<'_>> {
+pub(super) fn tokens(mut text: &str) -> impl Iterator<Item = CppToken<'_>> {
     let (mut line, mut starts_line) = (1, true);
     std::iter::from_fn(move || {
         let mut follows_blank = false;
@@ -29,7 +29,7 @@ pub(super) fn tokens(mut text: &str) -> impl Iterator<Item = Token<'_>> {
             let (length, is_token) = next_piece(text)?;
             let piece;
             (piece, text) = text.split_at(length);
-            let token = Token { text: piece.into(), line, follows_blank, starts_line };
+            let token = CppToken { text: piece.into(), line, follows_blank, starts_line };
             line += piece.bytes().filter(|byte| *byte == b'\n').count();
             starts_line = !is_token && (starts_line || piece == "\n");
             if is_token {
@@ -88,14 +88,14 @@ fn quoted_length(bytes: &[u8]) -> usize {
 }
 
 /// Tokens as text on one line.
-pub(super) fn spell(tokens: &[Token]) -> String {
+pub(super) fn spell(tokens: &[CppToken]) -> String {
     let words = tokens.iter().flat_map(|token| [if token.follows_blank { " " } else { "" }, &token.text]);
     words.collect::<String>().trim_start().into()
 }
 
 /// Where the bracket at the start of `tokens` is closed.
 pub(super) fn closing<'t, 'a: 't>(
-    tokens: impl Iterator<Item = &'t Token<'a>>,
+    tokens: impl Iterator<Item = &'t CppToken<'a>>,
     [open, close]: [&str; 2],
 ) -> Option<usize> {
     let mut depth = 0isize;

@@ -3,20 +3,20 @@
 use std::collections::HashMap;
 
 use super::Doubt;
-use super::lexer::{Token, closing, spell};
+use super::lexer::{CppToken, closing, spell};
 
 const MAX_NESTING: usize = 64;
-/// What one file's macros may read and make.
+/// How many tokens the macros of one file may read and produce.
 const MAX_TOKENS: usize = 4_000_000;
 
 pub(super) struct Macro<'a> {
     parameters: Option<Vec<String>>,
-    body: Vec<Token<'a>>,
+    body: Vec<CppToken<'a>>,
 }
 
 impl<'a> Macro<'a> {
-    /// Takes what follows the macro's name in its `#define`.
-    pub(super) fn new(tokens: &[Token<'a>]) -> Self {
+    /// `tokens` are those after the macro's name in its `#define`.
+    pub(super) fn new(tokens: &[CppToken<'a>]) -> Self {
         let has_parameters = tokens.first().is_some_and(|open| open.text == "(" && !open.follows_blank);
         match closing(tokens.iter(), ["(", ")"]).filter(|_| has_parameters) {
             Some(end) => {
@@ -39,7 +39,7 @@ pub(super) struct Definition<'a> {
 
 pub(super) struct Macros<'a> {
     prelude: &'a HashMap<&'a str, Definition<'a>>,
-    pub(super) own: HashMap<&'a str, Definition<'a>>,
+    pub(super) defined: HashMap<&'a str, Definition<'a>>,
     /// The uses of doubtful macros.
     pub(super) doubts: Vec<Doubt>,
     spent: usize,
@@ -47,27 +47,28 @@ pub(super) struct Macros<'a> {
 
 impl<'a> Macros<'a> {
     pub(super) fn new(prelude: &'a HashMap<&'a str, Definition<'a>>) -> Self {
-        Self { prelude, own: HashMap::new(), doubts: Vec::new(), spent: 0 }
+        Self { prelude, defined: HashMap::new(), doubts: Vec::new(), spent: 0 }
     }
 
     /// The prelude wins, so that a tree which holds the engine's own macros reads like any other.
     pub(super) fn get(&self, name: &str) -> Option<&Definition<'a>> {
-        self.prelude.get(name).or_else(|| self.own.get(name))
+        self.prelude.get(name).or_else(|| self.defined.get(name))
     }
 
-    pub(super) fn expand(&mut self, tokens: Vec<Token<'a>>) -> Vec<Token<'a>> {
+    pub(super) fn expand(&mut self, tokens: Vec<CppToken<'a>>) -> Vec<CppToken<'a>> {
         self.expand_within(tokens, &[], 0)
     }
 
     fn expand_within(
         &mut self,
-        mut pending: Vec<Token<'a>>,
+        mut pending: Vec<CppToken<'a>>,
         outer: &[&'a Macro<'a>],
         depth: usize,
-    ) -> Vec<Token<'a>> {
+    ) -> Vec<CppToken<'a>> {
         let mut done = Vec::with_capacity(pending.len());
-        // A macro is not expanded within itself: while `pending` is longer than it was before its text.
-        let mut active: Vec<(&Macro, usize)> = outer.iter().map(|own| (*own, 0)).collect();
+        // A macro is not expanded within its own text. That text lasts until `pending` is back at the length which
+        // is stored here with the macro.
+        let mut active: Vec<(&Macro, usize)> = outer.iter().map(|enclosing| (*enclosing, 0)).collect();
         pending.reverse();
         while let Some(token) = pending.pop() {
             let definition = token.is_word().then(|| self.get(&token.text)).flatten();
@@ -80,7 +81,7 @@ impl<'a> Macros<'a> {
                 found.parameters.is_some() && pending.last().is_none_or(|next| next.text != "(");
             if is_uncalled
                 || self.spent > MAX_TOKENS
-                || active.iter().any(|(own, _)| std::ptr::eq(*own, found))
+                || active.iter().any(|(enclosing, _)| std::ptr::eq(*enclosing, found))
             {
                 done.push(token);
                 continue;
@@ -91,7 +92,7 @@ impl<'a> Macros<'a> {
                 .map_or(Some(0), |_| Some(closing(pending.iter().rev(), ["(", ")"])? + 1));
             let mut call = pending.split_off(pending.len() - length.unwrap_or(pending.len()));
             call.reverse();
-            let outer: Vec<&Macro> = active.iter().map(|(own, _)| *own).collect();
+            let outer: Vec<&Macro> = active.iter().map(|(enclosing, _)| *enclosing).collect();
             let mut text = self.substitute(found, &arguments(&call, found), &outer, depth);
             self.spent += call.len() + text.len() + active.len();
             let lines = token.line..=token.line;
@@ -101,11 +102,15 @@ impl<'a> Macros<'a> {
                     "cannot expand `{}` or any later macro: it is not closed, too deep or too long",
                     token.text
                 );
-                self.doubts.push(Doubt { lines: lines.clone(), message, is_vital: true });
+                self.doubts.push(Doubt { lines: lines.clone(), message, is_always_reported: true });
             }
-            self.doubts.extend(doubt.map(|message| Doubt { lines, message, is_vital: false }));
-            text.iter_mut().for_each(|own| own.line = token.line);
-            text.iter_mut().take(1).for_each(|first| first.follows_blank = true);
+            self.doubts.extend(doubt.map(|message| Doubt { lines, message, is_always_reported: false }));
+            for expanded in &mut text {
+                expanded.line = token.line;
+            }
+            if let Some(first) = text.first_mut() {
+                first.follows_blank = true;
+            }
             active.push((found, pending.len()));
             pending.extend(text.into_iter().rev());
         }
@@ -115,31 +120,33 @@ impl<'a> Macros<'a> {
     fn substitute(
         &mut self,
         found: &Macro<'a>,
-        arguments: &[&[Token<'a>]],
+        arguments: &[&[CppToken<'a>]],
         outer: &[&'a Macro<'a>],
         depth: usize,
-    ) -> Vec<Token<'a>> {
-        let argument = |token: &Token| {
+    ) -> Vec<CppToken<'a>> {
+        let argument = |token: &CppToken| {
             let position = found.parameters.as_ref()?.iter().position(|name| token.text == *name)?;
             Some(arguments.get(position).copied().unwrap_or_default())
         };
         let is = |at: usize, text: &str| found.body.get(at).is_some_and(|token| token.text == text);
-        let mut text: Vec<Token> = Vec::new();
+        let mut text: Vec<CppToken> = Vec::new();
         let mut last_start = 0;
         for (at, token) in
             found.body.iter().enumerate().filter(|(_, token)| token.text != "#" && token.text != "##")
         {
             let before = at.wrapping_sub(1);
             let mut piece = match argument(token) {
-                Some(own) if is(before, "#") => {
-                    let quoted = spell(own).replace('\\', r"\\").replace('"', "\\\"");
-                    vec![Token { text: format!("\"{quoted}\"").into(), ..token.clone() }]
+                Some(given) if is(before, "#") => {
+                    let quoted = spell(given).replace('\\', r"\\").replace('"', "\\\"");
+                    vec![CppToken { text: format!("\"{quoted}\"").into(), ..token.clone() }]
                 }
-                Some(own) if is(before, "##") || is(at + 1, "##") || depth == MAX_NESTING => own.to_vec(),
-                Some(own) => self.expand_within(own.to_vec(), outer, depth + 1),
+                Some(given) if is(before, "##") || is(at + 1, "##") || depth == MAX_NESTING => given.to_vec(),
+                Some(given) => self.expand_within(given.to_vec(), outer, depth + 1),
                 None => vec![token.clone()],
             };
-            piece.iter_mut().take(1).for_each(|first| first.follows_blank = token.follows_blank);
+            if let Some(first) = piece.first_mut() {
+                first.follows_blank = token.follows_blank;
+            }
             match text[last_start..].last_mut().filter(|left| is(before, "##") && left.text != ",") {
                 Some(left) if !piece.is_empty() => {
                     left.text.to_mut().push_str(&piece.remove(0).text);
@@ -157,10 +164,10 @@ impl<'a> Macros<'a> {
     }
 }
 
-/// Takes a call with its parentheses. The last parameter gets all that is left.
-fn arguments<'t, 'a>(call: &'t [Token<'a>], found: &Macro) -> Vec<&'t [Token<'a>]> {
+/// Splits a call, with its parentheses, into arguments. The last parameter gets all that is left.
+fn arguments<'t, 'a>(call: &'t [CppToken<'a>], found: &Macro) -> Vec<&'t [CppToken<'a>]> {
     let mut depth = 0;
-    let is_separator = |token: &Token| {
+    let is_separator = |token: &CppToken| {
         depth += i32::from(token.text == "(") - i32::from(token.text == ")");
         depth == 0 && token.text == ","
     };

@@ -14,30 +14,30 @@ use std::rc::Rc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::tree::{Place, Tree};
-pub(super) use declarations::{Kind, Symbol};
+use super::tree::{FileLine, SourceTree};
+pub(super) use declarations::{Symbol, SymbolKind};
 use preprocess::Preprocessor;
 
-/// Lines that may not mean to a compiler what they mean here.
+/// Lines that a real compiler may read differently. They are reported if a shader depends on them.
 #[derive(Clone, Debug)]
 pub(super) struct Doubt {
     pub(super) lines: RangeInclusive<usize>,
     pub(super) message: String,
-    /// They may hold a whole shader, so they matter even if nothing else leads to them.
-    pub(super) is_vital: bool,
+    /// Whether to report them even if no known shader depends on them, because they may hold a whole shader.
+    pub(super) is_always_reported: bool,
 }
 
 impl Doubt {
-    pub(super) fn remark(&self, file: usize) -> (Place, Rc<str>) {
-        (Place { file, line: *self.lines.start() }, self.message.as_str().into())
+    pub(super) fn remark(&self, file: usize) -> (FileLine, Rc<str>) {
+        (FileLine { file, line: *self.lines.start() }, self.message.as_str().into())
     }
 }
 
 /// What one file holds beside its symbols.
 #[derive(Default)]
-pub(super) struct Unit {
+pub(super) struct FileSummary {
     pub(super) doubts: Vec<Doubt>,
-    /// From `using namespace`.
+    /// The namespaces that its `using namespace` directives name.
     pub(super) namespaces: Vec<String>,
     /// The types of uniform buffers, each with its name in HLSL.
     buffer_names: Vec<(String, String)>,
@@ -53,11 +53,11 @@ struct Namesakes {
 }
 
 /// Everything that a tree declares.
-pub(super) struct Program<'a> {
-    pub(super) tree: &'a Tree,
-    pub(super) units: Vec<Unit>,
+pub(super) struct Codebase<'a> {
+    pub(super) tree: &'a SourceTree,
+    pub(super) summaries: Vec<FileSummary>,
     pub(super) buffer_names: HashMap<String, String>,
-    /// By qualified name.
+    /// The symbols, by qualified name.
     symbols: IndexMap<String, Namesakes>,
     /// The qualified names that have members.
     scopes: HashSet<String>,
@@ -77,40 +77,46 @@ pub(super) fn outwards(scope: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(scope), |scope| (!scope.is_empty()).then(|| split_key(scope).0))
 }
 
-impl<'a> Program<'a> {
+impl<'a> Codebase<'a> {
     /// `prelude` holds the `#define`s that every file starts with.
-    pub(super) fn read(tree: &'a Tree, prelude: &str) -> Self {
+    pub(super) fn read(tree: &'a SourceTree, prelude: &str) -> Self {
         let preprocessor = Preprocessor::new(tree, prelude);
         let predefined = preprocessor.predefined();
         let read = |file: usize| {
-            let mut unit = Unit::default();
-            let tokens = preprocessor.run(file, &predefined, &mut unit);
-            let outline = outline::of(&tokens, &mut unit);
-            let symbols = declarations::collect(file, outline, &mut unit);
-            (file, unit, symbols)
+            let mut summary = FileSummary::default();
+            let tokens = preprocessor.run(file, &predefined, &mut summary);
+            let outline = outline::of(&tokens, &mut summary);
+            let symbols = declarations::collect(file, outline, &mut summary);
+            (file, summary, symbols)
         };
         // A bundled library can dwarf its plugin, so of the other files only those that it includes are read.
-        let own: IndexSet<usize> = (0..tree.files.len()).filter(|&file| tree.is_own_cpp(file)).collect();
-        let mut parsed = in_parallel(&own, read);
-        let included =
-            parsed.iter().flat_map(|(_, unit, _)| &unit.includes).filter(|file| !own.contains(*file));
+        let own_files: IndexSet<usize> =
+            (0..tree.files.len()).filter(|&file| tree.is_own_cpp(file)).collect();
+        let mut parsed = in_parallel(&own_files, read);
+        let included = parsed
+            .iter()
+            .flat_map(|(_, summary, _)| &summary.includes)
+            .filter(|file| !own_files.contains(*file));
         parsed.extend(in_parallel(&included.copied().collect(), read));
         parsed.sort_by_key(|(file, ..)| *file);
-        let mut units: Vec<Unit> = tree.files.iter().map(|_| Unit::default()).collect();
-        parsed.iter_mut().for_each(|(file, unit, _)| std::mem::swap(&mut units[*file], unit));
-        let buffer_names = units.iter().flat_map(|unit| unit.buffer_names.iter().cloned()).collect();
-        let mut program =
-            Self { tree, units, buffer_names, symbols: IndexMap::new(), scopes: HashSet::new() };
+        let mut summaries: Vec<FileSummary> = tree.files.iter().map(|_| FileSummary::default()).collect();
+        for (file, summary, _) in &mut parsed {
+            summaries[*file] = std::mem::take(summary);
+        }
+        let buffer_names =
+            summaries.iter().flat_map(|summary| summary.buffer_names.iter().cloned()).collect();
+        let mut codebase =
+            Self { tree, summaries, buffer_names, symbols: IndexMap::new(), scopes: HashSet::new() };
         // What `void A::F() {}` belongs to is known only when every class is.
         let mut outside = Vec::new();
         for symbol in parsed.into_iter().flat_map(|(.., symbols)| symbols) {
-            if symbol.qualified_in.is_some() { outside.push(symbol) } else { program.add(symbol) }
+            if symbol.qualified_in.is_some() { outside.push(symbol) } else { codebase.add(symbol) }
         }
         for mut symbol in outside {
-            symbol.key = program.home(&symbol);
-            program.add(symbol);
+            symbol.key = codebase.qualified_key(&symbol);
+            codebase.add(symbol);
         }
-        program
+        codebase
     }
 
     fn add(&mut self, symbol: Symbol) {
@@ -119,13 +125,14 @@ impl<'a> Program<'a> {
                 break;
             }
         }
-        // Most names have one symbol, and a symbol is large.
+        // Most names have one symbol, and a symbol is large, so no spare room is reserved.
         let new = || Namesakes { by_file: IndexMap::with_capacity(1), seen_by: OnceCell::new() };
         let files = &mut self.symbols.entry(symbol.key.clone()).or_insert_with(new).by_file;
         files.entry(symbol.place.file).or_insert_with(|| Vec::with_capacity(1)).push(symbol);
     }
 
-    fn home(&self, symbol: &Symbol) -> String {
+    /// The qualified name of a definition outside its class, such as `void A::F() {}`.
+    fn qualified_key(&self, symbol: &Symbol) -> String {
         let scope = symbol.qualified_in.as_deref().unwrap_or_default();
         let written = symbol.key[scope.len()..].trim_start_matches(':');
         let mut keys = self.searched(scope, symbol.place.file).map(|scope| join_key(&scope, written));
@@ -135,20 +142,20 @@ impl<'a> Program<'a> {
     /// The scopes in which a name is looked for, in order.
     pub(super) fn searched<'s>(&'s self, scope: &'s str, file: usize) -> impl Iterator<Item = String> + 's {
         let files = std::iter::once(file).flat_map(|file| self.visible(file));
-        let used = files.flat_map(|&file| &self.units[file].namespaces);
+        let used = files.flat_map(|&file| &self.summaries[file].namespaces);
         let used = used.flat_map(move |used| outwards(scope).map(move |scope| join_key(scope, used)));
         outwards(scope).map(String::from).chain(used)
     }
 
-    /// The doubts that reach into some lines.
+    /// The doubts that overlap the lines from `first` to `last`.
     pub(super) fn doubts(
         &self,
         file: usize,
         first: usize,
         last: usize,
-    ) -> impl Iterator<Item = (Place, Rc<str>)> {
+    ) -> impl Iterator<Item = (FileLine, Rc<str>)> {
         let reaches = move |doubt: &&Doubt| *doubt.lines.start() <= last && first <= *doubt.lines.end();
-        self.units[file].doubts.iter().filter(reaches).map(move |doubt| doubt.remark(file))
+        self.summaries[file].doubts.iter().filter(reaches).map(move |doubt| doubt.remark(file))
     }
 
     pub(super) fn is_scope(&self, key: &str) -> bool {
@@ -157,10 +164,10 @@ impl<'a> Program<'a> {
 
     /// A file and all that it includes, nearest first.
     pub(super) fn visible(&self, file: usize) -> &IndexSet<usize> {
-        self.units[file].visible.get_or_init(|| {
+        self.summaries[file].visible.get_or_init(|| {
             let (mut files, mut next) = (IndexSet::from([file]), 0);
             while let Some(&file) = files.get_index(next) {
-                files.extend(&self.units[file].includes);
+                files.extend(&self.summaries[file].includes);
                 next += 1;
             }
             files
@@ -171,8 +178,8 @@ impl<'a> Program<'a> {
         self.symbols.get(key).and_then(|all| all.by_file.get(&file)).map_or(&[], Vec::as_slice)
     }
 
-    /// The symbols of this name that a file sees. A header that has it alone counts even if it is not
-    /// included, as precompiled headers and unity builds let it.
+    /// The symbols of this name that a file sees. If only one header declares the name, it counts even
+    /// without an `#include`, because precompiled headers and unity builds allow that.
     pub(super) fn seen_from(&self, key: &str, file: usize) -> &[Symbol] {
         let Some(Namesakes { by_file: files, .. }) = self.symbols.get(key) else { return &[] };
         let alone =
@@ -188,13 +195,13 @@ impl<'a> Program<'a> {
         fits: impl Fn(&Symbol) -> bool,
     ) -> Vec<&'s Symbol> {
         let wanted = |symbol: &&Symbol| symbol.is_definition() && fits(symbol);
-        let own: Vec<&Symbol> = declared.iter().filter(wanted).collect();
-        let Some(first) = declared.first().filter(|_| own.is_empty()) else { return own };
+        let defined: Vec<&Symbol> = declared.iter().filter(wanted).collect();
+        let Some(first) = declared.first().filter(|_| defined.is_empty()) else { return defined };
         let Namesakes { by_file, seen_by } = &self.symbols[&first.key];
         let seen_by = seen_by.get_or_init(|| {
             let mut seen_by: HashMap<usize, Vec<usize>> = HashMap::new();
             for &file in by_file.keys() {
-                // Of two, one defines what the other declares, even if no `#include` shows it.
+                // If just two files have the name, one defines what the other declares, even without an `#include`.
                 let candidates = if by_file.len() == 2 {
                     by_file.keys().copied().collect()
                 } else {

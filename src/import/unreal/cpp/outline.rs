@@ -1,19 +1,19 @@
 //! Makes preprocessed text fit for tree-sitter, keeping every token on its line.
 //!
-//! The engine's other macros go, as they are no C++. Function bodies are set aside: they are most of a
-//! tree's text, and few are ever run.
+//! Calls of macros that nothing defines are removed, because they are not C++. Function bodies are set aside: they
+//! are most of a tree's text, and few are ever run.
 
 use std::collections::HashMap;
 
-use super::lexer::{Token, closing, spell};
-use super::preprocess::is_vital;
-use super::{Doubt, Unit};
+use super::lexer::{CppToken, closing, spell};
+use super::preprocess::may_declare_shader;
+use super::{Doubt, FileSummary};
 
 pub(super) struct Outline {
     pub(super) text: String,
-    /// By the byte of `text` at which `{;}` stands for them.
+    /// The function bodies, by the offset of the `{;}` that stands for each in `text`.
     pub(super) bodies: HashMap<usize, String>,
-    /// Where the prelude put a `__shader`, so that none is lost to a syntax error.
+    /// The lines where the prelude put a `__shader`, to report any shader that a syntax error hides.
     pub(super) shader_lines: Vec<usize>,
 }
 
@@ -23,7 +23,7 @@ struct Writer {
 }
 
 impl Writer {
-    fn push(&mut self, token: &Token) {
+    fn push(&mut self, token: &CppToken) {
         let is_joined = |last: char| token.is_word() && (last.is_alphanumeric() || last == '_');
         self.text.extend((self.line..token.line).map(|_| '\n'));
         if token.follows_blank || self.text.ends_with(is_joined) {
@@ -40,14 +40,14 @@ fn looks_like_macro(word: &str) -> bool {
         || word.starts_with("IMPLEMENT_")
 }
 
-pub(super) fn of(tokens: &[Token], unit: &mut Unit) -> Outline {
+pub(super) fn of(tokens: &[CppToken], summary: &mut FileSummary) -> Outline {
     let (mut writer, mut bodies) = (Writer { text: String::new(), line: 1 }, HashMap::new());
-    unit.namespaces = used_namespaces(tokens).collect();
+    summary.namespaces = used_namespaces(tokens).collect();
     let (mut rest, mut previous, mut is_balanced) = (tokens, ";", true);
     while let [token, after @ ..] = rest {
         let starts_declaration = [";", "{", "}", ":"].contains(&previous);
         let is_call = after.first().is_some_and(|next| next.text == "(");
-        let mut group = |tokens: &[Token], brackets| {
+        let mut group = |tokens: &[CppToken], brackets| {
             let end = is_balanced.then(|| closing(tokens.iter(), brackets)).flatten();
             is_balanced = end.is_some();
             end
@@ -58,14 +58,16 @@ pub(super) fn of(tokens: &[Token], unit: &mut Unit) -> Outline {
             && looks_like_macro(&token.text)
             && let Some(end) = group(after, ["(", ")"])
         {
-            note_macro(token, &after[1..end], unit);
+            note_macro(token, &after[1..end], summary);
             rest = &after[end + 1..];
         } else if token.text == "{"
             && previous == ")"
             && let Some(end) = group(rest, ["{", "}"])
         {
             let mut body = Writer { text: String::new(), line: token.line };
-            rest[..=end].iter().for_each(|token| body.push(token));
+            for token in &rest[..=end] {
+                body.push(token);
+            }
             writer.push(token);
             bodies.insert(writer.text.len() - 1, body.text);
             // With nothing in them, the braces could be an initialiser.
@@ -89,7 +91,7 @@ pub(super) fn of(tokens: &[Token], unit: &mut Unit) -> Outline {
 }
 
 /// Wherever a `using namespace` stands, it counts for its whole file.
-fn used_namespaces(tokens: &[Token]) -> impl Iterator<Item = String> {
+fn used_namespaces(tokens: &[CppToken]) -> impl Iterator<Item = String> {
     tokens.split(|token| token.text == "using").skip(1).filter_map(|rest| {
         let (_, name) = rest.split_first().filter(|(first, _)| first.text == "namespace")?;
         let name = name.iter().take_while(|token| token.text == "::" || token.is_word());
@@ -97,8 +99,8 @@ fn used_namespaces(tokens: &[Token]) -> impl Iterator<Item = String> {
     })
 }
 
-/// Takes a macro that nothing defines, with its arguments.
-fn note_macro(token: &Token, arguments: &[Token], unit: &mut Unit) {
+/// Records the call of a macro that nothing defines, if it may bear on a shader.
+fn note_macro(token: &CppToken, arguments: &[CppToken], summary: &mut FileSummary) {
     let name = &*token.text;
     let is_buffer = name.starts_with("IMPLEMENT_")
         && ["UNIFORM_BUFFER_STRUCT", "PARAMETER_STRUCT", "UB_STRUCT"].iter().any(|kind| name.contains(kind));
@@ -109,16 +111,16 @@ fn note_macro(token: &Token, arguments: &[Token], unit: &mut Unit) {
         let message = format!(
             "Unreal generates the HLSL of the uniform buffer `{buffer}`, so a shader that reads it needs a header that declares it"
         );
-        unit.buffer_names.push((ty, buffer));
+        summary.buffer_names.push((ty, buffer));
         message
     } else if name.contains("SHADER") && !name.contains("PIPELINE") && !name.starts_with("DECLARE_") {
         format!("`{name}` is neither known nor defined in these files, so what it declares is left out")
     } else {
         return;
     };
-    unit.doubts.push(Doubt {
+    summary.doubts.push(Doubt {
         lines: token.line..=token.line,
         message,
-        is_vital: is_buffer || is_vital(name),
+        is_always_reported: is_buffer || may_declare_shader(name),
     });
 }

@@ -1,25 +1,25 @@
-//! Follows a file's directives. An included file lends its macros; its text is read as a file of its own.
+//! Follows a file's directives. Only the macros of an included file count here; its text is read separately.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
-use super::lexer::{self, Token, spell};
+use super::lexer::{self, CppToken, spell};
 use super::macros::{Definition, Macro, Macros};
-use super::{Doubt, Unit};
+use super::{Doubt, FileSummary};
 use crate::Value;
 use crate::domain::Expr;
-use crate::import::unreal::tree::Tree;
+use crate::import::unreal::tree::SourceTree;
 
 enum Directive<'a> {
-    /// `None` undefines.
+    /// `#define`, or with `None` `#undef`.
     Define(String, Option<Macro<'a>>),
     Include(usize),
-    /// `#ifndef X` before `#define X`: a guard or a default, which asks nothing of the engine.
+    /// `#ifndef X` before `#define X`. This is a guard or a default, so an undefined `X` raises no doubt.
     Default(String),
-    If(Vec<Token<'a>>),
+    If(Vec<CppToken<'a>>),
     /// `#else` is `#elif 1`.
-    Elif(Vec<Token<'a>>),
+    Elif(Vec<CppToken<'a>>),
     Endif,
     Other,
 }
@@ -28,16 +28,16 @@ enum Directive<'a> {
 type Line<'a> = (Directive<'a>, usize, usize);
 
 pub(super) struct Preprocessor<'a> {
-    tree: &'a Tree,
+    tree: &'a SourceTree,
     prelude: Vec<Line<'a>>,
     files: Vec<OnceLock<Vec<Line<'a>>>>,
 }
 
 /// An `#if` that has not ended.
-struct Group {
+struct OpenCondition {
     line: usize,
     is_active: bool,
-    /// A branch was taken, or none can be.
+    /// Whether no later branch can be taken.
     is_settled: bool,
     doubt: Option<String>,
 }
@@ -46,7 +46,7 @@ struct Group {
 pub(super) type Predefined<'a> = HashMap<&'a str, Definition<'a>>;
 
 impl<'a> Preprocessor<'a> {
-    pub(super) fn new(tree: &'a Tree, prelude: &'a str) -> Self {
+    pub(super) fn new(tree: &'a SourceTree, prelude: &'a str) -> Self {
         let files = tree.files.iter().map(|_| OnceLock::new()).collect();
         Self { tree, prelude: directives(prelude, |_| None), files }
     }
@@ -71,11 +71,11 @@ impl<'a> Preprocessor<'a> {
         &'a self,
         file: usize,
         predefined: &'a Predefined<'a>,
-        unit: &mut Unit,
-    ) -> Vec<Token<'a>> {
+        summary: &mut FileSummary,
+    ) -> Vec<CppToken<'a>> {
         let mut macros = Macros::new(predefined);
         let mut entered = HashSet::from([file]);
-        let mut groups: Vec<Group> = Vec::new();
+        let mut groups: Vec<OpenCondition> = Vec::new();
         let mut tokens = lexer::tokens(&self.tree.files[file].text).peekable();
         let (mut waiting, mut done) = (Vec::new(), Vec::new());
         for line @ (directive, first, last) in self.lines(file) {
@@ -83,33 +83,38 @@ impl<'a> Preprocessor<'a> {
             while let Some(token) = tokens.next_if(|token| token.line <= *last) {
                 if token.line < *first && is_active {
                     waiting.push(token);
-                } else if token.line < *first && is_vital(&token.text) {
+                } else if token.line < *first && may_declare_shader(&token.text) {
                     let doubts = groups.iter().filter_map(|group| Some((group.line, group.doubt.clone()?)));
-                    let vital = |(line, message)| Doubt { lines: line..=line, message, is_vital: true };
-                    unit.doubts.extend(doubts.map(vital).take(1));
+                    let reported =
+                        |(line, message)| Doubt { lines: line..=line, message, is_always_reported: true };
+                    summary.doubts.extend(doubts.map(reported).take(1));
                 }
             }
-            // A macro's arguments may hold an `#if`, so text waits until the macros change.
+            // A macro's arguments may hold an `#if`, so text is expanded only when the macros are about to change.
             if matches!(directive, Directive::Define(..) | Directive::Include(_)) {
                 done.extend(macros.expand(std::mem::take(&mut waiting)));
             }
-            if let (Directive::Endif, Some(Group { line, doubt: Some(message), .. })) =
+            if let (Directive::Endif, Some(OpenCondition { line, doubt: Some(message), .. })) =
                 (directive, groups.last())
             {
-                unit.doubts.push(Doubt { lines: *line..=*last, message: message.clone(), is_vital: false });
+                summary.doubts.push(Doubt {
+                    lines: *line..=*last,
+                    message: message.clone(),
+                    is_always_reported: false,
+                });
             }
             if let Some(included) = follow(line, &mut groups, &mut macros) {
-                unit.includes.push(included);
-                self.borrow_macros(included, &mut entered, &mut macros);
+                summary.includes.push(included);
+                self.include_macros(included, &mut entered, &mut macros);
             }
         }
         waiting.extend(tokens);
         done.extend(macros.expand(waiting));
-        unit.doubts.append(&mut macros.doubts);
+        summary.doubts.append(&mut macros.doubts);
         done
     }
 
-    fn borrow_macros(&'a self, file: usize, entered: &mut HashSet<usize>, macros: &mut Macros<'a>) {
+    fn include_macros(&'a self, file: usize, entered: &mut HashSet<usize>, macros: &mut Macros<'a>) {
         let mut enter = |file: usize| entered.insert(file).then(|| (self.lines(file).iter(), Vec::new()));
         let mut open = Vec::from_iter(enter(file));
         while let Some((lines, groups)) = open.last_mut() {
@@ -121,27 +126,27 @@ impl<'a> Preprocessor<'a> {
     }
 }
 
-/// Whether text with this word may be a whole shader or mount.
-pub(super) fn is_vital(word: &str) -> bool {
+/// Whether code with this word may declare a whole shader or a mount.
+pub(super) fn may_declare_shader(word: &str) -> bool {
     word.contains("IMPLEMENT") && word.contains("SHADER") || word == "AddShaderSourceDirectoryMapping"
 }
 
-/// Carries out a directive, but for an `#include`, whose file it returns.
+/// Carries out a directive. For an `#include` it only returns the file.
 fn follow<'a>(
     (directive, line, _): &'a Line<'a>,
-    groups: &mut Vec<Group>,
+    groups: &mut Vec<OpenCondition>,
     macros: &mut Macros<'a>,
 ) -> Option<usize> {
     let is_active = groups.last().is_none_or(|group| group.is_active);
     match directive {
         Directive::Define(name, text) if is_active => {
             let doubt = groups.iter().find_map(|group| group.doubt.clone());
-            macros.own.insert(name, Definition { text: text.as_ref(), doubt });
+            macros.defined.insert(name, Definition { text: text.as_ref(), doubt });
         }
         Directive::Include(file) if is_active => return Some(*file),
         Directive::Default(name) => {
             let holds = is_active && macros.get(name).is_none_or(|known| known.text.is_none());
-            groups.push(Group {
+            groups.push(OpenCondition {
                 line: *line,
                 is_active: holds,
                 is_settled: holds || !is_active,
@@ -150,10 +155,16 @@ fn follow<'a>(
         }
         Directive::If(condition) | Directive::Elif(condition) => {
             if let Directive::If(_) = directive {
-                groups.push(Group { line: *line, is_active: false, is_settled: !is_active, doubt: None });
+                groups.push(OpenCondition {
+                    line: *line,
+                    is_active: false,
+                    is_settled: !is_active,
+                    doubt: None,
+                });
             }
             let group = groups.last_mut()?;
-            let (holds, doubt) = if group.is_settled { (false, None) } else { test(condition, macros) };
+            let (holds, doubt) =
+                if group.is_settled { (false, None) } else { evaluate_condition(condition, macros) };
             group.is_active = holds;
             group.is_settled |= holds;
             group.doubt = group.doubt.take().or(doubt);
@@ -165,7 +176,7 @@ fn follow<'a>(
 }
 
 /// Whether a condition holds, and why a compiler may disagree.
-fn test<'a>(condition: &[Token<'a>], macros: &mut Macros<'a>) -> (bool, Option<String>) {
+fn evaluate_condition<'a>(condition: &[CppToken<'a>], macros: &mut Macros<'a>) -> (bool, Option<String>) {
     let mut tokens = condition.to_vec();
     let mut doubt = None;
     for at in (0..tokens.len()).filter(|&at| condition[at].text == "defined") {
@@ -205,7 +216,8 @@ fn directives<'a>(text: &'a str, find: impl Fn(&str) -> Option<usize>) -> Vec<Li
     let mut tokens = lexer::tokens(text).peekable();
     let mut lines: Vec<Line> = Vec::new();
     while let Some(hash) = tokens.find(|token| token.starts_line && token.text == "#") {
-        let words: Vec<Token> = std::iter::from_fn(|| tokens.next_if(|token| !token.starts_line)).collect();
+        let words: Vec<CppToken> =
+            std::iter::from_fn(|| tokens.next_if(|token| !token.starts_line)).collect();
         let last = words.last().unwrap_or(&hash).line;
         let (keyword, rest) = words.split_first().map_or(("", &[][..]), |(first, rest)| (&first.text, rest));
         let name = rest.first().map(|name| name.text.to_string()).unwrap_or_default();

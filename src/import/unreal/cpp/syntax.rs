@@ -7,68 +7,71 @@ use tree_sitter::{Node, Parser, Tree};
 const MAX_DEPTH: usize = 150;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Name {
-    /// Each with its template arguments.
-    pub(crate) words: Vec<(String, Vec<Expr>)>,
+pub(crate) struct QualifiedName {
+    /// The parts between `::`, each with its template arguments.
+    pub(crate) words: Vec<(String, Vec<CppExpr>)>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Expr {
+pub(crate) enum CppExpr {
+    /// A number as the source spells it, in lower case.
     Number(String),
+    Int(i64),
     Text(String),
-    Name(Name),
-    Unary(String, Box<Expr>),
-    Binary(String, Box<[Expr; 2]>),
-    Choose(Box<[Expr; 3]>),
+    Name(QualifiedName),
+    Unary(String, Box<CppExpr>),
+    Binary(String, Box<[CppExpr; 2]>),
+    /// `a ? b : c`.
+    Conditional(Box<[CppExpr; 3]>),
     /// The operator is empty for a plain `=`.
-    Assign(String, Box<[Expr; 2]>),
-    Index(Box<[Expr; 2]>),
-    Field(Box<Expr>, Name),
-    Call(Box<Expr>, Vec<Expr>),
-    Cast(Name, Box<Expr>),
-    List(Vec<Expr>),
+    Assign(String, Box<[CppExpr; 2]>),
+    Index(Box<[CppExpr; 2]>),
+    Field(Box<CppExpr>, QualifiedName),
+    Call(Box<CppExpr>, Vec<CppExpr>),
+    Cast(QualifiedName, Box<CppExpr>),
+    List(Vec<CppExpr>),
     Unread(String),
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Variable {
-    pub(crate) name: Name,
-    pub(crate) ty: Name,
+pub(crate) struct CppVariable {
+    pub(crate) name: QualifiedName,
+    pub(crate) ty: QualifiedName,
     pub(crate) is_const: bool,
     pub(crate) is_reference: bool,
     pub(crate) is_pointer: bool,
     /// For an array, its length if one is written.
-    pub(crate) array: Option<Option<Expr>>,
+    pub(crate) array: Option<Option<CppExpr>>,
     /// What it is constructed from.
-    pub(crate) arguments: Option<Vec<Expr>>,
+    pub(crate) arguments: Option<Vec<CppExpr>>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Statement {
-    /// Counted from the body's first line, which is 0.
+pub(crate) struct CppStatement {
+    /// Its line, counted from the body's first line, which is 0.
     pub(crate) line: usize,
     pub(crate) action: Action,
 }
 
 #[derive(Debug)]
 pub(crate) enum Action {
-    Block(Vec<Statement>),
-    Declare(Vec<Variable>),
-    Alias(String, Name),
-    Do(Expr),
-    If(Expr, Vec<Statement>, Vec<Statement>),
+    Block(Vec<CppStatement>),
+    Declare(Vec<CppVariable>),
+    Alias(String, QualifiedName),
+    Do(CppExpr),
+    If(CppExpr, Vec<CppStatement>, Vec<CppStatement>),
     /// The condition, the body and the step.
-    Loop(Expr, Vec<Statement>, Option<Expr>),
+    Loop(CppExpr, Vec<CppStatement>, Option<CppExpr>),
     /// Each label has its value, or none for `default`.
-    Switch(Expr, Vec<(Option<Expr>, Vec<Statement>)>),
-    Return(Option<Expr>),
+    Switch(CppExpr, Vec<(Option<CppExpr>, Vec<CppStatement>)>),
+    Return(Option<CppExpr>),
     Break,
     Continue,
     Unread,
 }
 
-impl Name {
-    /// From text such as `A::B`.
+impl QualifiedName {
+    /// Splits text such as `A::B`.
     pub(crate) fn plain(text: &str) -> Self {
         Self { words: text.split("::").map(|word| (word.trim().into(), Vec::new())).collect() }
     }
@@ -77,7 +80,7 @@ impl Name {
         self.words.last().map_or("", |(word, _)| word)
     }
 
-    /// Without template arguments.
+    /// The qualified name, without template arguments.
     pub(crate) fn key(&self) -> String {
         self.words.iter().map(|(word, _)| word.as_str()).collect::<Vec<_>>().join("::")
     }
@@ -94,16 +97,16 @@ pub(super) fn parse(text: &str) -> Option<Tree> {
 }
 
 /// The statements of a function's body, which has its braces.
-pub(super) fn body(text: &str) -> Vec<Statement> {
+pub(super) fn body(text: &str) -> Vec<CppStatement> {
     let text = format!("void f() {text}");
     let tree = parse(&text);
     let function = tree.as_ref().and_then(|tree| tree.root_node().named_child(0));
     let body = function
         .filter(|function| function.end_byte() == text.len())
-        .and_then(|own| own.child_by_field_name("body"));
+        .and_then(|function| function.child_by_field_name("body"));
     body.map_or_else(
-        || vec![Statement { line: 0, action: Action::Unread }],
-        |body| Reader::new(&text).statements(children(body)),
+        || vec![CppStatement { line: 0, action: Action::Unread }],
+        |body| NodeReader::new(&text).statements(children(body)),
     )
 }
 
@@ -116,12 +119,12 @@ pub(super) fn declarators(node: Node) -> Vec<Node> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a> {
+pub(super) struct NodeReader<'a> {
     text: &'a str,
     depth: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> NodeReader<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         Self { text, depth: 0 }
     }
@@ -134,9 +137,9 @@ impl<'a> Reader<'a> {
         self.text.get(node.byte_range()).unwrap_or_default()
     }
 
-    /// Of a type or a value. Pointers and qualifiers are dropped.
-    pub(super) fn name(self, node: Node) -> Name {
-        let mut name = Name::default();
+    /// The name of a type or a value. Pointers and qualifiers are dropped.
+    pub(super) fn name(self, node: Node) -> QualifiedName {
+        let mut name = QualifiedName::default();
         let mut pending = vec![node];
         while let Some(node) = pending.pop() {
             let field = |name| node.child_by_field_name(name);
@@ -157,70 +160,78 @@ impl<'a> Reader<'a> {
         name
     }
 
-    fn expressions(self, list: Option<Node>) -> Vec<Expr> {
+    fn expressions(self, list: Option<Node>) -> Vec<CppExpr> {
         list.map(children).into_iter().flatten().map(|node| self.expression(node)).collect()
     }
 
-    pub(super) fn expression(self, node: Node) -> Expr {
+    pub(super) fn expression(self, node: Node) -> CppExpr {
         let read =
             self.deeper().filter(|_| !node.has_error()).and_then(|reader| reader.known_expression(node));
         read.unwrap_or_else(|| {
-            Expr::Unread(self.text(node).split_whitespace().take(8).collect::<Vec<_>>().join(" "))
+            CppExpr::Unread(self.text(node).split_whitespace().take(8).collect::<Vec<_>>().join(" "))
         })
     }
 
-    fn known_expression(self, node: Node) -> Option<Expr> {
+    fn known_expression(self, node: Node) -> Option<CppExpr> {
         let field = |name| node.child_by_field_name(name);
         let part = |name| field(name).map(|part| self.expression(part));
         let operator = || field("operator").map(|operator| self.text(operator).to_owned());
         Some(match node.kind() {
-            "number_literal" => Expr::Number(self.text(node).replace('\'', "").to_lowercase()),
-            "true" => Expr::Number("1".into()),
-            "false" | "null" => Expr::Number("0".into()),
-            "string_literal" | "raw_string_literal" | "concatenated_string" => Expr::Text(self.string(node)?),
+            "number_literal" => CppExpr::Number(self.text(node).replace('\'', "").to_lowercase()),
+            "true" => CppExpr::Int(1),
+            "false" | "null" => CppExpr::Int(0),
+            "string_literal" | "raw_string_literal" | "concatenated_string" => {
+                CppExpr::Text(self.string(node)?)
+            }
             "identifier"
             | "qualified_identifier"
             | "template_function"
             | "type_descriptor"
             | "primitive_type"
             | "template_type"
-            | "type_identifier" => Expr::Name(self.name(node)),
+            | "type_identifier" => CppExpr::Name(self.name(node)),
             "parenthesized_expression" => self.expression(node.named_child(0)?),
             "condition_clause" if field("initializer").is_none() => part("value")?,
-            "unary_expression" | "pointer_expression" => Expr::Unary(operator()?, part("argument")?.into()),
-            "binary_expression" => Expr::Binary(operator()?, [part("left")?, part("right")?].into()),
+            "unary_expression" | "pointer_expression" => {
+                CppExpr::Unary(operator()?, part("argument")?.into())
+            }
+            "binary_expression" => CppExpr::Binary(operator()?, [part("left")?, part("right")?].into()),
             "conditional_expression" => {
-                Expr::Choose([part("condition")?, part("consequence")?, part("alternative")?].into())
+                CppExpr::Conditional([part("condition")?, part("consequence")?, part("alternative")?].into())
             }
             "assignment_expression" => {
-                Expr::Assign(operator()?.strip_suffix('=')?.into(), [part("left")?, part("right")?].into())
+                CppExpr::Assign(operator()?.strip_suffix('=')?.into(), [part("left")?, part("right")?].into())
             }
             "update_expression" => {
-                let (sign, one) = (&operator()?[..1], || Expr::Number("1".into()));
-                let updated = Expr::Assign(sign.into(), [part("argument")?, one()].into());
+                let sign = &operator()?[..1];
+                let updated = CppExpr::Assign(sign.into(), [part("argument")?, CppExpr::Int(1)].into());
                 let is_prefix = field("operator")?.start_byte() == node.start_byte();
                 if is_prefix {
                     updated
                 } else {
-                    Expr::Binary(if sign == "+" { "-" } else { "+" }.into(), [updated, one()].into())
+                    CppExpr::Binary(
+                        if sign == "+" { "-" } else { "+" }.into(),
+                        [updated, CppExpr::Int(1)].into(),
+                    )
                 }
             }
             "subscript_expression" => {
-                Expr::Index([part("argument")?, self.expressions(field("indices")).pop()?].into())
+                CppExpr::Index([part("argument")?, self.expressions(field("indices")).pop()?].into())
             }
-            "field_expression" => Expr::Field(part("argument")?.into(), self.name(field("field")?)),
+            "field_expression" => CppExpr::Field(part("argument")?.into(), self.name(field("field")?)),
             "call_expression" => match (part("function")?, self.expressions(field("arguments"))) {
-                (Expr::Name(mut cast), mut arguments) if cast.last() == "static_cast" => {
-                    let Expr::Name(ty) = cast.words.pop()?.1.pop()? else { return None };
-                    Expr::Cast(ty, arguments.pop()?.into())
+                (CppExpr::Name(mut cast), mut arguments) if cast.last() == "static_cast" => {
+                    let CppExpr::Name(ty) = cast.words.pop()?.1.pop()? else { return None };
+                    CppExpr::Cast(ty, arguments.pop()?.into())
                 }
-                (function, arguments) => Expr::Call(function.into(), arguments),
+                (function, arguments) => CppExpr::Call(function.into(), arguments),
             },
-            "compound_literal_expression" => {
-                Expr::Call(Expr::Name(self.name(field("type")?)).into(), self.expressions(field("value")))
-            }
-            "cast_expression" => Expr::Cast(self.name(field("type")?), part("value")?.into()),
-            "initializer_list" => Expr::List(self.expressions(Some(node))),
+            "compound_literal_expression" => CppExpr::Call(
+                CppExpr::Name(self.name(field("type")?)).into(),
+                self.expressions(field("value")),
+            ),
+            "cast_expression" => CppExpr::Cast(self.name(field("type")?), part("value")?.into()),
+            "initializer_list" => CppExpr::List(self.expressions(Some(node))),
             _ => return None,
         })
     }
@@ -243,21 +254,21 @@ impl<'a> Reader<'a> {
         self,
         declaration: Node<'t>,
         declarator: Option<Node<'t>>,
-    ) -> (Variable, Option<Node<'t>>) {
+    ) -> (CppVariable, Option<Node<'t>>) {
         let is_const = |node: &Node| node.kind() == "type_qualifier" && self.text(*node).starts_with("const");
-        let mut variable = Variable {
+        let mut variable = CppVariable {
             ty: declaration.child_by_field_name("type").map(|ty| self.name(ty)).unwrap_or_default(),
             is_const: children(declaration).iter().any(is_const),
-            ..Variable::default()
+            ..CppVariable::default()
         };
         // A member's value is a later sibling, and a variable's is in its declarator.
         let sibling = declarator
             .filter(|_| declaration.kind() == "field_declaration")
-            .and_then(|own| own.next_named_sibling());
+            .and_then(|node| node.next_named_sibling());
         let mut value = sibling.filter(|next| {
             declaration
                 .children_by_field_name("default_value", &mut declaration.walk())
-                .any(|own| own == *next)
+                .any(|default| default == *next)
         });
         let (mut next, mut parameters) = (declarator, None);
         while let Some(node) = next.take() {
@@ -281,16 +292,16 @@ impl<'a> Reader<'a> {
     }
 
     /// The name that a `using` or a `typedef` declares, and its type.
-    pub(super) fn alias(self, node: Node) -> Option<(String, Name)> {
+    pub(super) fn alias(self, node: Node) -> Option<(String, QualifiedName)> {
         let name = node.child_by_field_name("name").or(node.child_by_field_name("declarator"))?;
         Some((self.text(name).into(), self.name(node.child_by_field_name("type")?)))
     }
 
-    fn statements<'t>(self, nodes: impl IntoIterator<Item = Node<'t>>) -> Vec<Statement> {
+    fn statements<'t>(self, nodes: impl IntoIterator<Item = Node<'t>>) -> Vec<CppStatement> {
         let statement = |node: Node| {
             let is_sound = node.kind() == "compound_statement" || !node.has_error();
             let action = self.deeper().filter(|_| is_sound).and_then(|reader| reader.action(node));
-            Statement { line: node.start_position().row, action: action.unwrap_or(Action::Unread) }
+            CppStatement { line: node.start_position().row, action: action.unwrap_or(Action::Unread) }
         };
         nodes.into_iter().map(statement).collect()
     }
@@ -299,8 +310,8 @@ impl<'a> Reader<'a> {
         let field = |name| node.child_by_field_name(name);
         let part = |name| field(name).map(|part| self.expression(part));
         let only_child = || node.named_child(0).map(|child| self.expression(child));
-        let after = |mut start: Vec<Statement>, action| {
-            start.push(Statement { line: node.start_position().row, action });
+        let after = |mut start: Vec<CppStatement>, action| {
+            start.push(CppStatement { line: node.start_position().row, action });
             Action::Block(start)
         };
         Some(match node.kind() {
@@ -313,9 +324,9 @@ impl<'a> Reader<'a> {
                 let local = |declarator| {
                     let (variable, parameters) = self.variable(node, Some(declarator));
                     // `T x(a);` parses as a function that takes an `a`.
-                    let named = |parameter: Node| Expr::Name(self.variable(parameter, None).0.ty);
+                    let named = |parameter: Node| CppExpr::Name(self.variable(parameter, None).0.ty);
                     let arguments = parameters.map(|list| children(list).into_iter().map(named).collect());
-                    Variable { arguments: arguments.or(variable.arguments), ..variable }
+                    CppVariable { arguments: arguments.or(variable.arguments), ..variable }
                 };
                 Action::Declare(declarators(node).into_iter().map(local).collect())
             }
@@ -331,9 +342,9 @@ impl<'a> Reader<'a> {
                         let mut variable = self.variable(condition, declarators(condition).pop()).0;
                         variable.arguments =
                             Some(vec![self.expression(condition.child_by_field_name("value")?)]);
-                        let test = Action::If(Expr::Name(variable.name.clone()), then, otherwise);
+                        let test = Action::If(CppExpr::Name(variable.name.clone()), then, otherwise);
                         after(
-                            vec![Statement {
+                            vec![CppStatement {
                                 line: node.start_position().row,
                                 action: Action::Declare(vec![variable]),
                             }],

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::{Bindings, Frame, Machine, Value};
-use crate::import::unreal::cpp::syntax::{Expr, Name};
-use crate::import::unreal::cpp::{Kind, Symbol, join_key, outwards, split_key};
+use super::{CppValue, Frame, Interpreter, TemplateBindings};
+use crate::import::unreal::cpp::syntax::{CppExpr, QualifiedName};
+use crate::import::unreal::cpp::{Symbol, SymbolKind, join_key, outwards, split_key};
 
 /// What a name leads to, with aliases followed.
 #[derive(Clone, Debug, Default)]
@@ -15,9 +15,9 @@ pub(crate) struct Entity<'a> {
     pub(crate) symbols: &'a [Symbol],
     pub(crate) is_found: bool,
     /// Its own template arguments.
-    pub(crate) arguments: Vec<Value<'a>>,
+    pub(crate) arguments: Vec<CppValue<'a>>,
     /// The template parameters that its text can name.
-    pub(super) bindings: Bindings<'a>,
+    pub(super) bindings: TemplateBindings<'a>,
 }
 
 impl<'a> Entity<'a> {
@@ -39,10 +39,10 @@ impl<'a> Entity<'a> {
         split_key(&self.key).1
     }
 
-    /// A template with specialisations is no one class.
+    /// Its class, if it is exactly one. A template with specialisations is several.
     pub(crate) fn class(&self) -> Option<&'a Symbol> {
         match self.symbols {
-            [class @ Symbol { kind: Kind::Class { .. }, .. }] => Some(class),
+            [class @ Symbol { kind: SymbolKind::Class { .. }, .. }] => Some(class),
             _ => None,
         }
     }
@@ -55,8 +55,8 @@ impl<'a> Entity<'a> {
     }
 }
 
-impl<'a> Machine<'a> {
-    pub(crate) fn look_up(&mut self, name: &'a Name, frame: &mut Frame<'a>) -> Rc<Entity<'a>> {
+impl<'a> Interpreter<'a> {
+    pub(crate) fn look_up(&mut self, name: &'a QualifiedName, frame: &mut Frame<'a>) -> Rc<Entity<'a>> {
         let is_fixed = frame.bindings.is_empty()
             && name.words.iter().all(|(word, arguments)| arguments.is_empty() && frame.bound(word).is_none());
         if let Some(known) = self.names.get(&std::ptr::from_ref(name)).filter(|_| is_fixed) {
@@ -70,21 +70,21 @@ impl<'a> Machine<'a> {
         entity
     }
 
-    /// For a name such as `A::B` in a string.
+    /// Looks up a name such as `A::B` that is given as a string.
     pub(crate) fn look_up_text(&mut self, text: &str, frame: &mut Frame<'a>) -> Entity<'a> {
         self.look_up_words(text.split("::").map(|word| (word.trim(), &[][..])), frame)
     }
 
     fn look_up_words<'w>(
         &mut self,
-        words: impl Iterator<Item = (&'w str, &'a [Expr])>,
+        words: impl Iterator<Item = (&'w str, &'a [CppExpr])>,
         frame: &mut Frame<'a>,
     ) -> Entity<'a> {
         let mut entity: Option<Entity> = None;
         for (word, arguments) in words {
             let found = match (&entity, frame.bound(word)) {
                 (Some(owner), _) => self.declared_member(owner, word, frame.place.file),
-                (None, Some(Value::Type(bound))) => Entity::clone(bound),
+                (None, Some(CppValue::Type(bound))) => Entity::clone(bound),
                 (None, _) => self.unqualified(word, frame),
             };
             let arguments =
@@ -92,14 +92,19 @@ impl<'a> Machine<'a> {
             entity = Some(self.instance(found, arguments));
         }
         let entity = entity.unwrap_or_default();
-        entity.symbols.iter().for_each(|symbol| self.touch(symbol));
+        for symbol in entity.symbols {
+            self.touch(symbol);
+        }
         entity
     }
 
-    /// A member of a class or of its bases. One that is not found is named after a base that is not.
+    /// A member of a class or of its bases. A missing member gets the scope of a missing base, such as
+    /// `FGlobalShader`, so that the engine's functions can be recognised.
     pub(crate) fn member(&mut self, owner: &Entity<'a>, word: &str, file: usize) -> Entity<'a> {
         let found = self.declared_member(owner, word, file);
-        found.symbols.iter().for_each(|symbol| self.touch(symbol));
+        for symbol in found.symbols {
+            self.touch(symbol);
+        }
         self.instance(found, Vec::new())
     }
 
@@ -108,22 +113,22 @@ impl<'a> Machine<'a> {
     }
 
     pub(crate) fn bases(&mut self, class: &Entity<'a>) -> Vec<Rc<Entity<'a>>> {
-        let Some(symbol @ Symbol { kind: Kind::Class { bases }, .. }) = class.class() else {
+        let Some(symbol @ Symbol { kind: SymbolKind::Class { bases }, .. }) = class.class() else {
             return Vec::new();
         };
         bases.iter().map(|base| self.look_up(base, &mut Frame::of(symbol, Some(class)))).collect()
     }
 
     fn unqualified(&mut self, word: &str, frame: &Frame<'a>) -> Entity<'a> {
-        let (program, file) = (self.program, frame.place.file);
-        for key in program.searched(frame.scope, file) {
-            let symbols = program.seen_from(&key, file);
+        let (codebase, file) = (self.codebase, frame.place.file);
+        for key in codebase.searched(frame.scope, file) {
+            let symbols = codebase.seen_from(&key, file);
             let bindings = if symbols.is_empty() { Vec::new() } else { frame.bindings.clone() };
             let scope = Entity { key, symbols, is_found: true, arguments: Vec::new(), bindings };
             let mut found = self.declared_member(&scope, word, file);
             if found.is_found {
                 // Within a template, its bare name is the present instance.
-                if outwards(frame.scope).any(|own| own == found.key) {
+                if outwards(frame.scope).any(|enclosing| enclosing == found.key) {
                     found.bindings = frame.bindings.clone();
                 }
                 return found;
@@ -135,11 +140,11 @@ impl<'a> Machine<'a> {
     fn declared_member(&mut self, owner: &Entity<'a>, word: &str, file: usize) -> Entity<'a> {
         let key = join_key(&owner.key, word);
         let symbols = match owner.symbols {
-            [] if owner.is_found => self.program.seen_from(&key, file),
-            [only] => self.program.in_file(&key, only.place.file),
+            [] if owner.is_found => self.codebase.seen_from(&key, file),
+            [only] => self.codebase.in_file(&key, only.place.file),
             _ => return Entity::missing(key),
         };
-        if !symbols.is_empty() || owner.symbols.is_empty() && self.program.is_scope(&key) {
+        if !symbols.is_empty() || owner.symbols.is_empty() && self.codebase.is_scope(&key) {
             return Entity {
                 key,
                 symbols,
@@ -148,10 +153,10 @@ impl<'a> Machine<'a> {
                 bindings: owner.bindings.clone(),
             };
         }
-        let inherited = self.step(|machine| {
-            let bases = machine.bases(owner);
+        let inherited = self.step(|interpreter| {
+            let bases = interpreter.bases(owner);
             let mut members: Vec<Entity> =
-                bases.iter().map(|base| machine.declared_member(base, word, file)).collect();
+                bases.iter().map(|base| interpreter.declared_member(base, word, file)).collect();
             let best = members.iter().position(|member| member.is_found).unwrap_or(0);
             (!members.is_empty()).then(|| members.swap_remove(best))
         });
@@ -159,11 +164,12 @@ impl<'a> Machine<'a> {
     }
 
     /// Binds a template's parameters, and follows an alias.
-    fn instance(&mut self, mut entity: Entity<'a>, arguments: Vec<Value<'a>>) -> Entity<'a> {
+    fn instance(&mut self, mut entity: Entity<'a>, arguments: Vec<CppValue<'a>>) -> Entity<'a> {
         if !arguments.is_empty() {
             entity.arguments = arguments;
         }
-        let [symbol @ Symbol { kind: Kind::Alias(_) | Kind::Class { .. }, .. }] = entity.symbols else {
+        let [symbol @ Symbol { kind: SymbolKind::Alias(_) | SymbolKind::Class { .. }, .. }] = entity.symbols
+        else {
             return entity;
         };
         for (at, (name, default)) in symbol.template.iter().enumerate() {
@@ -174,18 +180,19 @@ impl<'a> Machine<'a> {
             });
             entity.bindings.extend(value.map(|value| (name.as_str(), value)));
         }
-        let Kind::Alias(target) = &symbol.kind else { return entity };
+        let SymbolKind::Alias(target) = &symbol.kind else { return entity };
         self.touch(symbol);
-        let target = self.step(|machine| machine.look_up(target, &mut Frame::of(symbol, Some(&entity))));
+        let target =
+            self.step(|interpreter| interpreter.look_up(target, &mut Frame::of(symbol, Some(&entity))));
         target.map_or(Entity::missing(entity.key), Rc::unwrap_or_clone)
     }
 
-    /// A name that is not found may be a type of the engine's.
-    pub(super) fn template_argument(&mut self, argument: &'a Expr, frame: &mut Frame<'a>) -> Value<'a> {
+    /// Evaluates a template argument. A name that is not found is taken for one of the engine's types.
+    pub(super) fn template_argument(&mut self, argument: &'a CppExpr, frame: &mut Frame<'a>) -> CppValue<'a> {
         match (argument, self.evaluate(argument, frame)) {
-            (Expr::Name(name), unknown @ Value::Unknown(_)) if frame.bound(name.last()).is_none() => {
-                let entity = self.step(|machine| machine.look_up(name, frame));
-                entity.filter(|entity| !entity.is_found).map_or(unknown, Value::Type)
+            (CppExpr::Name(name), unknown @ CppValue::Unknown(_)) if frame.bound(name.last()).is_none() => {
+                let entity = self.step(|interpreter| interpreter.look_up(name, frame));
+                entity.filter(|entity| !entity.is_found).map_or(unknown, CppValue::Type)
             }
             (_, value) => value,
         }
@@ -193,18 +200,18 @@ impl<'a> Machine<'a> {
 
     /// The dimensions of a `TShaderPermutationDomain`, with nested ones in place. `None` for another type.
     pub(crate) fn dimensions(&mut self, domain: &Entity<'a>) -> Option<Vec<Rc<Entity<'a>>>> {
-        let nested = |machine: &mut Self| match domain.name() {
+        let nested = |interpreter: &mut Self| match domain.name() {
             "FShaderPermutationNone" => Some(Vec::new()),
             "TShaderPermutationDomain" => {
-                let part = |argument: &Value<'a>| match argument {
-                    Value::Type(entity) => {
-                        Some(machine.dimensions(entity).unwrap_or_else(|| vec![entity.clone()]))
+                let part = |argument: &CppValue<'a>| match argument {
+                    CppValue::Type(entity) => {
+                        Some(interpreter.dimensions(entity).unwrap_or_else(|| vec![entity.clone()]))
                     }
                     _ => None,
                 };
                 Some(domain.arguments.iter().map(part).collect::<Option<Vec<_>>>()?.concat())
             }
-            _ => machine.bases(domain).iter().find_map(|base| machine.dimensions(base)),
+            _ => interpreter.bases(domain).iter().find_map(|base| interpreter.dimensions(base)),
         };
         self.step(nested).flatten()
     }

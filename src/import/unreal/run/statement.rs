@@ -1,34 +1,39 @@
-//! Statements.
+//! Executes statements.
 
-use super::{Frame, Local, Machine, Value};
-use crate::import::unreal::cpp::syntax::{Action, Expr, Statement};
+use super::{CppValue, Frame, Interpreter, Local};
+use crate::import::unreal::cpp::syntax::{Action, CppExpr, CppStatement};
 
 pub(super) enum Flow<'a> {
     Next,
     Break,
     Continue,
-    Return(Value<'a>),
+    Return(CppValue<'a>),
 }
 
-impl<'a> Machine<'a> {
-    pub(super) fn execute_all(&mut self, statements: &'a [Statement], frame: &mut Frame<'a>) -> Flow<'a> {
+impl<'a> Interpreter<'a> {
+    pub(super) fn execute_all(&mut self, statements: &'a [CppStatement], frame: &mut Frame<'a>) -> Flow<'a> {
         let outer = frame.locals.len();
-        let mut flows = statements.iter().map(|statement| {
+        let mut flow = Flow::Next;
+        for statement in statements {
             frame.place.line = frame.first_line + statement.line;
-            let flow = self.step(|machine| machine.execute(&statement.action, frame));
-            flow.unwrap_or_else(|| {
-                self.give_up(frame, "the calls are nested too deeply");
-                Flow::Return(Value::unknown("the calls are nested too deeply"))
-            })
-        });
-        let flow = flows.find(|flow| !matches!(flow, Flow::Next)).unwrap_or(Flow::Next);
+            flow =
+                self.step(|interpreter| interpreter.execute(&statement.action, frame)).unwrap_or_else(|| {
+                    self.give_up(frame, "the calls are nested too deeply");
+                    Flow::Return(CppValue::unknown("the calls are nested too deeply"))
+                });
+            if !matches!(flow, Flow::Next) {
+                break;
+            }
+        }
         frame.locals.truncate(outer);
         flow
     }
 
-    /// Passes over code that may have changed any local.
+    /// Reports code that cannot be followed, and makes every local unknown, since that code may have changed it.
     pub(super) fn give_up(&mut self, frame: &mut Frame<'a>, reason: &str) {
-        frame.locals.iter_mut().for_each(|local| local.forget(reason));
+        for local in &mut frame.locals {
+            local.forget(reason);
+        }
         self.skip(frame.place, format!("whatever this does is left out: {reason}"));
     }
 
@@ -42,10 +47,10 @@ impl<'a> Machine<'a> {
                 }
             }
             Action::Alias(name, ty) => {
-                let value = Value::Type(self.look_up(ty, frame));
+                let value = CppValue::Type(self.look_up(ty, frame));
                 frame.locals.push(Local { name, ty: None, is_const: true, value });
             }
-            Action::Do(Expr::Unread(_)) | Action::Unread => {
+            Action::Do(CppExpr::Unread(_)) | Action::Unread => {
                 self.give_up(frame, "cannot follow this statement")
             }
             Action::Do(expr) => drop(self.evaluate(expr, frame)),
@@ -57,7 +62,7 @@ impl<'a> Machine<'a> {
             Action::Switch(subject, cases) => return self.switch(subject, cases, frame),
             Action::Return(value) => {
                 return Flow::Return(
-                    value.as_ref().map_or(Value::Int(0), |value| self.evaluate(value, frame)),
+                    value.as_ref().map_or(CppValue::Int(0), |value| self.evaluate(value, frame)),
                 );
             }
             Action::Break => return Flow::Break,
@@ -68,9 +73,9 @@ impl<'a> Machine<'a> {
 
     fn repeat(
         &mut self,
-        condition: &'a Expr,
-        body: &'a [Statement],
-        step: Option<&'a Expr>,
+        condition: &'a CppExpr,
+        body: &'a [CppStatement],
+        step: Option<&'a CppExpr>,
         frame: &mut Frame<'a>,
     ) -> Flow<'a> {
         let place = frame.place;
@@ -93,12 +98,12 @@ impl<'a> Machine<'a> {
 
     fn switch(
         &mut self,
-        subject: &'a Expr,
-        cases: &'a [(Option<Expr>, Vec<Statement>)],
+        subject: &'a CppExpr,
+        cases: &'a [(Option<CppExpr>, Vec<CppStatement>)],
         frame: &mut Frame<'a>,
     ) -> Flow<'a> {
         let subject = self.evaluate(subject, frame);
-        let matches = |(label, _): &'a (Option<Expr>, _)| {
+        let matches = |(label, _): &'a (Option<CppExpr>, _)| {
             label.as_ref().is_some_and(|label| {
                 let label = self.evaluate(label, frame);
                 let is_equal = self.operate("==", [subject.clone(), label]);
@@ -106,11 +111,13 @@ impl<'a> Machine<'a> {
             })
         };
         let first = cases.iter().position(matches).or(cases.iter().position(|(label, _)| label.is_none()));
-        let mut flows =
-            cases.iter().skip(first.unwrap_or(cases.len())).map(|(_, body)| self.execute_all(body, frame));
-        flows
-            .find(|flow| !matches!(flow, Flow::Next))
-            .filter(|flow| !matches!(flow, Flow::Break))
-            .unwrap_or(Flow::Next)
+        for (_, body) in &cases[first.unwrap_or(cases.len())..] {
+            match self.execute_all(body, frame) {
+                Flow::Next => {}
+                Flow::Break => break,
+                flow => return flow,
+            }
+        }
+        Flow::Next
     }
 }

@@ -8,26 +8,26 @@ use super::Entity;
 const MAX_TEXT_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Value<'a> {
-    /// Also a `bool` or an enumerator.
+pub(crate) enum CppValue<'a> {
+    /// A signed integer, a `bool` or an enumerator.
     Int(i64),
     Uint(u32),
     Float(f64),
     Text(Rc<str>),
     List(Rc<Vec<Self>>),
-    /// An `FIntPoint` or one of its kin.
+    /// An `FIntPoint`, an `FIntVector` or a like type.
     Point(Vec<Self>),
     Type(Rc<Entity<'a>>),
     /// A permutation vector: axes, each with its value unless that is the permutation's own.
     Vector(Vec<(usize, Option<i64>)>),
-    Engine(Object),
-    /// With the reason.
+    Engine(EngineObject),
+    /// A value that could not be worked out, with the reason.
     Unknown(Rc<str>),
 }
 
-/// Something of the engine's that is known only by what it can do.
+/// An object of the engine's. It has no contents here, and `engine` implements its methods.
 #[derive(Clone, Debug)]
-pub(crate) enum Object {
+pub(crate) enum EngineObject {
     Parameters,
     PermutationId,
     Environment,
@@ -36,13 +36,13 @@ pub(crate) enum Object {
     Plugin(Rc<str>),
 }
 
-impl From<bool> for Value<'_> {
+impl From<bool> for CppValue<'_> {
     fn from(holds: bool) -> Self {
         Self::Int(holds.into())
     }
 }
 
-impl<'a> Value<'a> {
+impl<'a> CppValue<'a> {
     pub(crate) fn unknown(reason: impl Into<Rc<str>>) -> Self {
         Self::Unknown(reason.into())
     }
@@ -64,7 +64,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Takes a literal in lower case.
+    /// Reads a number literal that is in lower case.
     pub(super) fn number(text: &str) -> Option<Self> {
         if let Some(positive) = text.strip_prefix('-') {
             return Self::number(positive)?.unary("-");
@@ -117,18 +117,18 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// As the text of a define. Unreal's take 32-bit floats.
+    /// The value as the text of a define. Unreal's `SetDefine` narrows a float to 32 bits.
     pub(super) fn spelled(&self) -> Option<Rc<str>> {
         match self {
             Self::Text(text) => Some(text.clone()),
-            Self::Float(number) => {
-                Some(*number as f32).filter(|own| own.is_finite()).map(|own| format!("{own:?}").into())
-            }
+            Self::Float(number) => Some(*number as f32)
+                .filter(|single| single.is_finite())
+                .map(|single| format!("{single:?}").into()),
             _ => self.int().map(|number| number.to_string().into()),
         }
     }
 
-    /// `None` if `ty` is not a number type.
+    /// The value converted to `ty`, or `None` if that is not a number type.
     pub(super) fn converted(&self, ty: &str) -> Option<Self> {
         let whole = || self.int().or(self.float().map(|number| number as i64));
         let converted = match ty.trim_end_matches("_t") {
@@ -172,7 +172,7 @@ impl<'a> Value<'a> {
                 "/" => {
                     Self::of_text(format!("{}/{}", left.trim_end_matches('/'), right.trim_start_matches('/')))
                 }
-                // As FString and FName compare.
+                // FString and FName ignore letter case when they are compared.
                 _ => compared(operator, left.to_lowercase().cmp(&right.to_lowercase())),
             };
         }
@@ -209,8 +209,8 @@ impl<'a> Value<'a> {
     }
 }
 
-fn compared<'a>(operator: &str, order: Ordering) -> Option<Value<'a>> {
-    Some(Value::from(match operator {
+fn compared<'a>(operator: &str, order: Ordering) -> Option<CppValue<'a>> {
+    Some(CppValue::from(match operator {
         "==" => order.is_eq(),
         "!=" => order.is_ne(),
         "<" => order.is_lt(),
