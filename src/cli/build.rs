@@ -49,6 +49,7 @@ impl Args {
         let mut guard = self.common.guard(manifest)?;
         guard.add_output("--depfile", self.depfile.as_deref())?;
         let output = self.output(manifest);
+        guard.check_folder("--out", &output.folder)?;
         for complete in [true, false] {
             guard.check("--out", &output.pack_path(complete, self.share.shard))?;
         }

@@ -49,6 +49,9 @@ enum OutputClash {
     Output(&'static str, &'static str),
     #[error("it is a folder, and `{0}` writes a file")]
     Folder(&'static str),
+    #[cfg(feature = "cli")]
+    #[error("it is a file, and `{0}` needs a folder")]
+    File(&'static str),
 }
 
 impl OutputClash {
@@ -99,6 +102,12 @@ impl OutputGuard {
         }
         self.outputs.push(OutputFile { option, path: path.into(), real_path: real, id });
         Ok(())
+    }
+
+    /// Checks the folder that an option such as `--out` names.
+    #[cfg(feature = "cli")]
+    pub(crate) fn check_folder(&self, option: &'static str, path: &Path) -> Result<(), FileError> {
+        if path.is_file() { Err(OutputClash::File(option).at(path)) } else { Ok(()) }
     }
 
     /// Checks a file that hlslkit names itself, in the folder that an option such as `--out` names.

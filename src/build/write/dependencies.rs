@@ -42,7 +42,7 @@ impl Dependencies {
     }
 
     /// The existing folders whose timestamps change when an absent file appears.
-    pub fn folders(&self) -> BTreeSet<&Path> {
+    pub(crate) fn folders(&self) -> BTreeSet<&Path> {
         // A virtual path with no mount ends at the root, which is no dependency.
         self.absent
             .iter()

@@ -68,6 +68,9 @@ impl Output {
         started: SystemTime,
     ) -> Result<Option<PathBuf>, FileError> {
         let Build { pack, dependencies, failures, .. } = build;
+        if !failures.is_empty() && self.emit.is_empty() && !self.folder.exists() {
+            return Ok(None);
+        }
         let path = self.path_of(pack);
         let mut guard = OutputGuard::default();
         guard.add_inputs("a file that the build reads", &dependencies.files)?;

@@ -112,7 +112,6 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     }
 
     let counts = BenchCounts::of(&timings, baseline.is_some());
-    let is_whole = !is_filtered && report.count(Status::Passed) == report.verdicts.len();
     let coverage = |is_whole| if is_whole { Coverage::Everything } else { Coverage::Part };
     if let Some(path) = &args.tune {
         let is_whole = !is_filtered && report.build.failures.is_empty();
@@ -122,16 +121,13 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         // Saving a regression over its own baseline would let the next run pass.
         let has_failed = counts.failed > 0
             || args.saves_over_baseline() && (counts.regressions > 0 || counts.compared_nothing());
+        let has_skipped =
+            report.count(Status::Passed) + report.count(Status::Unchecked) < report.verdicts.len();
+        let is_whole = !is_filtered && !has_skipped && !common.all_tunings && counts.timed > 0;
         if has_failed && path.metadata().is_ok_and(|file| file.len() > 0) {
             console::say(format_args!("Left {} as it was, because this run failed", shown(path)));
         } else {
-            save::save_baseline(
-                path,
-                manifest,
-                &timings,
-                &summary,
-                coverage(is_whole && !common.all_tunings),
-            )?;
+            save::save_baseline(path, manifest, &timings, &summary, coverage(is_whole))?;
         }
     }
     counts.report()

@@ -55,6 +55,8 @@ fn a_known_input_is_refused_before_anything_is_compiled() {
         "bench -m in --tune=in/permutations.toml",
         "`--tune` would replace the manifest",
     );
+    assert_refused(&project, "build -m in --out in/permutations.toml", "`--out` needs a folder");
+    assert_refused(&project, "bench -m in --save in", "`--save` writes a file");
     let command = "bench -m in --baseline in/baseline.json --csv in/baseline.json";
     assert_refused(&project, command, "`--csv` would replace the baseline");
 }
@@ -106,7 +108,6 @@ fn two_outputs_cannot_share_a_file() {
     for (command, message) in [
         ("bench S -m in --save a --csv ./a", "both `--save` and `--csv` would write it"),
         ("bench S -m in --tune=a --html a", "both `--tune` and `--html` would write it"),
-        ("bench S -m in --save in", "it is a folder"),
         ("build S -m in --out out --depfile out/shaders.pack", "both `--depfile` and `--out` would write it"),
         (
             "build S -m in --out out --emit spv --depfile out/S/0.spv",
