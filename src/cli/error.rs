@@ -71,7 +71,7 @@ impl From<FilterError> for CliError {
 
 impl From<DxcError> for CliError {
     fn from(error: DxcError) -> Self {
-        Self::machine(error)
+        super::dxc::explain(error)
     }
 }
 
