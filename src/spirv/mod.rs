@@ -21,16 +21,22 @@ pub(crate) mod rebind;
 mod reflect;
 #[cfg(feature = "spirv-tools")]
 pub(crate) mod tools;
-pub(crate) mod types;
+#[cfg(feature = "validate")]
+#[allow(dead_code)]
+mod types;
 mod unused_resources;
 #[doc(hidden)]
 pub mod verify;
+#[cfg(feature = "validate")]
+#[allow(dead_code)]
 pub(crate) mod words;
 
 pub(crate) use debug_source::embed_sources;
 pub use reflect::reflect;
 #[cfg(feature = "spirv-tools")]
 pub use tools::disassemble;
+#[cfg(feature = "translate")]
+pub(crate) use {debug_source::source_texts, reflect::reflect_module};
 
 /// A module that cannot be used.
 #[derive(Debug, thiserror::Error)]

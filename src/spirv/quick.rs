@@ -1,12 +1,12 @@
 //! `--opt fast`: just enough passes to make the front end's output legal. Drivers optimise anyway.
 
-use std::collections::HashSet;
-
 use ::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
+use rustc_hash::FxHashSet;
 use spirv_tools::opt::Passes;
 
+use super::binary;
+use super::ir::{Instruction, Module, Section, split_string};
 use super::tools::Environment;
-use super::words::{HEADER, Instruction, instructions, string};
 
 const PASSES: [Passes; 9] = [
     Passes::MergeReturn,
@@ -49,58 +49,67 @@ const SPARE_EXTENSIONS: [&str; 7] = [
 
 /// `None` if the short list is not enough. The result still has to be validated.
 pub(crate) fn legalise(front_end: &[u32], target: Environment) -> Option<Vec<u32>> {
-    let all = instructions(front_end).ok()?;
-    let needed = all.iter().filter(|one| !is_spare(one)).flat_map(|one| one.words);
-    let trimmed: Vec<u32> = front_end[..HEADER].iter().chain(needed).copied().collect();
-
+    let trimmed = super::edit(front_end, |module| {
+        for section in [Section::Capabilities, Section::Extensions] {
+            module.retain(section, |_, declaration| !is_spare(declaration));
+        }
+        Ok(())
+    });
+    let trimmed = trimmed.ok()?;
     let run = |passes: &[Passes]| crate::dxc::optimise(&trimmed, target.target_env(), passes);
     // Merging returns gives up on unreachable blocks. Most modules have none, and are spared the extra pass.
-    run(&PASSES)
-        .or_else(|| run(&[&[Passes::DeadBranchElim], &PASSES[..]].concat()))
-        .filter(|module| instructions(module).is_ok_and(|all| !needs_more(&all)))
+    let legalised = run(&PASSES).or_else(|| run(&[&[Passes::DeadBranchElim], &PASSES[..]].concat()))?;
+    (!needs_full_pipeline(&binary::read(&legalised).ok()?)).then_some(legalised)
 }
 
-fn is_spare(one: &Instruction) -> bool {
-    match (one.op, one.operands()) {
+fn is_spare(declaration: Instruction) -> bool {
+    match declaration.parts() {
         (Op::Capability, &[number]) => SPARE_CAPABILITIES.iter().any(|spare| *spare as u32 == number),
-        (Op::Extension, name) => SPARE_EXTENSIONS.contains(&string(name).0.as_str()),
+        (Op::Extension, name) => SPARE_EXTENSIONS.contains(&&*split_string(name).0),
         _ => false,
     }
 }
 
-/// What the validator lets through and drivers do not take, or take to mean something else.
-fn needs_more(all: &[Instruction]) -> bool {
-    let mut resources = HashSet::new();
-    all.iter().any(|one| match (one.op, one.operands()) {
-        (
-            Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage | Op::TypeAccelerationStructureKHR,
-            [id, ..],
-        ) => {
-            resources.insert(*id);
-            false
+/// Whether the module has something that the validator lets through, and that drivers refuse or misread.
+fn needs_full_pipeline(module: &Module) -> bool {
+    // These are the types of resources, and the types that hold or point to any.
+    let mut resource_types = FxHashSet::default();
+    for instruction in module.all_instructions() {
+        let is_resource = resource_types.contains(&instruction.ty);
+        match instruction.parts() {
+            (
+                Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage | Op::TypeAccelerationStructureKHR,
+                _,
+            ) => {
+                resource_types.insert(instruction.result);
+            }
+            (Op::TypeArray | Op::TypeRuntimeArray | Op::TypeStruct, parts)
+            | (Op::TypePointer, [_, parts @ ..])
+                if parts.iter().any(|part| resource_types.contains(part)) =>
+            {
+                resource_types.insert(instruction.result);
+            }
+            (Op::Variable, &[class, ..]) if is_resource && class != StorageClass::UniformConstant as u32 => {
+                return true;
+            }
+            (
+                Op::Phi
+                | Op::Select
+                | Op::Undef
+                | Op::CompositeConstruct
+                | Op::CompositeExtract
+                | Op::CompositeInsert
+                | Op::FunctionParameter,
+                _,
+            ) if is_resource => return true,
+            // The full pipeline makes reads of this built-in volatile.
+            (Op::Decorate, &[_, decoration, value])
+                if (decoration, value) == (Decoration::BuiltIn as u32, BuiltIn::HelperInvocation as u32) =>
+            {
+                return true;
+            }
+            _ => {}
         }
-        (Op::TypeArray | Op::TypeRuntimeArray | Op::TypeStruct, [id, parts @ ..])
-        | (Op::TypePointer, [id, _, parts @ ..]) => {
-            resources.extend(parts.iter().any(|part| resources.contains(part)).then_some(*id));
-            false
-        }
-        (Op::Variable, [ty, _, class, ..]) => {
-            resources.contains(ty) && *class != StorageClass::UniformConstant as u32
-        }
-        (
-            Op::Phi
-            | Op::Select
-            | Op::Undef
-            | Op::CompositeConstruct
-            | Op::CompositeExtract
-            | Op::CompositeInsert
-            | Op::FunctionParameter,
-            [ty, ..],
-        ) => resources.contains(ty),
-        // The full pipeline makes reads of it volatile.
-        (Op::Decorate, &[_, decoration, value]) => {
-            (decoration, value) == (Decoration::BuiltIn as u32, BuiltIn::HelperInvocation as u32)
-        }
-        _ => false,
-    })
+    }
+    false
 }

@@ -1,15 +1,18 @@
-//! What a module needs beyond the core of every target.
+//! Finds what a module needs beyond the core of every target.
 
-use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
+use naga::{Module, WithSpan};
 
-use super::rejected;
-use crate::translate::lower::{Unsupported, refuse};
+use super::NagaShader;
+use super::lower::Lowered;
+use super::refusal::{LEAVE_OUT, Unsupported, in_naga};
+use crate::spirv::lines::SourceLine;
 
 const CORE: Capabilities = Capabilities::CUBE_ARRAY_TEXTURES
     .union(Capabilities::MULTISAMPLED_SHADING)
     .union(Capabilities::LINEAR_INTERPOLATION);
 
-/// Each with its feature in WGSL, and what HLSL calls it.
+/// Each capability has its feature in WGSL, and what HLSL calls it.
 const OPTIONAL: [(Capabilities, &str, &str); 22] = [
     (Capabilities::SHADER_FLOAT16, "shader-f16", "16-bit floats"),
     (Capabilities::CLIP_DISTANCES, "clip-distances", "`SV_ClipDistance`"),
@@ -59,23 +62,34 @@ const OPTIONAL: [(Capabilities, &str, &str); 22] = [
     (Capabilities::DRAW_INDEX, "wgpu-shader-draw-index", "the draw index"),
 ];
 
-pub(super) fn validate_with(module: &naga::Module, needs: Capabilities) -> Result<ModuleInfo, Unsupported> {
-    let mut validator = Validator::new(ValidationFlags::all(), CORE | needs);
-    validator.validate(module).map_err(|error| rejected(error.as_inner()))
+type Verdict = Result<ModuleInfo, Box<WithSpan<ValidationError>>>;
+
+/// The outer error is a panic in naga's validator.
+pub(super) fn validate(module: &Module, allowed: Capabilities) -> Result<Verdict, Unsupported> {
+    in_naga(|| Validator::new(ValidationFlags::all(), CORE | allowed).validate(module))
 }
 
-/// naga does not tell what a module needs, so this finds what it is not valid without.
-pub(super) fn validate(module: &naga::Module) -> Result<(ModuleInfo, Capabilities), Unsupported> {
-    if let Ok(info) = validate_with(module, Capabilities::empty()) {
+/// An error's spans lead from the function inwards, so the last that has a line is the most exact.
+fn line_of(error: &WithSpan<ValidationError>, lowered: &Lowered) -> Option<SourceLine> {
+    error.spans().filter_map(|(span, _)| lowered.line_of_span(*span)).last()
+}
+
+/// naga does not tell what a module needs, so this finds the capabilities that it is not valid without.
+pub(super) fn find_needs(
+    module: &Module,
+    lowered: &Lowered,
+) -> Result<(ModuleInfo, Capabilities), Unsupported> {
+    if let Ok(info) = validate(module, Capabilities::empty())? {
         return Ok((info, Capabilities::empty()));
     }
     let optional = OPTIONAL.map(|(capability, ..)| capability);
     let mut needs = optional.into_iter().collect();
-    let info = validate_with(module, needs)?;
+    let info = validate(module, needs)?
+        .map_err(|error| Unsupported::from_naga(error.as_inner()).at(line_of(&error, lowered)))?;
     let mut suspects = vec![&optional[..]];
     while let Some(group) = suspects.pop() {
         let fewer = needs - group.iter().copied().collect();
-        if validate_with(module, fewer).is_ok() {
+        if validate(module, fewer)?.is_ok() {
             needs = fewer;
         } else if group.len() > 1 {
             suspects.extend(<[_; 2]>::from(group.split_at(group.len() / 2)));
@@ -84,14 +98,31 @@ pub(super) fn validate(module: &naga::Module) -> Result<(ModuleInfo, Capabilitie
     Ok((info, needs))
 }
 
-pub(super) fn features(needs: Capabilities) -> impl Iterator<Item = &'static str> {
+pub(super) fn wgsl_features(needs: Capabilities) -> impl Iterator<Item = &'static str> {
     OPTIONAL
         .into_iter()
         .filter(move |(capability, ..)| needs.contains(*capability))
         .map(|(_, feature, _)| feature)
 }
 
-pub(super) fn require(needs: Capabilities, supported: Capabilities) -> Result<(), Unsupported> {
-    let lacking = OPTIONAL.into_iter().find(|(capability, ..)| (needs - supported).contains(*capability));
-    lacking.map_or(Ok(()), |(.., construct)| refuse(construct))
+/// Refuses a shader that needs more than a target supports.
+pub(super) fn require(shader: &NagaShader, supported: Capabilities) -> Result<(), Unsupported> {
+    let lacking = shader.needs - supported;
+    let Some((capability, _, construct)) =
+        OPTIONAL.into_iter().find(|(capability, ..)| lacking.contains(*capability))
+    else {
+        return Ok(());
+    };
+    let wide_or_narrow = Capabilities::FLOAT64
+        | Capabilities::SHADER_FLOAT16
+        | Capabilities::SHADER_INT16
+        | Capabilities::SHADER_INT64;
+    let help = if wide_or_narrow.contains(capability) {
+        "use a 32-bit type, or give this shader `targets` of its own"
+    } else {
+        LEAVE_OUT
+    };
+    // Without the capability, the validator points at the first thing that needs it.
+    let objection = validate(&shader.module, shader.needs - capability)?.err();
+    Err(Unsupported::new(construct, help).at(objection.and_then(|error| line_of(&error, &shader.lowered))))
 }

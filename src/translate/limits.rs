@@ -3,7 +3,7 @@
 use crate::reflection::DescriptorKind;
 use crate::target::Interface;
 
-pub(super) fn state(interface: &mut Interface, group_shared_bytes: u32) {
+pub(super) fn fill_in(interface: &mut Interface, group_shared_bytes: u32) {
     let of_kind = |kind| interface.bindings.iter().filter(move |resource| resource.kind == kind);
     let count = |kind| of_kind(kind).map(|resource| resource.count.unwrap_or(1)).fold(0, u32::saturating_add);
     let past_last = |number: fn(&_) -> u32| {
@@ -31,6 +31,8 @@ pub(super) fn state(interface: &mut Interface, group_shared_bytes: u32) {
     ];
     for (name, needed, granted) in limits.into_iter().filter(|(_, needed, _)| *needed > 0) {
         interface.limits.insert(name.into(), needed);
-        interface.raised_limits.extend((needed > granted).then(|| name.into()));
+        if needed > granted {
+            interface.raised_limits.push(name.into());
+        }
     }
 }

@@ -1,50 +1,80 @@
 //! Takes a module into naga, once for all targets.
 
-use ::spirv::{BuiltIn, ExecutionMode, GlslStd450Op};
+use ::spirv::{BuiltIn, ExecutionMode, GlslStd450Op, Op};
 use naga::front::spv::{Error, Frontend, Options};
 use naga::valid::{Capabilities, ModuleInfo};
-use naga::{GlobalVariable, Handle, ImageClass, TypeInner};
+use naga::{GlobalVariable, Handle, ImageClass, ResourceBinding, TypeInner};
 
-use super::{capabilities, limits, mend, rejected};
+use super::lower::{Hints, Lowered, lower};
+use super::refusal::{LEAVE_OUT, REPHRASE, Unsupported, in_naga};
+use super::{bisect, capabilities, limits, locate, repair};
 use crate::Target;
+use crate::spirv::grammar::op_name;
+use crate::spirv::lines::SourceLine;
 use crate::target::{Interface, Resource};
-use crate::translate::lower::{Hints, Unsupported, lower, refuse};
 
-/// A valid module with one entry point.
-pub(super) struct Shader {
+/// A valid naga module with one entry point.
+pub(super) struct NagaShader {
     pub(super) module: naga::Module,
     pub(super) info: ModuleInfo,
-    /// Beyond what every target has.
+    /// The capabilities that it needs beyond those that every target has.
     pub(super) needs: Capabilities,
-    /// Those that the code uses, under WGSL's numbers.
+    /// The resources that the code uses, under WGSL's numbers.
     pub(super) resources: Vec<(Handle<GlobalVariable>, Resource)>,
+    /// The SPIR-V that naga's spans point into.
+    pub(super) lowered: Lowered,
 }
 
-impl Shader {
+impl NagaShader {
     pub(super) fn read(spirv: &[u32], hints: Hints) -> Result<Self, Unsupported> {
-        let lowered = lower(spirv, &crate::spirv::reflect(spirv)?, hints)?;
-        let options = Options { adjust_coordinate_space: hints.inverts_y, ..Options::default() };
-        let mut module = Frontend::new(lowered.words.into_iter(), &options).parse().map_err(unread)?;
-        mend::mend(&mut module);
-        naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
-        let (info, needs) = capabilities::validate(&module)?;
-        let used = |mut resource: Resource| {
-            let place = Some(naga::ResourceBinding { group: resource.set, binding: resource.binding });
-            let (handle, variable) =
-                module.global_variables.iter().find(|(_, variable)| variable.binding == place)?;
+        let (lowered, declared_resources) = lower(spirv, hints)?;
+        let mut module = parse(&lowered, hints)?;
+        repair::repair(&mut module, &lowered.texture_atomics)?;
+        in_naga(|| naga::compact::compact(&mut module, naga::compact::KeepUnused::No))?;
+        let (info, needs) = capabilities::find_needs(&module, &lowered)?;
+
+        let mut resources = Vec::new();
+        for mut resource in declared_resources {
+            let binding = Some(naga_binding(&resource));
+            let mut variables = module.global_variables.iter();
+            let Some((handle, variable)) = variables.find(|(_, variable)| variable.binding == binding) else {
+                continue;
+            };
             resource.comparison = matches!(
                 module.types[variable.ty].inner,
                 TypeInner::Sampler { comparison: true }
                     | TypeInner::Image { class: ImageClass::Depth { .. }, .. }
             );
-            Some((handle, resource))
-        };
-        let resources = lowered.resources.into_iter().filter_map(used).collect();
-        Ok(Self { module, info, needs, resources })
+            resources.push((handle, resource));
+        }
+        Ok(Self { module, info, needs, resources, lowered })
     }
 
     pub(super) fn entry(&self) -> &naga::EntryPoint {
         &self.module.entry_points[0]
+    }
+
+    pub(super) fn variable_type(&self, variable: Handle<GlobalVariable>) -> &TypeInner {
+        &self.module.types[self.module.global_variables[variable].ty].inner
+    }
+
+    pub(super) fn variable_line(&self, variable: Handle<GlobalVariable>) -> Option<SourceLine> {
+        self.lowered.line_of_span(self.module.global_variables.get_span(variable))
+    }
+
+    /// Runs one of naga's back ends, and finds the line for a refusal that has none.
+    pub(super) fn run_back_end<T>(
+        &self,
+        back_end: impl Fn(&naga::Module) -> Result<T, Unsupported>,
+    ) -> Result<T, Unsupported> {
+        back_end(&self.module).map_err(|refusal| {
+            if refusal.line.is_some() || !self.lowered.module.has_lines() {
+                return refusal;
+            }
+            let fails_alike = |module: &naga::Module| back_end(module).is_err_and(|other| other == refusal);
+            let span = bisect::first_failing_step(&self.module, fails_alike);
+            refusal.at(span.and_then(|span| self.lowered.line_of_span(span)))
+        })
     }
 
     pub(super) fn interface(
@@ -56,50 +86,108 @@ impl Shader {
         let entry = self.entry();
         let group_size = (entry.stage == naga::ShaderStage::Compute).then_some(entry.workgroup_size);
         let mut interface = Interface { bindings, ..Interface::new(target, entry_point, group_size) };
-        limits::state(&mut interface, self.group_shared_sizes().sum());
+        limits::fill_in(&mut interface, self.group_shared_sizes().into_iter().fold(0, u32::saturating_add));
         interface
     }
 
-    /// Of each `groupshared` variable, rounded up as WebGPU and Metal count it.
-    pub(super) fn group_shared_sizes(&self) -> impl Iterator<Item = u32> {
-        let shared = self
-            .module
-            .global_variables
-            .iter()
-            .filter(|(_, variable)| variable.space == naga::AddressSpace::WorkGroup);
-        shared.map(|(_, variable)| {
-            self.module.types[variable.ty].inner.size(self.module.to_ctx()).next_multiple_of(16)
-        })
+    /// The size of each `groupshared` variable, rounded up as WebGPU and Metal count it.
+    pub(super) fn group_shared_sizes(&self) -> Vec<u32> {
+        let mut sizes = Vec::new();
+        for (handle, variable) in self.module.global_variables.iter() {
+            if variable.space == naga::AddressSpace::WorkGroup {
+                sizes.push(self.variable_type(handle).size(self.module.to_ctx()).next_multiple_of(16));
+            }
+        }
+        sizes
     }
 
     /// For the targets that cannot be specialised when a pipeline is made.
     pub(super) fn refuse_overrides(&self) -> Result<(), Unsupported> {
-        match self.module.overrides.iter().next() {
-            Some((_, constant)) => refuse(format!(
-                "the specialisation constant `{}`",
-                constant.name.as_deref().unwrap_or_default()
-            )),
-            None => Ok(()),
-        }
+        let Some((handle, constant)) = self.module.overrides.iter().next() else { return Ok(()) };
+        let name = constant.name.as_deref().unwrap_or_default();
+        let refusal = Unsupported::new(
+            format!("the specialisation constant `{name}`"),
+            "make it a dimension, or a member of a constant buffer",
+        );
+        Err(refusal.at(self.lowered.line_of_span(self.module.overrides.get_span(handle))))
     }
 }
 
-fn unread(error: Error) -> Unsupported {
-    Unsupported(match error {
-        Error::UnsupportedInstruction(_, op) => format!("the SPIR-V instruction Op{op:?}"),
+pub(super) fn naga_binding(resource: &Resource) -> ResourceBinding {
+    ResourceBinding { group: resource.set, binding: resource.binding }
+}
+
+fn parse(lowered: &Lowered, hints: Hints) -> Result<naga::Module, Unsupported> {
+    let words = lowered.words()?;
+    let options = Options { adjust_coordinate_space: hints.inverts_y, ..Options::default() };
+    let mut unread = words.iter().copied();
+    let refusal = match in_naga(|| Frontend::new(&mut unread, &options).parse()) {
+        Ok(Ok(module)) => return Ok(module),
+        Ok(Err(error)) => explain(error, lowered),
+        Err(panic) => panic,
+    };
+    // The front end's errors have no span, but it stops in the instruction that it fails on.
+    let last_read = (unread.len() > 0).then(|| words.len() - unread.len() - 1);
+    Err(refusal.at(last_read.and_then(|offset| lowered.line_of_word(offset))))
+}
+
+fn explain(error: Error, lowered: &Lowered) -> Unsupported {
+    match error {
+        Error::UnsupportedInstruction(_, op) => match hlsl_construct(op) {
+            Some((construct, help)) => Unsupported::new(construct, help),
+            None => Unsupported::new(format!("the SPIR-V instruction Op{}", op_name(op)), REPHRASE),
+        },
         Error::UnsupportedBuiltIn(number) if let Some(built_in) = BuiltIn::from_u32(number) => {
-            format!("the built-in {built_in:?}")
+            Unsupported::new(format!("the built-in {built_in:?}"), LEAVE_OUT)
         }
         Error::UnsupportedExecutionMode(number) if let Some(mode) = ExecutionMode::from_u32(number) => {
-            format!("the execution mode {mode:?}")
+            match mode {
+                ExecutionMode::DerivativeGroupLinearKHR | ExecutionMode::DerivativeGroupQuadsKHR => {
+                    Unsupported::new("a derivative in a compute shader", "use `SampleLevel` or `SampleGrad`")
+                }
+                _ => Unsupported::new(format!("the execution mode {mode:?}"), LEAVE_OUT),
+            }
         }
         Error::UnsupportedExtInst(number) if let Some(function) = GlslStd450Op::from_u32(number) => {
-            format!("the function {function:?}")
+            Unsupported::new(format!("the function {function:?}"), REPHRASE)
         }
-        Error::InconsistentComparisonSampling(_) => {
-            "a texture or a sampler that is used both with and without comparison".into()
+        // naga numbers the global variables in the order of their declarations.
+        Error::InconsistentComparisonSampling(handle)
+            if let Some(variable) = lowered.module.global_variables().nth(handle.index()) =>
+        {
+            let name = lowered.module.name(variable);
+            let construct = format!("`{name}`, which is used both with and without comparison");
+            Unsupported::new(construct, "declare it twice, once for each use")
+                .at(locate::definition(&lowered.module, variable))
         }
-        Error::InvalidTypeWidth(2) => "a 16-bit integer constant".into(),
-        other => return rejected(&other),
+        Error::InvalidTypeWidth(2) => {
+            Unsupported::new("a 16-bit integer constant", "compute with 32-bit integers")
+        }
+        other => Unsupported::from_naga(&other),
+    }
+}
+
+/// What the author wrote to get an instruction that naga lacks, and what helps.
+fn hlsl_construct(op: Op) -> Option<(&'static str, &'static str)> {
+    Some(match op {
+        Op::TypeRayQueryKHR | Op::TypeAccelerationStructureKHR => ("a ray query", LEAVE_OUT),
+        Op::SDot | Op::UDot | Op::SUDot => {
+            ("`dot4add`, or another integer dot product", "multiply and add the parts")
+        }
+        Op::ImageQueryLod => ("`CalculateLevelOfDetail`", "compute the level from `ddx` and `ddy`"),
+        Op::ImageSparseTexelsResident
+        | Op::ImageSparseSampleImplicitLod
+        | Op::ImageSparseSampleExplicitLod
+        | Op::ImageSparseSampleDrefImplicitLod
+        | Op::ImageSparseSampleDrefExplicitLod
+        | Op::ImageSparseFetch
+        | Op::ImageSparseGather
+        | Op::ImageSparseDrefGather
+        | Op::ImageSparseRead => ("a texture access with a status output", "use the form without the status"),
+        Op::SpecConstantOp => {
+            ("a constant that is computed from a specialisation constant", "compute it inside a function")
+        }
+        Op::TypeForwardPointer | Op::ConvertUToPtr => ("a buffer address", "bind the memory as a buffer"),
+        _ => return None,
     })
 }

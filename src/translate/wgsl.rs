@@ -1,60 +1,75 @@
 //! WGSL, and the way back from it.
 
+use std::collections::BTreeSet;
+
 use naga::back::wgsl::WriterFlags;
+use naga::{ImageClass, StorageFormat, TypeInner};
 
-use super::{Shader, capabilities, fences, rejected};
+use super::refusal::{REPHRASE, Unsupported, in_naga};
+use super::{NagaShader, capabilities, fences};
 use crate::Target;
-use crate::reflection::DescriptorKind;
-use crate::target::{Interface, Resource};
-use crate::translate::lower::Unsupported;
+use crate::target::Interface;
 
-/// The shortest decimal that rounds to it is a little larger, which browsers refuse.
+/// The shortest decimal that rounds to the largest float is a little larger, which browsers refuse.
 const LARGEST_FLOAT: &str = "0x1.fffffep+127f";
 /// HLSL allows a derivative anywhere.
 const FRAGMENT_HEADER: &str = "diagnostic(off, derivative_uniformity);\n";
 
-pub(super) fn write(shader: &Shader) -> Result<(String, Interface), Unsupported> {
-    fences::refuse_conditional(&shader.module)?;
-    let body = naga::back::wgsl::write_string(&shader.module, &shader.info, WriterFlags::empty())
-        .map_err(|error| rejected(&error))?;
+pub(super) fn write(shader: &NagaShader) -> Result<(String, Interface), Unsupported> {
+    fences::refuse_conditional(shader)?;
     let header = if shader.entry().stage == naga::ShaderStage::Fragment { FRAGMENT_HEADER } else { "" };
-    let text = [header, &body.replace(&format!("{}f", f32::MAX), LARGEST_FLOAT)].concat();
-    // naga writes some things that are errors in WGSL, such as a constant division by zero.
-    let entry_point = parse(&text)?.entry_points.pop().map(|entry| entry.name).unwrap_or_default();
+    let (text, entry_point) = shader.run_back_end(|module| {
+        let body = in_naga(|| naga::back::wgsl::write_string(module, &shader.info, WriterFlags::empty()))?
+            .map_err(|error| Unsupported::from_naga(&error))?;
+        let text = [header, &body.replace(&format!("{}f", f32::MAX), LARGEST_FLOAT)].concat();
+        // naga writes some things that are errors in WGSL, such as a constant division by zero.
+        let entry_point = parse(&text)?.entry_points.pop().map(|entry| entry.name).unwrap_or_default();
+        Ok((text, entry_point))
+    })?;
 
-    let resources = shader.resources.iter().map(|(_, resource)| resource.clone()).collect();
-    let mut interface = shader.interface(Target::Wgsl, entry_point, resources);
-    let features =
-        capabilities::features(shader.needs).chain(interface.bindings.iter().filter_map(format_feature));
-    interface.features =
-        features.collect::<std::collections::BTreeSet<_>>().into_iter().map(String::from).collect();
-    Ok((text, interface))
+    let mut features: BTreeSet<&str> = capabilities::wgsl_features(shader.needs).collect();
+    let mut bindings = Vec::new();
+    for (variable, resource) in &shader.resources {
+        let mut ty = shader.variable_type(*variable);
+        if let TypeInner::BindingArray { base, .. } = ty {
+            ty = &shader.module.types[*base].inner;
+        }
+        if let TypeInner::Image { class: ImageClass::Storage { format, .. }, .. } = *ty {
+            features.extend(format_feature(format, resource.readable && resource.writable));
+        }
+        bindings.push(resource.clone());
+    }
+    let features = features.into_iter().map(String::from).collect();
+    Ok((text, Interface { features, ..shader.interface(Target::Wgsl, entry_point, bindings) }))
 }
 
 fn parse(text: &str) -> Result<naga::Module, Unsupported> {
-    naga::front::wgsl::parse_str(text)
-        .map_err(|error| Unsupported(format!("what WGSL forbids: {}", error.message())))
+    in_naga(|| naga::front::wgsl::parse_str(text))?
+        .map_err(|error| Unsupported::new(format!("what WGSL forbids: {}", error.message()), REPHRASE))
 }
 
-/// What a storage texture of this format and access needs.
-fn format_feature(resource: &Resource) -> Option<&'static str> {
-    let format = resource
-        .image
-        .as_ref()
-        .filter(|_| resource.kind == DescriptorKind::StorageImage)?
-        .format
-        .as_deref()?;
-    let is = |starts: &[&str]| starts.iter().any(|start| format.starts_with(start));
-    match resource.readable && resource.writable {
-        true if is(&["R32"]) => None,
-        true if is(&["R8", "Rgba8", "R16f", "R16i", "R16ui", "Rgba16f", "Rgba16i", "Rgba16ui", "Rgba32"])
-            && !format.ends_with("Snorm") =>
-        {
-            Some("texture-formats-tier2")
-        }
-        true => Some("wgpu-texture-adapter-specific-format-features"),
-        false if is(&["R32", "Rg32", "Rgba32", "Rgba8", "Rgba16f", "Rgba16i", "Rgba16ui"]) => None,
-        false => Some("texture-formats-tier1"),
+/// The feature that a storage texture of this format needs.
+fn format_feature(format: StorageFormat, is_read_and_written: bool) -> Option<&'static str> {
+    use StorageFormat::*;
+    let is_common_rgba = matches!(
+        format,
+        Rgba8Unorm
+            | Rgba8Uint
+            | Rgba8Sint
+            | Rgba16Float
+            | Rgba16Uint
+            | Rgba16Sint
+            | Rgba32Float
+            | Rgba32Uint
+            | Rgba32Sint
+    );
+    match (format, is_read_and_written) {
+        (R32Float | R32Uint | R32Sint, _) => None,
+        (Rg32Float | Rg32Uint | Rg32Sint | Rgba8Snorm, false) => None,
+        (_, false) => (!is_common_rgba).then_some("texture-formats-tier1"),
+        (R8Unorm | R8Uint | R8Sint | R16Float | R16Uint | R16Sint, true) => Some("texture-formats-tier2"),
+        (_, true) if is_common_rgba => Some("texture-formats-tier2"),
+        (_, true) => Some("wgpu-texture-adapter-specific-format-features"),
     }
 }
 
@@ -62,16 +77,15 @@ fn format_feature(resource: &Resource) -> Option<&'static str> {
 #[cfg(feature = "validate")]
 pub(crate) fn to_spirv(text: &str) -> Result<Vec<u32>, Unsupported> {
     use naga::back::spv::{Options, WriterFlags, ZeroInitializeWorkgroupMemoryMode, write_vec};
-    super::without_panic(|| {
-        let module = parse(text)?;
-        let info = capabilities::validate_with(&module, naga::valid::Capabilities::all())?;
-        let options = Options {
-            lang_version: (1, 3),
-            flags: WriterFlags::empty(),
-            zero_initialize_workgroup_memory: ZeroInitializeWorkgroupMemoryMode::None,
-            force_loop_bounding: false,
-            ..Options::default()
-        };
-        write_vec(&module, &info, &options, None).map_err(|error| rejected(&error))
-    })
+    let module = parse(text)?;
+    let info = capabilities::validate(&module, naga::valid::Capabilities::all())?
+        .map_err(|error| Unsupported::from_naga(error.as_inner()))?;
+    let options = Options {
+        lang_version: (1, 3),
+        flags: WriterFlags::empty(),
+        zero_initialize_workgroup_memory: ZeroInitializeWorkgroupMemoryMode::None,
+        force_loop_bounding: false,
+        ..Options::default()
+    };
+    in_naga(|| write_vec(&module, &info, &options, None))?.map_err(|error| Unsupported::from_naga(&error))
 }

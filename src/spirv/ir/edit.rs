@@ -1,11 +1,12 @@
-//! Adds, replaces and removes the instructions outside functions. `builder` edits those inside.
+//! Adds, replaces and removes instructions. `builder` writes new code into functions.
 
 use std::ops::RangeBounds;
 
 use ::spirv::{Decoration, Op};
 
 use super::{
-    Id, Instruction, InstructionHandle, Module, NO_ID, Section, StoredInstruction, split_string, with_string,
+    Function, Id, Instruction, InstructionHandle, Module, NO_ID, Section, StoredInstruction, split_string,
+    with_string,
 };
 
 impl Module {
@@ -65,19 +66,46 @@ impl Module {
 
     /// Removes the instructions of a section that `keep` rejects. `keep` sees the module as it was before.
     pub fn retain(&mut self, section: Section, mut keep: impl FnMut(&Self, Instruction) -> bool) {
-        let (kept, removed): (Vec<_>, Vec<_>) =
-            self.sections[section as usize].iter().partition(|handle| keep(self, self.instruction(**handle)));
-        self.sections[section as usize] = kept;
+        self.sections[section as usize] = self.filtered(self.sections[section as usize].clone(), &mut keep);
+    }
+
+    /// Removes the instructions in and between functions that `keep` rejects, except those that frame them.
+    pub fn retain_in_functions(&mut self, mut keep: impl FnMut(&Self, Instruction) -> bool) {
+        let mut keep = |module: &Self, instruction: Instruction| {
+            instruction.op == Op::FunctionEnd || keep(module, instruction)
+        };
+        for function in self.function_order.clone() {
+            let Function { parameters, blocks, end, .. } = self.functions[function].clone();
+            self.functions[function].parameters = self.filtered(parameters, &mut keep);
+            for block in blocks {
+                self.blocks[block].body = self.filtered(self.blocks[block].body.clone(), &mut keep);
+            }
+            self.functions[function].end = self.filtered(end, &mut keep);
+        }
+    }
+
+    fn filtered(
+        &mut self,
+        mut list: Vec<InstructionHandle>,
+        keep: &mut impl FnMut(&Self, Instruction) -> bool,
+    ) -> Vec<InstructionHandle> {
+        let removed: Vec<_> = list.extract_if(.., |handle| !keep(self, self.instruction(*handle))).collect();
         for handle in removed {
             self.unregister(handle);
         }
+        list
     }
 
     /// Removes types, constants and global variables, with their names, their decorations and their places
     /// among the interfaces of entry points.
     pub fn remove_globals(&mut self, is_removed: impl Fn(Id) -> bool) {
         for section in [Section::Names, Section::Decorations] {
-            self.retain(section, |module, annotation| !module.ids(annotation).any(&is_removed));
+            self.retain(section, |module, annotation| match annotation.parts() {
+                (Op::Name | Op::MemberName | Op::Decorate | Op::MemberDecorate, &[target, ..]) => {
+                    !is_removed(target)
+                }
+                _ => !module.ids(annotation).any(&is_removed),
+            });
         }
         self.retain(Section::Globals, |_, global| global.result == NO_ID || !is_removed(global.result));
         self.edit_interfaces(|_, interface| interface.retain(|variable| !is_removed(*variable)));

@@ -119,6 +119,7 @@ impl Section {
     }
 }
 
+#[derive(Clone)]
 pub struct Function {
     /// Its `OpFunction`.
     pub definition: InstructionHandle,

@@ -1,54 +1,47 @@
 //! Spells out the arithmetic that WGSL lacks, or that naga would translate into something else.
 
-use std::collections::HashSet;
-
 use ::spirv::{GlslStd450Op, Op};
 
-use super::Unsupported;
-use super::editor::{BOOL, Change, Editor, Id, Inst, Shape, UINT};
+use super::{Unsupported, rewrite};
 use crate::reflection::Scalar;
+use crate::spirv::ir::{
+    Builder, Change, Id, Instruction, InstructionHandle, Module, NO_ID, NumberType, Section,
+};
 
 const INFINITY: u32 = f32::INFINITY.to_bits();
 
-pub(super) fn lower(editor: &mut Editor) -> Result<(), Unsupported> {
-    let constants = take_constants_that_are_not_finite(editor);
-    let from_bits = match constants.is_empty() {
-        true => 0,
-        false => from_bits_function(editor)?,
-    };
-    let mut starts_function = false;
-    editor.rewrite(|editor, inst| {
-        match inst.parts() {
-            (Op::Function, _) => starts_function = true,
-            (Op::FunctionParameter | Op::Label | Op::Variable, _) => {}
-            _ if std::mem::take(&mut starts_function) => {
-                constants.iter().for_each(|constant| compute_constant(editor, constant, from_bits))
-            }
-            _ => {}
+pub(super) fn lower(module: &mut Module) -> Result<(), Unsupported> {
+    let mut constants = NonFiniteConstants::take_from(module);
+    rewrite(module, |builder, instruction| {
+        // A function's variables must come before its other instructions.
+        if instruction.op != Op::Variable {
+            constants.define_in_function(builder)?;
         }
-        Ok(match inst.parts() {
-            (Op::IsNan | Op::IsInf, &[_, _, value]) => classify(editor, inst.op, value)?,
+        let ty = instruction.ty;
+        let value = match instruction.parts() {
+            (Op::IsNan | Op::IsInf, &[value]) => return classify_float(builder, instruction.op, value),
             // WGSL's `&&` and `||` take no vectors.
-            (Op::LogicalAnd, &[ty, _, left, right]) if editor.shape_of(left)?.len > 1 => {
-                Change::Value(editor.emit(Op::Select, ty, &[left, right, left]))
+            (Op::LogicalAnd, &[left, right]) if builder.number_type_of(left)?.len > 1 => {
+                builder.emit(Op::Select, ty, &[left, right, left])
             }
-            (Op::LogicalOr, &[ty, _, left, right]) if editor.shape_of(left)?.len > 1 => {
-                Change::Value(editor.emit(Op::Select, ty, &[left, left, right]))
+            (Op::LogicalOr, &[left, right]) if builder.number_type_of(left)?.len > 1 => {
+                builder.emit(Op::Select, ty, &[left, left, right])
             }
-            (Op::ExtInst, &[_, _, _, function, value])
-                if function == GlslStd450Op::Normalize as u32 && editor.shape_of(value)?.len == 1 =>
+            // WGSL's `normalize` takes no scalar.
+            (Op::ExtInst, &[_, function, value])
+                if function == GlslStd450Op::Normalize as u32
+                    && let float @ NumberType { len: 1, .. } = builder.number_type_of(value)? =>
             {
-                Change::Value(editor.standard(GlslStd450Op::FSign, editor.shape_of(value)?, &[value]))
+                builder.compute_glsl(GlslStd450Op::FSign, float, &[value])
             }
-            (Op::SMod, &[_, _, dividend, divisor]) => {
-                Change::Value(modulo(editor, inst.operands[0], dividend, divisor)?)
+            (Op::SMod, &[dividend, divisor]) => modulo(builder, ty, dividend, divisor)?,
+            (op, &[left, right]) if let Some(opposite) = ordered_opposite(op) => {
+                let opposite = builder.emit(opposite, ty, &[left, right]);
+                builder.emit(Op::LogicalNot, ty, &[opposite])
             }
-            (op, &[ty, _, left, right]) if let Some(opposite) = ordered_opposite(op) => {
-                let opposite = editor.emit(opposite, ty, &[left, right]);
-                Change::Value(editor.emit(Op::LogicalNot, ty, &[opposite]))
-            }
-            _ => Change::Keep,
-        })
+            _ => return Ok(Change::Keep),
+        };
+        Ok(Change::Replace(value))
     })
 }
 
@@ -64,77 +57,105 @@ fn ordered_opposite(op: Op) -> Option<Op> {
     })
 }
 
-/// By the bits, which no compiler's fast maths can assume away.
-fn classify(editor: &mut Editor, op: Op, mut value: Id) -> Result<Change, Unsupported> {
-    let Shape { scalar, len } = editor.shape_of(value)?;
-    match scalar {
-        Scalar::F64 => return Ok(Change::Keep),
-        Scalar::F16 => value = editor.compute(Op::FConvert, Shape { scalar: Scalar::F32, len }, &[value]),
-        _ => {}
+/// Tests for NaN or infinity by the bits, which no compiler's fast maths can assume away.
+fn classify_float(builder: &mut Builder, op: Op, value: Id) -> Result<Change, Unsupported> {
+    let float = builder.number_type_of(value)?;
+    if float.scalar == Scalar::F64 {
+        return Ok(Change::Keep);
     }
-    let words = Shape { len, ..UINT };
-    let operands = [editor.cast(value, Scalar::U32)?, editor.number(words, u32::MAX >> 1)];
-    let operands = [editor.compute(Op::BitwiseAnd, words, &operands), editor.number(words, INFINITY)];
+    let value = builder.change_scalar(Op::FConvert, value, Scalar::F32)?;
+    let words = float.with_scalar(Scalar::U32);
+    let (bits, without_sign) = (builder.bitcast(value, Scalar::U32)?, builder.splat(words, u32::MAX >> 1));
+    let magnitude = builder.compute(Op::BitwiseAnd, words, &[bits, without_sign]);
+    let infinity = builder.splat(words, INFINITY);
     let comparison = if op == Op::IsNan { Op::UGreaterThan } else { Op::IEqual };
-    Ok(Change::Value(editor.compute(comparison, Shape { len, ..BOOL }, &operands)))
+    Ok(Change::Replace(builder.compute(comparison, float.with_scalar(Scalar::Bool), &[magnitude, infinity])))
 }
 
 /// The remainder with the divisor's sign. naga goes through floats for it, and loses digits.
-fn modulo(editor: &mut Editor, ty: Id, dividend: Id, divisor: Id) -> Result<Id, Unsupported> {
-    let shape = editor.shape_of(divisor)?;
-    let (zero, flags) = (editor.number(shape, 0), Shape { len: shape.len, ..BOOL });
-    let remainder = editor.emit(Op::SRem, ty, &[dividend, divisor]);
-    let signs = editor.emit(Op::BitwiseXor, ty, &[remainder, divisor]);
-    let differs = editor.compute(Op::SLessThan, flags, &[signs, zero]);
-    let is_zero = editor.compute(Op::IEqual, flags, &[remainder, zero]);
-    let wrapped = editor.emit(Op::IAdd, ty, &[remainder, divisor]);
-    let wrapped = editor.emit(Op::Select, ty, &[is_zero, remainder, wrapped]);
-    Ok(editor.emit(Op::Select, ty, &[differs, wrapped, remainder]))
+fn modulo(builder: &mut Builder, ty: Id, dividend: Id, divisor: Id) -> Result<Id, Unsupported> {
+    let integer = builder.number_type_of(divisor)?;
+    let (zero, flags) = (builder.splat(integer, 0), integer.with_scalar(Scalar::Bool));
+    let remainder = builder.emit(Op::SRem, ty, &[dividend, divisor]);
+    let signs = builder.emit(Op::BitwiseXor, ty, &[remainder, divisor]);
+    let signs_differ = builder.compute(Op::SLessThan, flags, &[signs, zero]);
+    let is_zero = builder.compute(Op::IEqual, flags, &[remainder, zero]);
+    let wrapped = builder.emit(Op::IAdd, ty, &[remainder, divisor]);
+    let wrapped = builder.emit(Op::Select, ty, &[is_zero, remainder, wrapped]);
+    Ok(builder.emit(Op::Select, ty, &[signs_differ, wrapped, remainder]))
 }
 
-/// WGSL has no constant that is infinite or NaN, so every function computes these, and those made of them.
-fn take_constants_that_are_not_finite(editor: &mut Editor) -> Vec<Inst> {
-    let mut taken = HashSet::new();
-    let mut globals = std::mem::take(&mut editor.globals);
-    let constants = globals.extract_if(.., |inst| {
-        let is_taken = match inst.parts() {
-            (Op::Constant, &[ty, _, bits]) => {
-                widened(editor, ty, bits).is_some_and(|bits| bits & INFINITY == INFINITY)
+/// WGSL has no constant that is infinite or NaN. Every function computes these, and the composites that hold any.
+///
+/// Each function defines them under their old ids, which naga allows.
+struct NonFiniteConstants {
+    constants: Vec<InstructionHandle>,
+    /// The function that makes a float of its bits. A call is never a constant expression.
+    from_bits: Option<Id>,
+    /// The function in which they were defined last.
+    latest_function: Id,
+}
+
+impl NonFiniteConstants {
+    fn take_from(module: &mut Module) -> Self {
+        let (mut constants, mut ids) = (Vec::new(), Vec::new());
+        module.retain(Section::Globals, |module, global| {
+            let is_taken = non_finite_bits(module, global).is_some()
+                || global.op == Op::ConstantComposite
+                    && global.operands.iter().any(|part| ids.contains(part));
+            if is_taken {
+                constants.push(global.handle);
+                ids.push(global.result);
             }
-            (Op::ConstantComposite, [_, _, parts @ ..]) => parts.iter().any(|part| taken.contains(part)),
-            _ => false,
+            !is_taken
+        });
+        Self { constants, from_bits: None, latest_function: NO_ID }
+    }
+
+    /// Defines the constants here, unless the builder's function has them already.
+    fn define_in_function(&mut self, builder: &mut Builder) -> Result<(), Unsupported> {
+        if self.constants.is_empty() || self.latest_function == builder.current_function() {
+            return Ok(());
+        }
+        self.latest_function = builder.current_function();
+        let from_bits = match self.from_bits {
+            Some(function) => function,
+            None => *self.from_bits.insert(add_from_bits_function(builder)?),
         };
-        is_taken && taken.insert(inst.defined())
-    });
-    let constants = constants.collect();
-    editor.globals = globals;
-    constants
+        for &handle in &self.constants {
+            let constant = builder.instruction(handle);
+            let (result, ty) = (constant.result, constant.ty);
+            let Some(bits) = non_finite_bits(builder, constant) else {
+                let parts = constant.operands.to_vec();
+                builder.emit_as(result, Op::CompositeConstruct, ty, &parts);
+                continue;
+            };
+            let bits = builder.uint(bits);
+            let float = builder.call(from_bits, &[bits]).unwrap_or(NO_ID);
+            let conversion = if builder.type_of(float) == ty { Op::CopyObject } else { Op::FConvert };
+            builder.emit_as(result, conversion, ty, &[float]);
+        }
+        Ok(())
+    }
 }
 
-/// A float's bits as an `f32`, which are right if it is not finite.
-fn widened(editor: &Editor, ty: Id, bits: u32) -> Option<u32> {
-    match editor.shape(ty)?.scalar {
-        Scalar::F32 => Some(bits),
-        Scalar::F16 if bits & 0x7c00 == 0x7c00 => {
+/// The bits, as an `f32`, of a scalar constant that is infinite or NaN.
+fn non_finite_bits(module: &Module, constant: Instruction) -> Option<u32> {
+    const HALF_INFINITY: u32 = 0x7c00;
+    let (Op::Constant, &[bits]) = constant.parts() else { return None };
+    match module.scalar_type(constant.ty)? {
+        Scalar::F32 if bits & INFINITY == INFINITY => Some(bits),
+        Scalar::F16 if bits & HALF_INFINITY == HALF_INFINITY => {
             Some((bits & 0x8000) << 16 | INFINITY | (bits & 0x3ff) << 13)
         }
         _ => None,
     }
 }
 
-/// A call is not a constant expression.
-fn from_bits_function(editor: &mut Editor) -> Result<Id, Unsupported> {
-    let (float, uint) = (editor.ty(Shape { scalar: Scalar::F32, len: 1 }), editor.ty(UINT));
-    editor.function("float_from_bits", Some(float), &[("bits", uint)], |editor, bits| {
-        editor.cast(bits[0], Scalar::F32).map(Some)
+fn add_from_bits_function(builder: &mut Builder) -> Result<Id, Unsupported> {
+    let (float, uint) =
+        (builder.intern_number_type(NumberType::FLOAT), builder.intern_number_type(NumberType::UINT));
+    builder.add_function("float_from_bits", Some(float), &[("bits", uint)], |builder, parameters| {
+        Ok(Some(builder.bitcast(parameters[0], Scalar::F32)?))
     })
-}
-
-fn compute_constant(editor: &mut Editor, constant: &Inst, from_bits: Id) {
-    let (Op::Constant, &[ty, id, bits]) = constant.parts() else {
-        return editor.put(Op::CompositeConstruct, &constant.operands);
-    };
-    let bits = editor.uint(widened(editor, ty, bits).unwrap_or(bits));
-    let value = editor.call(from_bits, &[bits]).unwrap_or(0);
-    editor.put(if editor.type_of(value) == ty { Op::CopyObject } else { Op::FConvert }, &[ty, id, value]);
 }

@@ -3,29 +3,36 @@
 //! The result is for naga alone: it repeats types and ids in ways that Khronos' validator forbids.
 
 mod arithmetic;
+mod atomics;
 mod barriers;
-mod editor;
+mod declarations;
+mod discards;
 mod layout;
+mod logical_copies;
+mod lowered;
 mod raw_buffers;
 mod resources;
 mod signs;
 mod switches;
 mod texture_arrays;
 mod textures;
-mod tidy;
 mod typed_buffers;
+mod variables;
 mod varyings;
 mod waves;
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::reflection::Reflection;
-use crate::spirv::SpirvError;
+use super::locate;
+use super::refusal::Unsupported;
+use crate::spirv::ir::{Builder, Change, Id, Instruction, Module};
+use crate::spirv::{binary, reflect_module};
 use crate::target::Resource;
-use editor::Editor;
-pub(crate) use textures::ATOMIC_PREFIX;
+pub(super) use lowered::Lowered;
+pub(super) use textures::TextureAtomics;
 
-/// What the arguments say and the module does not.
+/// What the compiler's arguments say and the module does not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Hints {
     /// `-fvk-invert-y`, which is for Vulkan alone.
@@ -34,42 +41,43 @@ pub(crate) struct Hints {
     pub(crate) hides_formats: bool,
 }
 
-/// What a module uses and a target lacks.
-#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
-#[error("{0}")]
-pub(crate) struct Unsupported(pub(crate) String);
-
-impl From<SpirvError> for Unsupported {
-    fn from(error: SpirvError) -> Self {
-        Self(format!("this module, as {error}"))
-    }
+/// Gives the module, and its resources under the distinct bindings that they now have.
+///
+/// Every buffer keeps the layout that it has on Vulkan.
+pub(super) fn lower(spirv: &[u32], hints: Hints) -> Result<(Lowered, Vec<Resource>), Unsupported> {
+    let mut module = binary::read(spirv)?;
+    let reflection = reflect_module(&module)?;
+    let stage = declarations::supported_stage(&module, &reflection)?;
+    declarations::remove_debug_code(&mut module)?;
+    let mut resources = resources::assign_bindings(&mut module, &reflection)?;
+    declarations::lower(&mut module)?;
+    logical_copies::lower(&mut module)?;
+    discards::lower(&mut module)?;
+    typed_buffers::lower(&mut module, &mut resources, hints)?;
+    raw_buffers::lower(&mut module, &resources)?;
+    varyings::lower(&mut module, stage)?;
+    texture_arrays::lower(&mut module, &mut resources)?;
+    let texture_atomics = textures::lower(&mut module, &mut resources)?;
+    barriers::lower(&mut module, &resources)?;
+    waves::lower(&mut module)?;
+    switches::lower(&mut module)?;
+    arithmetic::lower(&mut module)?;
+    atomics::check(&module)?;
+    signs::lower(&mut module)?;
+    Ok((Lowered { module, texture_atomics }, resources.into_values().collect()))
 }
 
-pub(crate) fn refuse<T>(construct: impl Into<String>) -> Result<T, Unsupported> {
-    Err(Unsupported(construct.into()))
+/// [`Module::rewrite`], where a refusal gets the line of the instruction that caused it.
+fn rewrite(
+    module: &mut Module,
+    mut pass: impl FnMut(&mut Builder, Instruction) -> Result<Change, Unsupported>,
+) -> Result<(), Unsupported> {
+    let outcome = module.rewrite(|builder, instruction| {
+        pass(builder, instruction).map_err(|refusal| (refusal, instruction.handle))
+    });
+    outcome.map_err(|(refusal, handle)| refusal.at(locate::instruction(module, handle)))
 }
 
-pub(crate) struct Lowered {
-    pub(crate) words: Vec<u32>,
-    /// Under the sets and bindings that they now have, which are distinct.
-    pub(crate) resources: Vec<Resource>,
-}
-
-/// Every buffer keeps the layout that `reflection` gives it.
-pub(crate) fn lower(module: &[u32], reflection: &Reflection, hints: Hints) -> Result<Lowered, Unsupported> {
-    let editor = &mut Editor::new(module)?;
-    let stage = tidy::stage(reflection)?;
-    let mut resources = resources::place(editor, reflection)?;
-    tidy::tidy(editor)?;
-    typed_buffers::lower(editor, &mut resources, hints)?;
-    raw_buffers::lower(editor, &resources)?;
-    varyings::lower(editor, stage)?;
-    texture_arrays::lower(editor, &mut resources)?;
-    textures::lower(editor, &mut resources)?;
-    barriers::lower(editor, &resources)?;
-    waves::lower(editor)?;
-    switches::lower(editor)?;
-    arithmetic::lower(editor)?;
-    signs::lower(editor)?;
-    Ok(Lowered { words: editor.words(), resources: resources.into_values().collect() })
+fn ids_used_by_code(module: &Module) -> FxHashSet<Id> {
+    module.code().flat_map(|instruction| module.ids(instruction)).collect()
 }

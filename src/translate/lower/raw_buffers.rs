@@ -1,274 +1,292 @@
 //! Turns a buffer whose layout the targets cannot declare into plain words, so that its bytes stay where they are.
 
-use std::collections::HashMap;
-
 use ::spirv::{Decoration, GlslStd450Op, Op, StorageClass};
+use rustc_hash::FxHashMap;
 
-use super::editor::{Change, Editor, Id, Inst, Shape, UINT};
-use super::layout::{Laid, parts};
+use super::atomics::{is_atomic, ordering_and_values};
+use super::declarations::kind_and_values;
+use super::layout::{LaidOutType, part_count};
 use super::resources::Resources;
-use super::{Unsupported, refuse};
+use super::{rewrite, variables};
 use crate::reflection::{DescriptorKind, Scalar};
 use crate::spirv::SpirvError;
+use crate::spirv::ir::{Builder, Change, Id, Instruction, Module, NumberType, Section};
+use crate::translate::refusal::{Unsupported, refuse};
 
 /// Each number of a whole that is loaded or stored becomes an instruction.
 const MOST_NUMBERS_AT_ONCE: usize = 1 << 16;
 const NO_LAYOUT: SpirvError = SpirvError::Malformed("a part of a buffer has no layout");
 
 #[derive(Clone, Copy)]
-struct Buffer<'a> {
+struct RawBuffer<'a> {
     variable: Id,
     name: &'a str,
-    /// Then it is an array of four words each, as WGSL demands.
+    /// A uniform buffer is an array of four words each, as WGSL demands.
     is_uniform: bool,
     word: Scalar,
 }
 
-/// What a pointer into such a buffer stands for.
+/// What a pointer into a raw buffer stands for.
 #[derive(Clone)]
-struct Place<'a> {
-    buffer: Buffer<'a>,
-    laid: Laid,
+struct RawPointer<'a> {
+    buffer: RawBuffer<'a>,
+    pointee: LaidOutType,
     offset: u32,
-    /// Indices that are not constant, each with its stride.
+    /// The indices that are not constant, each with its stride.
     steps: Vec<(Id, u32)>,
 }
 
-/// A place whose steps have been summed.
-struct Access<'a> {
-    buffer: Buffer<'a>,
-    /// The sum, in units of this many bytes.
+/// A load, a store or an atomic through a pointer whose steps have been summed.
+struct RawAccess<'a> {
+    buffer: RawBuffer<'a>,
+    /// The sum of the steps, and the number of bytes that it counts in.
     start: Option<(Id, u32)>,
-    numbers: usize,
+    numbers_so_far: usize,
 }
 
-pub(super) fn lower(editor: &mut Editor, resources: &Resources) -> Result<(), Unsupported> {
-    let compares_signed = editor.code.iter().any(|inst| matches!(inst.op, Op::AtomicSMin | Op::AtomicSMax));
-    let mut places = HashMap::new();
-    for (&variable, resource) in resources.iter().filter(|(_, resource)| resource.element.is_none()) {
-        let (Some(size), laid) = (resource.size, Laid::new(editor.pointee(variable))) else { continue };
+type RawPointers<'a> = FxHashMap<Id, RawPointer<'a>>;
+
+pub(super) fn lower(module: &mut Module, resources: &Resources) -> Result<(), Unsupported> {
+    let compares_signed =
+        module.code().any(|instruction| matches!(instruction.op, Op::AtomicSMin | Op::AtomicSMax));
+    let mut pointers = RawPointers::default();
+    for (&variable, resource) in resources {
+        let (Some(size), None) = (resource.size, &resource.element) else { continue };
+        let pointee = LaidOutType::new(module.pointee(variable));
         let is_uniform = resource.kind == DescriptorKind::UniformBuffer;
-        if laid.natural(editor, is_uniform).is_some() {
-            continue;
+        if pointee.natural_layout(module, is_uniform).is_none() {
+            let word = if compares_signed && resource.writable { Scalar::I32 } else { Scalar::U32 };
+            let buffer = RawBuffer { variable, name: &resource.name, is_uniform, word };
+            buffer.declare(module, size);
+            pointers.insert(variable, RawPointer { buffer, pointee, offset: 0, steps: Vec::new() });
         }
-        let word = if compares_signed && resource.writable { Scalar::I32 } else { Scalar::U32 };
-        let (class, array) = if is_uniform {
-            let operands = [editor.ty(Shape { len: 4, ..UINT }), editor.uint(size.max(16) / 16)];
-            (StorageClass::Uniform, editor.declare(Op::TypeArray, &operands))
-        } else {
-            let word = editor.ty(Shape { scalar: word, len: 1 });
-            (StorageClass::StorageBuffer, editor.declare(Op::TypeRuntimeArray, &[word]))
-        };
-        let block = editor.block(&format!("{}Words", editor.name(variable)), "words", array);
-        editor.set_variable(variable, class, block, None);
-        let buffer = Buffer { variable, name: &resource.name, is_uniform, word };
-        places.insert(variable, Place { buffer, laid, offset: 0, steps: Vec::new() });
     }
-    if !places.is_empty() {
-        editor.rewrite(|editor, inst| rewrite(editor, inst, &mut places))?;
+    if !pointers.is_empty() {
+        rewrite(module, |builder, instruction| lower_instruction(builder, instruction, &mut pointers))?;
     }
-    // What is left is laid out as naga does by itself, and it misreads some of these.
-    let layouts =
-        [Decoration::Offset, Decoration::ArrayStride, Decoration::MatrixStride, Decoration::RowMajor];
-    editor.decorations.retain(|inst| {
-        let decoration = inst.operands[if inst.op == Op::Decorate { 1 } else { 2 }];
-        layouts.iter().all(|layout| *layout as u32 != decoration)
+    // The other buffers are laid out as naga does by itself, and it misreads some of these decorations.
+    module.retain(Section::Decorations, |_, decoration| {
+        use Decoration::{ArrayStride, MatrixStride, Offset, RowMajor};
+        !matches!(kind_and_values(decoration).0, Some(Offset | ArrayStride | MatrixStride | RowMajor))
     });
     Ok(())
 }
 
-fn rewrite(editor: &mut Editor, inst: &Inst, places: &mut HashMap<Id, Place>) -> Result<Change, Unsupported> {
-    match inst.parts() {
-        (Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject, [_, id, base, indices @ ..])
-            if places.contains_key(base) =>
+fn lower_instruction(
+    builder: &mut Builder,
+    instruction: Instruction,
+    pointers: &mut RawPointers,
+) -> Result<Change, Unsupported> {
+    match instruction.parts() {
+        (Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject, [base, indices @ ..])
+            if let Some(mut pointer) = pointers.get(base).cloned() =>
         {
-            let place =
-                indices.iter().try_fold(places[base].clone(), |place, index| place.step(editor, *index));
-            places.insert(*id, place.ok_or(NO_LAYOUT)?);
-            Ok(Change::Drop)
-        }
-        (Op::Load, [_, _, pointer, ..]) if let Some(place) = places.get(pointer) => {
-            Ok(Change::Value(place.access(editor)?.load(editor, place.laid, place.offset)?))
-        }
-        (Op::Store, [pointer, value, ..]) if let Some(place) = places.get(pointer) => {
-            place.access(editor)?.store(editor, place.laid, place.offset, *value)?;
-            Ok(Change::Drop)
-        }
-        (Op::ArrayLength, &[_, _, block, member]) if let Some(place) = places.get(&block) => {
-            let (array, offset) = place.laid.member(editor, member).ok_or(NO_LAYOUT)?;
-            let (_, stride) = array.element(editor).ok_or(NO_LAYOUT)?;
-            if offset != 0 || !stride.is_multiple_of(4) {
-                return refuse(format!(
-                    "the length of `{}`, whose elements are not whole words",
-                    place.buffer.name
-                ));
+            for &index in indices {
+                pointer.step(builder, index).ok_or(NO_LAYOUT)?;
             }
-            let words = editor.compute(Op::ArrayLength, UINT, &[place.buffer.variable, 0]);
-            Ok(Change::Value(editor.with(words, Op::UDiv, stride / 4)))
+            pointers.insert(instruction.result, pointer);
+            Ok(Change::Remove)
         }
-        (op, [ty, _, pointer, rest @ ..])
+        (Op::Load, [source, ..]) if let Some(pointer) = pointers.get(source) => {
+            Ok(Change::Replace(pointer.access(builder)?.load(builder, pointer.pointee, pointer.offset)?))
+        }
+        (Op::Store, [target, value, ..]) if let Some(pointer) = pointers.get(target) => {
+            pointer.access(builder)?.store(builder, pointer.pointee, pointer.offset, *value)?;
+            Ok(Change::Remove)
+        }
+        (Op::ArrayLength, [block, member]) if let Some(pointer) = pointers.get(block) => {
+            Ok(Change::Replace(pointer.array_length(builder, *member)?))
+        }
+        (op, [target, ..])
             if is_atomic(op)
-                && let Some(place) = places.get(pointer) =>
+                && let Some(pointer) = pointers.get(target) =>
         {
-            let (word, shape) = (
-                place.buffer.word,
-                editor.shape(*ty).filter(|shape| shape.scalar.size() == 4 && !shape.scalar.is_float()),
-            );
-            let Some(shape) = shape else {
-                return place.buffer.refuse("an atomic that is not on a 32-bit integer");
-            };
-            let mut operands = vec![place.access(editor)?.word(editor, place.offset)];
-            let (ordering, values) = rest.split_at(rest.len() - atomic_values(op));
-            operands.extend(ordering);
-            values
-                .iter()
-                .try_for_each(|value| editor.cast(*value, word).map(|value| operands.push(value)))?;
-            let old = editor.compute(op, Shape { scalar: word, len: 1 }, &operands);
-            Ok(Change::Value(editor.cast(old, shape.scalar)?))
+            Ok(Change::Replace(pointer.atomic(builder, instruction)?))
         }
-        (Op::FunctionCall | Op::Phi | Op::Select, [_, _, operands @ ..]) | (Op::CopyMemory, operands)
-            if let Some(place) = operands.iter().find_map(|operand| places.get(operand)) =>
+        (Op::FunctionCall | Op::Phi | Op::Select | Op::CopyMemory, operands)
+            if let Some(pointer) = operands.iter().find_map(|operand| pointers.get(operand)) =>
         {
-            place.buffer.refuse("a pointer that is passed on")
+            pointer.buffer.refuse("a pointer that is passed on")
         }
         _ => Ok(Change::Keep),
     }
 }
 
-/// Of those that have a result.
-pub(super) fn is_atomic(op: Op) -> bool {
-    (Op::AtomicExchange as u32..=Op::AtomicXor as u32).contains(&(op as u32))
-}
+impl RawBuffer<'_> {
+    fn storage_class(self) -> StorageClass {
+        if self.is_uniform { StorageClass::Uniform } else { StorageClass::StorageBuffer }
+    }
 
-/// How many values follow the scope and the semantics.
-pub(super) fn atomic_values(op: Op) -> usize {
-    match op {
-        Op::AtomicIIncrement | Op::AtomicIDecrement => 0,
-        Op::AtomicCompareExchange => 2,
-        _ => 1,
+    fn declare(self, module: &mut Module, size: u32) {
+        let array = if self.is_uniform {
+            let operands =
+                [module.intern_number_type(NumberType::UINT.with_len(4)), module.uint(size.max(16) / 16)];
+            module.intern_type(Op::TypeArray, &operands)
+        } else {
+            let word = module.intern_number_type(NumberType::scalar(self.word));
+            module.intern_type(Op::TypeRuntimeArray, &[word])
+        };
+        let name = format!("{}Words", module.name(self.variable));
+        let block = variables::declare_block(module, &name, "words", array);
+        variables::redeclare(module, self.variable, self.storage_class(), block, None);
+    }
+
+    fn refuse<T>(self, construct: &str) -> Result<T, Unsupported> {
+        refuse(
+            format!("{construct} in `{}`, which is packed as only HLSL can declare", self.name),
+            "align its members as WGSL does: vectors of three or four, and a constant buffer's arrays, on 16 bytes",
+        )
     }
 }
 
-impl Buffer<'_> {
-    fn refuse<T>(&self, what: &str) -> Result<T, Unsupported> {
-        refuse(format!("{what} in `{}`, which is packed as only HLSL can declare", self.name))
-    }
-}
-
-impl<'a> Place<'a> {
-    fn step(mut self, editor: &Editor, index: Id) -> Option<Self> {
-        let constant = editor.constant(index);
-        let (laid, offset) = match (self.laid.element(editor), constant) {
-            (Some((element, stride)), Some(index)) => (element, stride.wrapping_mul(index)),
-            (Some((element, stride)), None) => {
-                self.steps.push((index, stride));
-                (element, 0)
+impl<'a> RawPointer<'a> {
+    /// Follows one index of an access chain.
+    fn step(&mut self, module: &Module, index: Id) -> Option<()> {
+        match module.constant(index) {
+            Some(index) => {
+                let (part, offset) = self.pointee.part(module, index)?;
+                (self.pointee, self.offset) = (part, self.offset.wrapping_add(offset));
             }
-            (None, _) => self.laid.member(editor, constant?)?,
-        };
-        Some(Self { laid, offset: self.offset.wrapping_add(offset), ..self })
+            None => {
+                let (element, stride) = self.pointee.element(module)?;
+                self.pointee = element;
+                self.steps.push((index, stride));
+            }
+        }
+        Some(())
     }
 
-    fn access(&self, editor: &mut Editor) -> Result<Access<'a>, Unsupported> {
-        let fits = |unit: &u32| self.steps.iter().all(|(_, stride)| stride.is_multiple_of(*unit));
-        let Some(unit) = [16, 4].into_iter().skip(usize::from(!self.buffer.is_uniform)).find(fits) else {
+    fn access(&self, builder: &mut Builder) -> Result<RawAccess<'a>, Unsupported> {
+        let strides_fit = |unit: u32| self.steps.iter().all(|(_, stride)| stride.is_multiple_of(unit));
+        let unit = if self.buffer.is_uniform && strides_fit(16) { 16 } else { 4 };
+        if !strides_fit(unit) {
             return self.buffer.refuse("a variable index among 16-bit numbers");
-        };
+        }
         let mut sum = None;
         for &(index, stride) in &self.steps {
-            let index = match editor.shape_of(index)?.scalar.size() {
-                4 => editor.cast(index, Scalar::U32)?,
-                _ => editor.compute(Op::UConvert, UINT, &[index]),
+            let index = match builder.number_type_of(index)?.scalar.size() {
+                4 => builder.bitcast(index, Scalar::U32)?,
+                _ => builder.compute(Op::UConvert, NumberType::UINT, &[index]),
             };
-            let term = if stride == unit { index } else { editor.with(index, Op::IMul, stride / unit) };
-            sum = Some(sum.map_or(term, |sum| editor.compute(Op::IAdd, UINT, &[sum, term])));
+            let term =
+                if stride == unit { index } else { builder.compute_uint(Op::IMul, index, stride / unit) };
+            sum = Some(sum.map_or(term, |sum| builder.compute(Op::IAdd, NumberType::UINT, &[sum, term])));
         }
-        Ok(Access { buffer: self.buffer, start: sum.map(|sum| (sum, unit)), numbers: 0 })
+        Ok(RawAccess { buffer: self.buffer, start: sum.map(|sum| (sum, unit)), numbers_so_far: 0 })
+    }
+
+    fn array_length(&self, builder: &mut Builder, member: u32) -> Result<Id, Unsupported> {
+        let (array, offset) = self.pointee.member(builder, member).ok_or(NO_LAYOUT)?;
+        let (_, stride) = array.element(builder).ok_or(NO_LAYOUT)?;
+        if offset != 0 || !stride.is_multiple_of(4) {
+            let construct =
+                format!("the length of `{}`, whose elements are not whole words", self.buffer.name);
+            return refuse(construct, "pass the length in a constant buffer");
+        }
+        let words = builder.compute(Op::ArrayLength, NumberType::UINT, &[self.buffer.variable, 0]);
+        Ok(builder.compute_uint(Op::UDiv, words, stride / 4))
+    }
+
+    fn atomic(&self, builder: &mut Builder, atomic: Instruction) -> Result<Id, Unsupported> {
+        let Some(scalar @ (Scalar::U32 | Scalar::I32)) = builder.scalar_type(atomic.ty) else {
+            return self.buffer.refuse("an atomic that is not on a 32-bit integer");
+        };
+        let (ordering, values) = ordering_and_values(atomic);
+        let mut operands = vec![self.access(builder)?.word_pointer(builder, self.offset)];
+        operands.extend(ordering);
+        for &value in values {
+            operands.push(builder.bitcast(value, self.buffer.word)?);
+        }
+        let old = builder.compute(atomic.op, NumberType::scalar(self.buffer.word), &operands);
+        Ok(builder.bitcast(old, scalar)?)
     }
 }
 
-impl Access<'_> {
+impl RawAccess<'_> {
     /// A pointer to the word that holds the byte at `offset`.
-    fn word(&self, editor: &mut Editor, offset: u32) -> Id {
-        let plus = |editor: &mut Editor, constant: u32| match self.start {
+    fn word_pointer(&self, builder: &mut Builder, offset: u32) -> Id {
+        let start_plus = |builder: &mut Builder, constant: u32| match self.start {
             Some((start, _)) if constant == 0 => start,
-            Some((start, _)) => editor.with(start, Op::IAdd, constant),
-            None => editor.uint(constant),
+            Some((start, _)) => builder.compute_uint(Op::IAdd, start, constant),
+            None => builder.uint(constant),
         };
-        let Buffer { variable, is_uniform, word, .. } = self.buffer;
         let indices = match self.start {
-            _ if !is_uniform => vec![plus(editor, offset / 4)],
+            _ if !self.buffer.is_uniform => vec![start_plus(builder, offset / 4)],
             Some((_, 4)) => {
-                let word = plus(editor, offset / 4);
-                vec![editor.with(word, Op::ShiftRightLogical, 2), editor.with(word, Op::BitwiseAnd, 3)]
+                let word = start_plus(builder, offset / 4);
+                vec![
+                    builder.compute_uint(Op::ShiftRightLogical, word, 2),
+                    builder.compute_uint(Op::BitwiseAnd, word, 3),
+                ]
             }
-            _ => vec![plus(editor, offset / 16), editor.uint(offset / 4 % 4)],
+            _ => vec![start_plus(builder, offset / 16), builder.uint(offset / 4 % 4)],
         };
-        let (word, first) = (editor.ty(Shape { scalar: word, len: 1 }), editor.uint(0));
-        let pointer = editor
-            .pointer(if is_uniform { StorageClass::Uniform } else { StorageClass::StorageBuffer }, word);
-        editor.emit(Op::AccessChain, pointer, &[vec![variable, first], indices].concat())
+        let (word, member) =
+            (builder.intern_number_type(NumberType::scalar(self.buffer.word)), builder.uint(0));
+        let pointer_type = builder.intern_pointer(self.buffer.storage_class(), word);
+        builder.emit(Op::AccessChain, pointer_type, &[vec![self.buffer.variable, member], indices].concat())
     }
 
-    /// A composite's parts with their offsets, or else the kind of number that it is.
-    fn split(
-        &mut self,
-        editor: &Editor,
-        laid: Laid,
-        offset: u32,
-    ) -> Result<Result<Vec<(Laid, u32)>, Scalar>, Unsupported> {
-        if let Some(Shape { scalar, len: 1 }) = editor.shape(laid.ty) {
-            self.numbers += 1;
-            if self.numbers > MOST_NUMBERS_AT_ONCE {
-                return self.buffer.refuse(&format!("a copy of more than {MOST_NUMBERS_AT_ONCE} numbers"));
-            }
-            return Ok(Err(scalar));
+    fn count_number(&mut self) -> Result<(), Unsupported> {
+        self.numbers_so_far += 1;
+        if self.numbers_so_far > MOST_NUMBERS_AT_ONCE {
+            return self.buffer.refuse(&format!("a copy of more than {MOST_NUMBERS_AT_ONCE} numbers"));
         }
-        let element = laid.element(editor);
-        let part = |index: u32| {
-            let (part, start) = element
-                .map(|(part, stride)| (part, stride.wrapping_mul(index)))
-                .or_else(|| laid.member(editor, index))?;
-            Some((part, offset.wrapping_add(start)))
-        };
-        Ok(Ok((0..parts(editor, laid.ty).len() as u32).map(part).collect::<Option<_>>().ok_or(NO_LAYOUT)?))
+        Ok(())
     }
 
-    fn load(&mut self, editor: &mut Editor, laid: Laid, offset: u32) -> Result<Id, Unsupported> {
-        let scalar = match self.split(editor, laid, offset)? {
-            Err(scalar) => scalar,
-            Ok(parts) => {
-                let parts = parts.into_iter().map(|(part, offset)| self.load(editor, part, offset));
-                let parts: Vec<Id> = parts.collect::<Result<_, _>>()?;
-                return Ok(editor.emit(Op::CompositeConstruct, laid.ty, &parts));
-            }
-        };
-        let pointer = self.word(editor, offset);
-        let word = editor.compute(Op::Load, Shape { scalar: self.buffer.word, len: 1 }, &[pointer]);
+    fn load(&mut self, builder: &mut Builder, whole: LaidOutType, offset: u32) -> Result<Id, Unsupported> {
+        if let Some(scalar) = builder.scalar_type(whole.ty) {
+            return self.load_scalar(builder, scalar, offset);
+        }
+        let mut parts = Vec::new();
+        for index in 0..part_count(builder, whole.ty) {
+            let (part, part_offset) = whole.part(builder, index).ok_or(NO_LAYOUT)?;
+            parts.push(self.load(builder, part, offset.wrapping_add(part_offset))?);
+        }
+        Ok(builder.emit(Op::CompositeConstruct, whole.ty, &parts))
+    }
+
+    fn load_scalar(&mut self, builder: &mut Builder, scalar: Scalar, offset: u32) -> Result<Id, Unsupported> {
+        self.count_number()?;
+        let pointer = self.word_pointer(builder, offset);
+        let word = builder.compute(Op::Load, NumberType::scalar(self.buffer.word), &[pointer]);
         match scalar {
-            Scalar::U32 | Scalar::I32 | Scalar::F32 => editor.cast(word, scalar),
+            Scalar::U32 | Scalar::I32 | Scalar::F32 => Ok(builder.bitcast(word, scalar)?),
             Scalar::F16 => {
-                let (word, float) = (editor.cast(word, Scalar::U32)?, Shape { scalar: Scalar::F32, len: 1 });
-                let pair = editor.standard(GlslStd450Op::UnpackHalf2x16, Shape { len: 2, ..float }, &[word]);
-                let half = editor.compute(Op::CompositeExtract, float, &[pair, offset / 2 % 2]);
-                Ok(editor.emit(Op::FConvert, laid.ty, &[half]))
+                let word = builder.bitcast(word, Scalar::U32)?;
+                let pair = builder.compute_glsl(
+                    GlslStd450Op::UnpackHalf2x16,
+                    NumberType::FLOAT.with_len(2),
+                    &[word],
+                );
+                let half = builder.compute(Op::CompositeExtract, NumberType::FLOAT, &[pair, offset / 2 % 2]);
+                Ok(builder.change_scalar(Op::FConvert, half, scalar)?)
             }
             _ => self.buffer.refuse(&format!("a read of {scalar}")),
         }
     }
 
-    fn store(&mut self, editor: &mut Editor, laid: Laid, offset: u32, value: Id) -> Result<(), Unsupported> {
-        match self.split(editor, laid, offset)? {
-            Ok(parts) => (0..).zip(parts).try_for_each(|(index, (part, offset))| {
-                let value = editor.emit(Op::CompositeExtract, part.ty, &[value, index]);
-                self.store(editor, part, offset, value)
-            }),
-            Err(scalar) if scalar.size() == 4 => {
-                let operands = [self.word(editor, offset), editor.cast(value, self.buffer.word)?];
-                editor.put(Op::Store, &operands);
-                Ok(())
+    fn store(
+        &mut self,
+        builder: &mut Builder,
+        whole: LaidOutType,
+        offset: u32,
+        value: Id,
+    ) -> Result<(), Unsupported> {
+        if let Some(scalar) = builder.scalar_type(whole.ty) {
+            self.count_number()?;
+            if scalar.size() != 4 {
+                return self.buffer.refuse(&format!("a write of {scalar}"));
             }
-            Err(scalar) => self.buffer.refuse(&format!("a write of {scalar}")),
+            let operands = [self.word_pointer(builder, offset), builder.bitcast(value, self.buffer.word)?];
+            builder.emit_statement(Op::Store, &operands);
         }
+        for index in 0..part_count(builder, whole.ty) {
+            let (part, part_offset) = whole.part(builder, index).ok_or(NO_LAYOUT)?;
+            let part_value = builder.emit(Op::CompositeExtract, part.ty, &[value, index]);
+            self.store(builder, part, offset.wrapping_add(part_offset), part_value)?;
+        }
+        Ok(())
     }
 }

@@ -1,115 +1,131 @@
 //! Gives every resource a binding of its own, and makes push constants a uniform buffer.
 
-use std::collections::HashSet;
-
-use ::spirv::{Decoration, Op, StorageClass};
+use ::spirv::{Decoration, StorageClass};
 use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 
-use super::editor::{Editor, Id, Inst};
-use super::{Unsupported, refuse};
-use crate::reflection::{DescriptorKind, Reflection, Type};
+use super::{ids_used_by_code, variables};
+use crate::reflection::{Binding, DescriptorKind, Reflection, Struct, Type};
+use crate::spirv::ir::{Id, Module};
 use crate::target::Resource;
+use crate::translate::locate;
+use crate::translate::refusal::{LEAVE_OUT, Unsupported, refuse};
 
-/// By variable, in the order of their sets and bindings.
+/// The resources by their variables, in the order of their sets and bindings.
 pub(super) type Resources = IndexMap<Id, Resource>;
 
-/// To be run while variables have DXC's names.
-pub(super) fn place(editor: &mut Editor, reflection: &Reflection) -> Result<Resources, Unsupported> {
-    let variables: Vec<Id> =
-        editor.globals.iter().filter(|inst| inst.op == Op::Variable).map(Inst::defined).collect();
-    let used = used_pointers(&editor.code);
-    let mut resources = Resources::new();
+/// It must run while the variables still have DXC's names, by which it finds them in `reflection`.
+pub(super) fn assign_bindings(
+    module: &mut Module,
+    reflection: &Reflection,
+) -> Result<Resources, Unsupported> {
+    let mut bound_variables: Vec<_> =
+        module.global_variables().filter_map(|id| Some((module.set_and_binding(id)?, id))).collect();
+    let used = ids_used_by_code(module);
+    let (mut resources, mut unused) = (Resources::new(), Vec::new());
     for binding in &reflection.bindings {
-        let name = &binding.name;
-        let place = (binding.set, binding.binding);
-        let is_it = |id: &&Id| {
-            let number = |decoration| editor.decoration(**id, None, decoration);
-            (number(Decoration::DescriptorSet).unwrap_or(0), number(Decoration::Binding))
-                == (place.0, Some(place.1))
-                && editor.name(**id) == *name
-                && !resources.contains_key(*id)
+        let is_its_variable = |(place, id): &(_, Id)| {
+            *place == (binding.set, binding.binding) && module.name(*id) == binding.name
         };
-        let Some(&id) = variables.iter().find(is_it) else { continue };
+        let Some(position) = bound_variables.iter().position(is_its_variable) else { continue };
+        let (_, id) = bound_variables.remove(position);
         // A debug module keeps what it never uses.
         if !used.contains(&id) {
-            editor.remove(id);
+            unused.push(id);
             continue;
         }
-        match (binding.kind, binding.count) {
-            (DescriptorKind::AccelerationStructure, _) => {
-                return refuse(format!("the acceleration structure `{name}`"));
-            }
-            (DescriptorKind::InputAttachment, _) => return refuse(format!("the subpass input `{name}`")),
-            (DescriptorKind::CombinedImageSampler, _) => {
-                return refuse(format!("the combined image sampler `{name}`"));
-            }
-            (DescriptorKind::Sampler | DescriptorKind::SampledImage | DescriptorKind::StorageImage, _)
-            | (_, Some(1)) => {}
-            _ => return refuse(format!("the array of buffers `{name}`")),
-        }
-        let size = binding.layout.as_ref().map(|block| {
-            match block.members.last().map(|last| (last.offset, &last.ty)) {
-                Some((offset, Type::Array { length: None, stride, .. })) => offset + stride,
-                _ => block.size.next_multiple_of(if binding.kind == DescriptorKind::UniformBuffer {
-                    16
-                } else {
-                    4
-                }),
-            }
+        resources
+            .insert(id, resource(binding).map_err(|refusal| refusal.at(locate::definition(module, id)))?);
+    }
+    if !unused.is_empty() {
+        module.remove_globals(|id| unused.contains(&id));
+    }
+
+    let pushed =
+        module.global_variables().find(|id| module.storage_class(*id) == Some(StorageClass::PushConstant));
+    if let Some((id, block)) = pushed.zip(reflection.push_constants.as_ref()) {
+        variables::move_pointer_types(module, StorageClass::Uniform, |class, _| {
+            class == StorageClass::PushConstant
         });
-        let resource = Resource {
-            count: binding.count,
-            size,
-            image: binding.image.clone(),
-            ..Resource::new(name, binding.kind, place, binding.writable)
-        };
-        resources.insert(id, resource);
-    }
-
-    let is_pushed =
-        |id: &&Id| editor.definition(**id).1.first() == Some(&(StorageClass::PushConstant as u32));
-    if let Some((&id, block)) = variables.iter().find(is_pushed).zip(reflection.push_constants.as_ref()) {
-        let is_pushed = |inst: &&Inst| matches!(inst.parts(), (Op::TypePointer, [_, class, _]) if *class == StorageClass::PushConstant as u32);
-        for pointer in editor.globals.iter().filter(is_pushed).cloned().collect::<Vec<_>>() {
-            editor.redefine(Inst::new(
-                Op::TypePointer,
-                &[pointer.operands[0], StorageClass::Uniform as u32, pointer.operands[2]],
-            ));
-        }
-        editor.set_variable(id, StorageClass::Uniform, editor.pointee(id), None);
+        variables::redeclare(module, id, StorageClass::Uniform, module.pointee(id), None);
         let resource = Resource::new(&block.name, DescriptorKind::UniformBuffer, (0, 0), false);
-        resources.insert(id, Resource { size: Some(block.size.next_multiple_of(16)), ..resource });
+        resources.insert(id, Resource { size: Some(least_size(block, resource.kind)), ..resource });
     }
 
-    // The first keeps its place. Without shifts, `t0` and `u0` share one.
-    let mut taken: HashSet<(u32, u32)> = HashSet::new();
-    let is_first: Vec<bool> =
-        resources.values().map(|resource| taken.insert((resource.set, resource.binding))).collect();
-    for ((&id, resource), is_first) in resources.iter_mut().zip(is_first) {
-        if !is_first {
-            resource.binding = (0..).find(|binding| taken.insert((resource.set, *binding))).unwrap_or(0);
-        }
-        editor.decorate(id, Decoration::DescriptorSet, &[resource.set]);
-        editor.decorate(id, Decoration::Binding, &[resource.binding]);
-        // naga looks for it on the variable, and DXC puts it on the members.
+    separate_bindings(&mut resources);
+    for (&id, resource) in &resources {
+        module.set_decoration(id, Decoration::DescriptorSet, &[resource.set]);
+        module.set_decoration(id, Decoration::Binding, &[resource.binding]);
+        // naga looks for this decoration on the variable, and DXC puts it on the members.
         if resource.kind == DescriptorKind::StorageBuffer && !resource.writable {
-            editor.decorate(id, Decoration::NonWritable, &[]);
+            module.set_decoration(id, Decoration::NonWritable, &[]);
         }
     }
-    resources.sort_by_key(|_, resource| (resource.set, resource.binding));
+    sort(&mut resources);
     Ok(resources)
 }
 
-fn used_pointers(code: &[Inst]) -> HashSet<Id> {
-    fn pointers(inst: &Inst) -> &[Id] {
-        match inst.parts() {
-            (Op::Load | Op::ArrayLength, [_, _, pointer, ..]) => std::slice::from_ref(pointer),
-            (
-                Op::CompositeExtract | Op::CompositeInsert | Op::VectorShuffle | Op::ExtInst | Op::Switch,
-                _,
-            ) => &[],
-            (_, operands) => operands,
+pub(super) fn sort(resources: &mut Resources) {
+    resources.sort_by_key(|_, resource| (resource.set, resource.binding));
+}
+
+fn resource(binding: &Binding) -> Result<Resource, Unsupported> {
+    let name = &binding.name;
+    match binding.kind {
+        DescriptorKind::AccelerationStructure => {
+            refuse(format!("the acceleration structure `{name}`"), LEAVE_OUT)
+        }
+        DescriptorKind::InputAttachment => {
+            refuse(format!("the subpass input `{name}`"), "declare it as a `Texture2D`, and `Load` from it")
+        }
+        DescriptorKind::CombinedImageSampler => refuse(
+            format!("the combined image sampler `{name}`"),
+            "remove `[[vk::combinedImageSampler]]`, and bind the two apart",
+        ),
+        DescriptorKind::UniformBuffer
+        | DescriptorKind::StorageBuffer
+        | DescriptorKind::UniformTexelBuffer
+        | DescriptorKind::StorageTexelBuffer
+            if binding.count != Some(1) =>
+        {
+            refuse(
+                format!("the array of buffers `{name}`"),
+                "declare them one by one, or join them into one buffer",
+            )
+        }
+        kind => Ok(Resource {
+            count: binding.count,
+            size: binding.layout.as_ref().map(|block| least_size(block, kind)),
+            image: binding.image.clone(),
+            ..Resource::new(name, kind, (binding.set, binding.binding), binding.writable)
+        }),
+    }
+}
+
+/// The fewest bytes that the host may bind. An array whose length the buffer sets counts with one element.
+fn least_size(block: &Struct, kind: DescriptorKind) -> u32 {
+    if let Some(last) = block.members.last()
+        && let Type::Array { length: None, stride, .. } = last.ty
+    {
+        return last.offset.saturating_add(stride);
+    }
+    let alignment = if kind == DescriptorKind::UniformBuffer { 16 } else { 4 };
+    block.size.checked_next_multiple_of(alignment).unwrap_or(u32::MAX)
+}
+
+/// Without shifts, `t0` and `u0` share a binding. The first resource keeps it, and the others take free ones.
+fn separate_bindings(resources: &mut Resources) {
+    let mut taken = FxHashSet::default();
+    let mut displaced = Vec::new();
+    for resource in resources.values_mut() {
+        if !taken.insert((resource.set, resource.binding)) {
+            displaced.push(resource);
         }
     }
-    code.iter().flat_map(pointers).copied().collect()
+    for resource in displaced {
+        resource.binding = 0;
+        while !taken.insert((resource.set, resource.binding)) {
+            resource.binding += 1;
+        }
+    }
 }

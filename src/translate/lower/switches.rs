@@ -2,149 +2,147 @@
 //!
 //! Phis stay as they are. naga stores a phi's value at the end of the block that it names, which is still right.
 
-use std::collections::{HashMap, HashSet};
-
 use ::spirv::Op;
-use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::editor::{BOOL, Change, Editor, Id, Inst, UINT};
-use super::{Unsupported, refuse};
+use super::rewrite;
+use crate::reflection::Scalar;
+use crate::spirv::analysis::ControlFlow;
+use crate::spirv::ir::{Builder, Change, Id, Module, NumberType};
+use crate::translate::locate;
+use crate::translate::refusal::{Unsupported, refuse};
 
-/// Each block's place in the module, and the blocks that it may go to.
-struct Blocks(IndexMap<Id, Vec<Id>>);
+const END_EACH_CASE: &str = "end each `case` with `break`, and repeat the code that it shares";
 
-pub(super) fn lower(editor: &mut Editor) -> Result<(), Unsupported> {
-    if !editor.code.iter().any(|inst| inst.op == Op::Switch && inst.operands.len() > 2) {
+/// A switch in which some case falls through.
+struct FallingSwitch {
+    /// The labels of its cases, each before the one that it falls into.
+    cases: Vec<Id>,
+    merge: Id,
+}
+
+pub(super) fn lower(module: &mut Module) -> Result<(), Unsupported> {
+    if !module.code().any(|instruction| matches!(instruction.parts(), (Op::Switch, [_, _, _, ..]))) {
         return Ok(());
     }
-    let blocks = Blocks::of(&editor.code);
-    let mut chains = HashMap::new();
-    let (mut block, mut merge) = (0, 0);
-    for inst in &editor.code {
-        match inst.parts() {
-            (Op::Label, &[label]) => block = label,
-            (Op::SelectionMerge, &[label, _]) => merge = label,
-            (Op::Switch, _) => chains.extend(blocks.chain(block, merge)?.map(|cases| (block, cases))),
-            _ => {}
+    let falling = falling_switches(module)?;
+    // For each case of those, this has the block that tests whether to enter it.
+    let mut tests = FxHashMap::default();
+    rewrite(module, |builder, instruction| match instruction.parts() {
+        (Op::Branch, [case]) if let Some(&test) = tests.get(case) => {
+            Ok(builder.with_operands(instruction, &[test]))
         }
-    }
-    // The block that tests whether to enter a case, by the case.
-    let mut tests = HashMap::new();
-    editor.rewrite(|editor, inst| {
-        match inst.parts() {
-            (Op::Label, &[label]) => block = label,
-            (Op::SelectionMerge, &[label, _]) => merge = label,
-            (Op::Branch, [case]) if let Some(test) = tests.get(case) => editor.put(Op::Branch, &[*test]),
-            (Op::BranchConditional, [_, targets @ ..])
-                if targets.iter().take(2).any(|target| tests.contains_key(target)) =>
-            {
-                return refuse("a `case` that falls through under a condition");
-            }
-            (Op::Switch, [selector, default, pairs @ ..]) => {
-                if editor.shape_of(*selector)?.scalar.size() != 4 {
-                    return refuse("a `switch` on a number that is not of 32 bits");
-                }
-                let pairs = pairs.chunks(2).filter(|pair| pair[1] != *default);
-                match chains.get(&block) {
-                    None => editor.put(
-                        Op::Switch,
-                        &[vec![*selector, *default], pairs.flatten().copied().collect()].concat(),
-                    ),
-                    Some(cases) => {
-                        let position = |target: Id| {
-                            cases.iter().position(|case| *case == target).unwrap_or(cases.len()) as u32
-                        };
-                        let entries = pairs.map(|pair| (pair[0], position(pair[1]))).collect();
-                        let labels =
-                            as_tests(editor, *selector, (entries, position(*default)), cases, merge)?;
-                        tests.extend(cases.iter().copied().zip(labels.iter().copied()));
-                    }
-                }
-            }
-            _ => return Ok(Change::Keep),
+        (Op::BranchConditional, [_, yes, no, ..]) if tests.contains_key(yes) || tests.contains_key(no) => {
+            refuse("a `case` that falls through under a condition", END_EACH_CASE)
         }
-        Ok(if matches!(inst.op, Op::Label | Op::SelectionMerge) { Change::Keep } else { Change::Drop })
+        (Op::Switch, &[selector, default, ref pairs @ ..]) => {
+            if builder.number_type_of(selector)?.scalar.size() != 4 {
+                return refuse("a `switch` on a number that is not of 32 bits", "cast the number to `uint`");
+            }
+            let mut pairs = pairs.as_chunks::<2>().0.to_vec();
+            pairs.retain(|[_, target]| *target != default);
+            let Some(switch) = falling.get(&builder.current_label()) else {
+                return Ok(builder
+                    .with_operands(instruction, &[&[selector, default], pairs.as_flattened()].concat()));
+            };
+            let labels = switch.emit_as_tests(builder, selector, default, &pairs)?;
+            tests.extend(switch.cases.iter().copied().zip(labels));
+            Ok(Change::Remove)
+        }
+        _ => Ok(Change::Keep),
     })
 }
 
-/// Emits `switch (0) { default: if (first <= 0) case 0; if (first <= 1) case 1; … }`, and gives each test's label.
-fn as_tests(
-    editor: &mut Editor,
-    selector: Id,
-    (entries, default): (Vec<(u32, u32)>, u32),
-    cases: &[Id],
-    merge: Id,
-) -> Result<Vec<Id>, Unsupported> {
-    let labels: Vec<Id> = (0..=cases.len()).map(|_| editor.id()).collect();
-    let zero = editor.uint(0);
-    editor.put(Op::Switch, &[zero, labels[0]]);
-    editor.put(Op::Label, &[labels[0]]);
-    let (selector, mut first) = (editor.cast(selector, UINT.scalar)?, editor.uint(default));
-    for (literal, position) in entries {
-        let (literal, position) = (editor.uint(literal), editor.uint(position));
-        let is_it = editor.compute(Op::IEqual, BOOL, &[selector, literal]);
-        first = editor.compute(Op::Select, UINT, &[is_it, position, first]);
+impl FallingSwitch {
+    /// Emits `switch (0) { default: if (first <= 0) case 0; if (first <= 1) case 1; … }`, where `first` is the
+    /// position of the selected case. `pairs` have a literal and a label. It gives the label of each test.
+    fn emit_as_tests(
+        &self,
+        builder: &mut Builder,
+        selector: Id,
+        default: Id,
+        pairs: &[[u32; 2]],
+    ) -> Result<Vec<Id>, Unsupported> {
+        let position_of =
+            |label: Id| self.cases.iter().position(|case| *case == label).unwrap_or(self.cases.len()) as u32;
+        let labels: Vec<Id> = (0..=self.cases.len()).map(|_| builder.new_id()).collect();
+        let zero = builder.uint(0);
+        builder.emit_statement(Op::Switch, &[zero, labels[0]]);
+        builder.start_block(labels[0]);
+        let selector = builder.bitcast(selector, Scalar::U32)?;
+        let mut first = builder.uint(position_of(default));
+        for &[literal, case] in pairs {
+            let (literal, position) = (builder.uint(literal), builder.uint(position_of(case)));
+            let is_selected = builder.compute(Op::IEqual, NumberType::BOOL, &[selector, literal]);
+            first = builder.compute(Op::Select, NumberType::UINT, &[is_selected, position, first]);
+        }
+        for (position, (&case, &next)) in (0..).zip(self.cases.iter().zip(&labels[1..])) {
+            let position = builder.uint(position);
+            let enters = builder.compute(Op::ULessThanEqual, NumberType::BOOL, &[first, position]);
+            builder.emit_statement(Op::SelectionMerge, &[next, 0]);
+            builder.emit_statement(Op::BranchConditional, &[enters, case, next]);
+            builder.start_block(next);
+        }
+        builder.emit_statement(Op::Branch, &[self.merge]);
+        Ok(labels)
     }
-    for (position, (case, next)) in (0..).zip(cases.iter().zip(&labels[1..])) {
-        let position = editor.uint(position);
-        let enters = editor.compute(Op::ULessThanEqual, BOOL, &[first, position]);
-        editor.put(Op::SelectionMerge, &[*next, 0]);
-        editor.put(Op::BranchConditional, &[enters, *case, *next]);
-        editor.put(Op::Label, &[*next]);
-    }
-    editor.put(Op::Branch, &[merge]);
-    Ok(labels)
 }
 
-impl Blocks {
-    fn of(code: &[Inst]) -> Self {
-        let mut blocks: IndexMap<Id, Vec<Id>> = IndexMap::new();
-        for inst in code {
-            let targets = match inst.parts() {
-                (Op::Label, &[label]) => {
-                    blocks.insert(label, Vec::new());
-                    continue;
-                }
-                (Op::Branch, targets) => targets.to_vec(),
-                (Op::BranchConditional, &[_, yes, no, ..]) => vec![yes, no],
-                (Op::Switch, [_, rest @ ..]) => rest.iter().step_by(2).copied().collect(),
-                _ => continue,
-            };
-            blocks.last_mut().into_iter().for_each(|(_, successors)| successors.clone_from(&targets));
+/// The switches that fall through, by the labels of the blocks that they end.
+fn falling_switches(module: &Module) -> Result<FxHashMap<Id, FallingSwitch>, Unsupported> {
+    let mut switches = FxHashMap::default();
+    for function in module.functions() {
+        let graph = ControlFlow::new(module, function);
+        for (header, &block) in function.blocks.iter().enumerate() {
+            let mut backwards = module.list(&module[block].body).rev();
+            if let (Some(switch), Some(merge)) = (backwards.next(), backwards.next())
+                && let (Op::Switch, (Op::SelectionMerge, &[merge, ..])) = (switch.op, merge.parts())
+                && let Some(merge_position) = graph.position(merge)
+                && let Some(order) = falling_order(&graph, header, merge_position)
+                    .map_err(|refusal| refusal.at(locate::instruction(module, switch.handle)))?
+            {
+                let cases = order.into_iter().map(|case| module.label(function.blocks[case])).collect();
+                switches.insert(module.label(block), FallingSwitch { cases, merge });
+            }
         }
-        Self(blocks)
     }
+    Ok(switches)
+}
 
-    /// The cases, each before the one that it falls into. `None` if none falls through.
-    fn chain(&self, header: Id, merge: Id) -> Result<Option<Vec<Id>>, Unsupported> {
-        let inside = self.0.get_index_of(&header).unwrap_or(0) + 1..self.0.get_index_of(&merge).unwrap_or(0);
-        let is_inside = |block: &Id| self.0.get_index_of(block).is_some_and(|at| inside.contains(&at));
-        let cases: indexmap::IndexSet<Id> =
-            self.0[&header].iter().copied().filter(|case| *case != merge).collect();
-        let mut falls_into = HashMap::new();
-        for &case in &cases {
-            let (mut pending, mut seen) = (vec![case], HashSet::from([case]));
-            while let Some(block) = pending.pop() {
-                for &next in self.0.get(&block).into_iter().flatten().filter(|next| seen.insert(**next)) {
-                    if cases.contains(&next) {
-                        falls_into.insert(case, next);
-                    } else if is_inside(&next) {
-                        pending.push(next);
-                    }
+/// The cases of a switch, each before the one that it falls into. `None` if none falls through.
+fn falling_order(
+    graph: &ControlFlow,
+    header: usize,
+    merge: usize,
+) -> Result<Option<Vec<usize>>, Unsupported> {
+    let inside = header + 1..merge;
+    let cases: indexmap::IndexSet<usize> =
+        graph.successors(header).iter().copied().filter(|case| *case != merge).collect();
+    let mut falls_into = FxHashMap::default();
+    for &case in &cases {
+        let (mut pending, mut seen) = (vec![case], FxHashSet::from_iter([case]));
+        while let Some(block) = pending.pop() {
+            for &next in graph.successors(block).iter().filter(|next| seen.insert(**next)) {
+                if cases.contains(&next) {
+                    falls_into.insert(case, next);
+                } else if inside.contains(&next) {
+                    pending.push(next);
                 }
             }
         }
-        if falls_into.is_empty() {
-            return Ok(None);
-        }
-        let starts = cases.iter().filter(|case| falls_into.values().all(|next| next != *case));
-        let chain = |start: &Id| {
-            std::iter::successors(Some(*start), |case| falls_into.get(case).copied()).take(cases.len())
-        };
-        let ordered: Vec<Id> = starts.flat_map(chain).collect();
-        if ordered.len() != cases.len() || !cases.iter().all(is_inside) {
-            return refuse("a `switch` whose cases fall through in a tangle");
-        }
-        Ok(Some(ordered))
     }
+    if falls_into.is_empty() {
+        return Ok(None);
+    }
+    let fallen_into: FxHashSet<usize> = falls_into.values().copied().collect();
+    let mut order = Vec::new();
+    for &start in cases.iter().filter(|case| !fallen_into.contains(case)) {
+        order.extend(
+            std::iter::successors(Some(start), |case| falls_into.get(case).copied()).take(cases.len()),
+        );
+    }
+    if order.len() != cases.len() || !cases.iter().all(|case| inside.contains(case)) {
+        return refuse("a `switch` whose cases do not fall through in one order", END_EACH_CASE);
+    }
+    Ok(Some(order))
 }

@@ -1,80 +1,99 @@
 //! Gives storage textures a format and an access, and deals with the image operands that naga skips.
 
-use std::collections::{HashMap, HashSet};
-
 use ::spirv::{Decoration, GlslStd450Op, ImageFormat, ImageOperands, Op, StorageClass};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::editor::{Change, Editor, Id, Inst, Shape};
-use super::raw_buffers::is_atomic;
+use super::atomics::{check_sign, is_atomic};
 use super::resources::Resources;
-use super::{Unsupported, refuse};
+use super::{ids_used_by_code, rewrite, variables};
 use crate::reflection::{DescriptorKind, Scalar};
+use crate::spirv::grammar::op_name;
+use crate::spirv::ir::{Builder, Change, Id, Instruction, Module, NO_ID, NumberType, Section};
+use crate::translate::locate;
+use crate::translate::refusal::{REPHRASE, Unsupported, refuse};
 
-/// naga reads no atomics on textures. They become a write in a function named so, with the operation after it.
-pub(crate) const ATOMIC_PREFIX: &str = "texture_atomic_";
+/// naga reads no atomics on textures, so each becomes a plain write in a function of its own. This has the
+/// operation by the function's name, for `repair` to restore it.
+pub(in crate::translate) type TextureAtomics = FxHashMap<String, Op>;
 
-const FORMAT: usize = 6;
-
-#[derive(Default)]
-struct Lowering {
+struct TextureLowering<'a> {
+    resources: &'a Resources,
+    /// It is filled only if the module has an atomic on a texture.
+    used_ids: FxHashSet<Id>,
     /// The variable that each pointer or image comes from.
-    origins: HashMap<Id, Id>,
-    /// With the pointer to the image, and the coordinates.
-    texel_pointers: HashMap<Id, (Id, Id)>,
+    origins: FxHashMap<Id, Id>,
     /// `None` stands for an image whose variable is not known.
-    read: HashSet<Option<Id>>,
-    written: HashSet<Option<Id>>,
+    read: FxHashSet<Option<Id>>,
+    written: FxHashSet<Option<Id>>,
+    atomics: TextureAtomics,
 }
 
-pub(super) fn lower(editor: &mut Editor, resources: &mut Resources) -> Result<(), Unsupported> {
-    if editor.globals.iter().all(|inst| inst.op != Op::TypeImage) {
-        return Ok(());
+pub(super) fn lower(module: &mut Module, resources: &mut Resources) -> Result<TextureAtomics, Unsupported> {
+    if module.section(Section::Globals).all(|global| global.op != Op::TypeImage) {
+        return Ok(TextureAtomics::default());
     }
-    for mut inst in editor.globals.clone() {
-        match inst.parts() {
-            (Op::TypeImage, &[_, sampled, .., 2, 0]) => {
-                inst.operands[1 + FORMAT] =
-                    widest_format(editor.shape(sampled).map_or(Scalar::F32, |shape| shape.scalar)) as u32;
-                editor.redefine(inst);
-            }
-            (Op::TypePointer, &[id, class, pointee]) if class == StorageClass::Image as u32 => {
-                editor.redefine(Inst::new(Op::TypePointer, &[id, StorageClass::Private as u32, pointee]))
-            }
-            _ => {}
+    give_formats(module);
+    variables::move_pointer_types(module, StorageClass::Private, |class, _| class == StorageClass::Image);
+    // naga expects to find these types when it splits a layer off some coordinates.
+    for scalar in [Scalar::I32, Scalar::U32] {
+        for len in 2..=3 {
+            module.intern_number_type(NumberType { scalar, len });
         }
     }
-    // naga expects to find these when it splits a layer off some coordinates.
-    for scalar in [Scalar::I32, Scalar::U32] {
-        (2..=3).for_each(|len| _ = editor.ty(Shape { scalar, len }));
-    }
-    let has_atomics = editor.code.iter().any(|inst| inst.op == Op::ImageTexelPointer);
-    let used = if has_atomics { used_ids(&editor.code) } else { HashSet::new() };
-    let mut lowering =
-        Lowering { origins: resources.keys().map(|id| (*id, *id)).collect(), ..Lowering::default() };
-    editor.rewrite(|editor, inst| lowering.rewrite(editor, inst, &used, resources))?;
+    let has_atomics = module.code().any(|instruction| instruction.op == Op::ImageTexelPointer);
+    let mut lowering = TextureLowering {
+        resources,
+        used_ids: if has_atomics { ids_used_by_code(module) } else { FxHashSet::default() },
+        origins: resources.keys().map(|id| (*id, *id)).collect(),
+        read: FxHashSet::default(),
+        written: FxHashSet::default(),
+        atomics: TextureAtomics::default(),
+    };
+    rewrite(module, |builder, instruction| lowering.lower_instruction(builder, instruction))?;
+    let TextureLowering { read, written, atomics, .. } = lowering;
 
-    // WebGPU allows few formats to be both read and written.
+    // Each texture gets only the access that it needs, since WebGPU allows few formats to be both read and written.
     for (&id, resource) in
         resources.iter_mut().filter(|(_, resource)| resource.kind == DescriptorKind::StorageImage)
     {
-        if editor.decoration(id, None, Decoration::Coherent).is_some() {
-            return refuse(format!("the `globallycoherent` texture `{}`", resource.name));
+        if module.has_decoration(id, Decoration::Coherent) {
+            let construct = format!("the `globallycoherent` texture `{}`", resource.name);
+            let refusal = Unsupported::new(construct, "keep the data in a `globallycoherent` buffer");
+            return Err(refusal.at(locate::definition(module, id)));
         }
-        let has = |uses: &HashSet<_>| uses.contains(&Some(id)) || uses.contains(&None);
-        resource.readable = has(&lowering.read);
-        resource.writable = has(&lowering.written) || !resource.readable;
-        for (is_allowed, decoration) in
-            [(resource.readable, Decoration::NonReadable), (resource.writable, Decoration::NonWritable)]
-        {
-            if !is_allowed {
-                editor.decorate(id, decoration, &[]);
-            }
+        let is_among = |images: &FxHashSet<_>| images.contains(&Some(id)) || images.contains(&None);
+        resource.readable = is_among(&read);
+        resource.writable = is_among(&written) || !resource.readable;
+        if !resource.readable {
+            module.set_decoration(id, Decoration::NonReadable, &[]);
+        }
+        if !resource.writable {
+            module.set_decoration(id, Decoration::NonWritable, &[]);
         }
         if let Some(image) = &mut resource.image {
             image.format.get_or_insert_with(|| format!("{:?}", widest_format(image.scalar)));
         }
     }
-    Ok(())
+    Ok(atomics)
+}
+
+/// Gives a format to each type of storage image that has none.
+fn give_formats(module: &mut Module) {
+    const STORAGE: u32 = 2;
+    const UNKNOWN: u32 = ImageFormat::Unknown as u32;
+    let mut changed = Vec::new();
+    for global in module.section(Section::Globals) {
+        if let (Op::TypeImage, &[sampled_type, dimension, depth, arrayed, samples, STORAGE, UNKNOWN]) =
+            global.parts()
+        {
+            let format = widest_format(module.scalar_type(sampled_type).unwrap_or(Scalar::F32)) as u32;
+            changed
+                .push((global.handle, [sampled_type, dimension, depth, arrayed, samples, STORAGE, format]));
+        }
+    }
+    for (image_type, operands) in changed {
+        module.replace(image_type, Op::TypeImage, &operands);
+    }
 }
 
 fn widest_format(scalar: Scalar) -> ImageFormat {
@@ -85,170 +104,183 @@ fn widest_format(scalar: Scalar) -> ImageFormat {
     }
 }
 
-/// Errs towards "used", because it takes a literal for an id.
-fn used_ids(code: &[Inst]) -> HashSet<Id> {
-    let mut seen = HashSet::new();
-    let operands = code.iter().flat_map(|inst| match inst.op {
-        Op::CompositeExtract => &inst.operands[..3],
-        _ => &inst.operands[..],
-    });
-    operands.copied().filter(|id| !seen.insert(*id)).collect()
-}
-
-impl Lowering {
-    fn rewrite(
+impl TextureLowering<'_> {
+    fn lower_instruction(
         &mut self,
-        editor: &mut Editor,
-        inst: &Inst,
-        used: &HashSet<Id>,
-        resources: &Resources,
+        builder: &mut Builder,
+        instruction: Instruction,
     ) -> Result<Change, Unsupported> {
-        let origin = |image: &Id| self.origins.get(image).copied();
-        match inst.parts() {
-            (Op::Load | Op::CopyObject | Op::AccessChain, [_, id, source, ..]) => {
-                self.origins.extend(origin(source).map(|origin| (*id, origin)))
+        let Some(&first_operand) = instruction.operands.first() else { return Ok(Change::Keep) };
+        let origin = || self.origins.get(&first_operand).copied();
+        match instruction.op {
+            Op::Load | Op::CopyObject | Op::AccessChain => {
+                self.origins.extend(origin().map(|origin| (instruction.result, origin)));
+                Ok(Change::Keep)
             }
-            (Op::ImageWrite, [image, ..]) => _ = self.written.insert(origin(image)),
-            (Op::ImageRead, [_, _, image, ..]) => _ = self.read.insert(origin(image)),
-            (Op::ImageTexelPointer, &[_, id, pointer, coordinates, _]) => {
-                self.texel_pointers.insert(id, (pointer, coordinates));
-                return Ok(Change::Drop);
+            Op::ImageWrite => {
+                self.written.insert(origin());
+                Ok(Change::Keep)
             }
-            (op, [_, id, pointer, .., value])
-                if is_atomic(op)
-                    && let Some(&(pointer, coordinates)) = self.texel_pointers.get(pointer) =>
+            Op::ImageRead => {
+                self.read.insert(origin());
+                lower_fetch(builder, instruction)
+            }
+            Op::ImageFetch => lower_fetch(builder, instruction),
+            Op::ImageQuerySize | Op::ImageQuerySizeLod => lower_size_query(builder, instruction),
+            Op::ImageSampleImplicitLod | Op::ImageSampleExplicitLod => lower_sample(builder, instruction, 2),
+            Op::ImageSampleDrefImplicitLod
+            | Op::ImageSampleDrefExplicitLod
+            | Op::ImageGather
+            | Op::ImageDrefGather => lower_sample(builder, instruction, 3),
+            Op::ImageTexelPointer => Ok(Change::Remove),
+            op if is_atomic(op)
+                && let (Op::ImageTexelPointer, &[texture, coordinates, _]) =
+                    builder.parts_of(first_operand) =>
             {
-                let name = origin(&pointer).map_or("a texture".into(), |origin| {
-                    format!("the texture `{}`", resources[&origin].name)
-                });
-                if used.contains(id) || op == Op::AtomicCompareExchange || op == Op::AtomicExchange {
-                    return refuse(format!("an atomic on {name} that needs the old value"));
-                }
-                if !resources.contains_key(&pointer) {
-                    return refuse(format!("an atomic on {name}, which is passed on or in an array"));
-                }
-                self.read.insert(Some(pointer));
-                self.written.insert(Some(pointer));
-                return atomic(editor, op, pointer, [coordinates, *value]);
+                self.lower_atomic(builder, instruction, texture, coordinates)
             }
-            _ => {}
-        }
-        match inst.parts() {
-            (Op::ImageFetch | Op::ImageRead, _) => fetch(editor, inst),
-            (Op::ImageQuerySize | Op::ImageQuerySizeLod, _) => size(editor, inst),
-            (Op::ImageSampleImplicitLod | Op::ImageSampleExplicitLod, _) => sample(editor, inst, 4),
-            (
-                Op::ImageSampleDrefImplicitLod
-                | Op::ImageSampleDrefExplicitLod
-                | Op::ImageGather
-                | Op::ImageDrefGather,
-                _,
-            ) => sample(editor, inst, 5),
             _ => Ok(Change::Keep),
         }
     }
-}
 
-fn atomic(editor: &mut Editor, op: Op, variable: Id, arguments: [Id; 2]) -> Result<Change, Unsupported> {
-    let scalar = editor.shape_of(arguments[1])?.scalar;
-    if matches!(
-        (op, scalar.is_signed()),
-        (Op::AtomicSMin | Op::AtomicSMax, false) | (Op::AtomicUMin | Op::AtomicUMax, true)
-    ) {
-        return refuse("an atomic that compares a texture's texels with the other sign");
+    fn lower_atomic(
+        &mut self,
+        builder: &mut Builder,
+        atomic: Instruction,
+        texture: Id,
+        coordinates: Id,
+    ) -> Result<Change, Unsupported> {
+        let subject = match self.origins.get(&texture) {
+            Some(origin) => format!("the texture `{}`", self.resources[origin].name),
+            None => "a texture".into(),
+        };
+        if self.used_ids.contains(&atomic.result)
+            || matches!(atomic.op, Op::AtomicCompareExchange | Op::AtomicExchange)
+        {
+            return refuse(
+                format!("an atomic on {subject} that needs the old value"),
+                "keep the data in a buffer",
+            );
+        }
+        if !self.resources.contains_key(&texture) {
+            let construct = format!("an atomic on {subject}, which is passed on or in an array");
+            return refuse(construct, "declare the texture by itself, and name it in the atomic");
+        }
+        let &[_, _, _, value] = atomic.operands else {
+            return refuse(format!("this atomic on {subject}"), REPHRASE);
+        };
+        check_sign(builder, atomic)?;
+        self.read.insert(Some(texture));
+        self.written.insert(Some(texture));
+
+        let name =
+            format!("texture_atomic_{}", op_name(atomic.op).trim_start_matches("Atomic").to_lowercase());
+        let parameters = [("coordinates", builder.type_of(coordinates)), ("value", builder.type_of(value))];
+        let function = builder.add_function(&name, None, &parameters, |builder, parameters| {
+            let image = builder.emit(Op::Load, builder.pointee(texture), &[texture]);
+            builder.emit_statement(Op::ImageWrite, &[image, parameters[0], parameters[1]]);
+            Ok::<_, Unsupported>(None)
+        })?;
+        self.atomics.insert(name, atomic.op);
+        Ok(builder.call(function, &[coordinates, value]).into())
     }
-    let parameters = [("coordinates", editor.type_of(arguments[0])), ("value", editor.type_of(arguments[1]))];
-    let name = format!("{ATOMIC_PREFIX}{}", format!("{op:?}").trim_start_matches("Atomic").to_lowercase());
-    let function = editor.function(&name, None, &parameters, |editor, parameters| {
-        let image = editor.emit(Op::Load, editor.pointee(variable), &[variable]);
-        editor.put(Op::ImageWrite, &[image, parameters[0], parameters[1]]);
-        Ok(None)
-    })?;
-    Ok(editor.call(function, &arguments).into())
 }
 
-/// Each operand with its first value. Only gradients have two.
+/// Splits a mask and the values after it into each operand and its first value. Only gradients have two.
 fn image_operands(words: &[u32]) -> Vec<(ImageOperands, Id)> {
-    let Some((mask, mut values)) = words.split_first() else { return Vec::new() };
-    let mut take = |operand: ImageOperands| {
-        let first = values.first().copied().unwrap_or(0);
-        values = values.get(if operand == ImageOperands::GRAD { 2 } else { 1 }..).unwrap_or_default();
-        (operand, first)
-    };
-    (0..32)
-        .map(|bit| mask & 1 << bit)
-        .filter(|bit| *bit != 0)
-        .map(|bit| take(ImageOperands::from_bits_retain(bit)))
-        .collect()
+    let Some((&mask, values)) = words.split_first() else { return Vec::new() };
+    let mut values = values.iter().copied();
+    let mut operands = Vec::new();
+    for operand in ImageOperands::from_bits_retain(mask).iter() {
+        operands.push((operand, values.next().unwrap_or(NO_ID)));
+        if operand == ImageOperands::GRAD {
+            values.next();
+        }
+    }
+    operands
 }
 
-/// An offset is added to the coordinates.
-fn fetch(editor: &mut Editor, inst: &Inst) -> Result<Change, Unsupported> {
-    let (start, mut coordinates) = (&inst.operands[..3], inst.operands[3]);
+/// naga drops the offset of a `Load`, so it is added to the coordinates.
+fn lower_fetch(builder: &mut Builder, fetch: Instruction) -> Result<Change, Unsupported> {
+    let (image, mut coordinates) = (fetch.operands[0], fetch.operands[1]);
     let (mut mask, mut values) = (0, Vec::new());
-    for (operand, value) in image_operands(&inst.operands[4..]) {
+    for (operand, value) in image_operands(&fetch.operands[2..]) {
         match operand {
             ImageOperands::LOD | ImageOperands::SAMPLE => {
                 mask |= operand.bits();
                 values.push(value);
             }
             ImageOperands::OFFSET | ImageOperands::CONST_OFFSET => {
-                let shape = editor.shape_of(coordinates)?;
-                let mut offset = editor.cast(value, shape.scalar)?;
-                if editor.shape_of(offset)?.len < shape.len {
-                    let layer = editor.number(Shape { len: 1, ..shape }, 0);
-                    offset = editor.compute(Op::CompositeConstruct, shape, &[offset, layer]);
+                let vector = builder.number_type_of(coordinates)?;
+                let mut offset = builder.bitcast(value, vector.scalar)?;
+                if builder.number_type_of(offset)?.len < vector.len {
+                    let layer = builder.splat(vector.with_len(1), 0);
+                    offset = builder.compute(Op::CompositeConstruct, vector, &[offset, layer]);
                 }
-                coordinates = editor.compute(Op::IAdd, shape, &[coordinates, offset]);
+                coordinates = builder.compute(Op::IAdd, vector, &[coordinates, offset]);
             }
-            _ => return refuse("this form of `Load` on a texture"),
+            _ => return refuse("this form of `Load` on a texture", REPHRASE),
         }
     }
-    editor.put(inst.op, &[start, &[coordinates, mask], &values].concat());
-    Ok(Change::Drop)
+    Ok(builder.with_operands(fetch, &[&[image, coordinates, mask], &values[..]].concat()))
 }
 
-/// naga leaves out the number of layers. It is asked for as the number of samples, and put right later.
-fn size(editor: &mut Editor, inst: &Inst) -> Result<Change, Unsupported> {
-    let (shape, image) = (editor.shape_of(inst.operands[1])?, inst.operands[2]);
-    match editor.definition(editor.type_of(image)).1 {
-        [_, _, _, 1, 0, ..] => {}
-        [_, _, _, 1, ..] => return refuse("`GetDimensions` on a multisampled array"),
-        _ => return Ok(Change::Keep),
+/// naga leaves out the number of layers. It is asked for as the number of samples, which `repair` puts right.
+fn lower_size_query(builder: &mut Builder, query: Instruction) -> Result<Change, Unsupported> {
+    let (size, image) = (builder.number_type_of(query.result)?, query.operands[0]);
+    let (Op::TypeImage, &[_, _, _, 1, multisampled, ..]) = builder.parts_of(builder.type_of(image)) else {
+        return Ok(Change::Keep);
+    };
+    if multisampled != 0 {
+        return refuse("`GetDimensions` on a multisampled array", "pass the size in a constant buffer");
     }
-    let sides = editor.compute(inst.op, Shape { len: shape.len - 1, ..shape }, &inst.operands[2..]);
-    let layers = editor.compute(Op::ImageQuerySamples, Shape { len: 1, ..shape }, &[image]);
-    Ok(Change::Value(editor.compute(Op::CompositeConstruct, shape, &[sides, layers])))
+    let sides = builder.compute(query.op, size.with_len(size.len - 1), query.operands);
+    let layers = builder.compute(Op::ImageQuerySamples, size.with_len(1), &[image]);
+    Ok(Change::Replace(builder.compute(Op::CompositeConstruct, size, &[sides, layers])))
 }
 
-/// `fixed` operands come before the optional ones.
-fn sample(editor: &mut Editor, inst: &Inst, fixed: usize) -> Result<Change, Unsupported> {
-    let compares = matches!(inst.op, Op::ImageSampleDrefImplicitLod | Op::ImageSampleDrefExplicitLod);
-    for (operand, value) in image_operands(&inst.operands[fixed..]) {
+/// The optional image operands start at `mask_position`.
+fn lower_sample(
+    builder: &mut Builder,
+    sample: Instruction,
+    mask_position: usize,
+) -> Result<Change, Unsupported> {
+    let compares = matches!(sample.op, Op::ImageSampleDrefImplicitLod | Op::ImageSampleDrefExplicitLod);
+    for (operand, value) in image_operands(&sample.operands[mask_position..]) {
         match operand {
             ImageOperands::CONST_OFFSET => {}
-            ImageOperands::LOD if editor.constant(value) == Some(0) => {}
+            ImageOperands::LOD if builder.constant(value) == Some(0) => {}
             ImageOperands::LOD | ImageOperands::BIAS | ImageOperands::GRAD if !compares => {}
             ImageOperands::LOD | ImageOperands::BIAS | ImageOperands::GRAD => {
-                return refuse("a comparison sample with a level, a bias or gradients");
+                return refuse(
+                    "a comparison sample with a level, a bias or gradients",
+                    "use `SampleCmp` or `SampleCmpLevelZero`",
+                );
             }
-            ImageOperands::MIN_LOD => return refuse("a sample with a clamp on its level"),
-            _ => return refuse("a sample or a gather whose offset is not one constant"),
+            ImageOperands::MIN_LOD => {
+                return refuse("a sample with a clamp on its level", "set the least level in the sampler");
+            }
+            _ => {
+                return refuse(
+                    "a sample or a gather whose offset is not one constant",
+                    "add the offset to the coordinates",
+                );
+            }
         }
     }
-    // The nearest layer is meant, and naga would round down.
-    let image_type = editor.definition(editor.type_of(inst.operands[2])).1.first().copied().unwrap_or(0);
-    if editor.definition(image_type).1.get(3) != Some(&1) {
+    let (Op::TypeSampledImage, &[image_type]) = builder.parts_of(builder.type_of(sample.operands[0])) else {
         return Ok(Change::Keep);
-    }
-    let mut operands = inst.operands.clone();
-    let shape = editor.shape_of(operands[3])?;
-    let layer =
-        editor.compute(Op::CompositeExtract, Shape { len: 1, ..shape }, &[operands[3], shape.len - 1]);
-    let zero = editor.number(Shape { len: 1, ..shape }, 0);
-    let layer = editor.standard(GlslStd450Op::RoundEven, Shape { len: 1, ..shape }, &[layer]);
-    let layer = editor.standard(GlslStd450Op::FMax, Shape { len: 1, ..shape }, &[layer, zero]);
-    operands[3] = editor.compute(Op::CompositeInsert, shape, &[layer, operands[3], shape.len - 1]);
-    editor.put(inst.op, &operands);
-    Ok(Change::Drop)
+    };
+    let (Op::TypeImage, [_, _, _, 1, ..]) = builder.parts_of(image_type) else { return Ok(Change::Keep) };
+
+    // In an array the nearest layer is meant, and naga would round down.
+    let mut operands = sample.operands.to_vec();
+    let (coordinates, vector) = (operands[1], builder.number_type_of(operands[1])?);
+    let (component, last) = (vector.with_len(1), vector.len - 1);
+    let layer = builder.compute(Op::CompositeExtract, component, &[coordinates, last]);
+    let zero = builder.splat(component, 0);
+    let layer = builder.compute_glsl(GlslStd450Op::RoundEven, component, &[layer]);
+    let layer = builder.compute_glsl(GlslStd450Op::FMax, component, &[layer, zero]);
+    operands[1] = builder.compute(Op::CompositeInsert, vector, &[layer, coordinates, last]);
+    Ok(builder.with_operands(sample, &operands))
 }

@@ -1,93 +1,113 @@
 //! Brings a stage's inputs and outputs into the form that WGSL demands, at the same locations.
 
-use std::collections::HashMap;
+use std::slice;
 
 use ::spirv::{Decoration, Op, StorageClass};
+use rustc_hash::FxHashMap;
 
-use super::editor::{Change, Editor, Id, Inst};
-use super::layout::parts;
-use super::{Unsupported, refuse};
+use super::declarations::kind_and_values;
+use super::layout::{part_count, part_type};
+use super::{rewrite, variables};
 use crate::reflection::Stage;
+use crate::spirv::ir::{Builder, Change, Id, Module, NO_ID, Section};
+use crate::translate::refusal::{Unsupported, refuse};
 
-pub(super) fn lower(editor: &mut Editor, stage: Stage) -> Result<(), Unsupported> {
+pub(super) fn lower(module: &mut Module, stage: Stage) -> Result<(), Unsupported> {
     // `[[vk::index(0)]]` alone is not dual-source blending.
-    let is_index = |inst: &Inst| inst.op == Op::Decorate && inst.operands[1] == Decoration::Index as u32;
-    if editor.decorations.iter().filter(|inst| is_index(inst)).all(|inst| inst.operands[2..] == [0]) {
-        editor.decorations.retain(|inst| !is_index(inst));
+    let has_second_source =
+        module.global_variables().any(|id| module.decoration(id, Decoration::Index) > Some(0));
+    if !has_second_source {
+        module.retain(Section::Decorations, |_, decoration| {
+            kind_and_values(decoration).0 != Some(Decoration::Index)
+        });
     }
-    let located =
-        |inst: &Inst| Some((inst.defined(), editor.decoration(inst.defined(), None, Decoration::Location)?));
-    let varyings: Vec<(Id, u32)> =
-        editor.globals.iter().filter(|inst| inst.op == Op::Variable).filter_map(located).collect();
-    let mut split = HashMap::new();
-    for (whole, mut location) in varyings {
-        let is_input = editor.definition(whole).1.first() == Some(&(StorageClass::Input as u32));
-        let class = if is_input { StorageClass::Input } else { StorageClass::Output };
-        let leaves = leaves(editor, editor.pointee(whole));
+    // The variables that take the place of each matrix, array or struct.
+    let mut leaves_of = FxHashMap::default();
+    for varying in module.global_variables().collect::<Vec<_>>() {
+        let Some(location) = module.decoration(varying, Decoration::Location) else { continue };
+        let is_input = module.storage_class(varying) == Some(StorageClass::Input);
+        let mut leaf_types = Vec::new();
+        add_leaf_types(module, module.pointee(varying), &mut leaf_types);
         let is_between_stages = is_input == (stage == Stage::Fragment);
-        if is_between_stages
-            && leaves.iter().any(|ty| editor.shape(*ty).is_some_and(|shape| !shape.scalar.is_float()))
-        {
-            editor.decorate(whole, Decoration::Flat, &[]);
+        let has_integers =
+            leaf_types.iter().any(|ty| module.number_type(*ty).is_some_and(|leaf| !leaf.scalar.is_float()));
+        if is_between_stages && has_integers {
+            module.set_decoration(varying, Decoration::Flat, &[]);
         }
-        if editor.shape(editor.pointee(whole)).is_some() {
-            continue;
+        if module.number_type(module.pointee(varying)).is_none() {
+            let class = if is_input { StorageClass::Input } else { StorageClass::Output };
+            leaves_of.insert(varying, split(module, varying, class, location, &leaf_types));
         }
-        let variable = |ty: Id| {
-            let id = editor.clone_variable(whole, class, ty);
-            editor.decorate(id, Decoration::Location, &[location]);
-            location += 1;
-            id
-        };
-        let variables: Vec<Id> = leaves.into_iter().map(variable).collect();
-        for entry in editor.head.iter_mut().filter(|inst| inst.op == Op::EntryPoint) {
-            let at = entry.operands.iter().rposition(|id| *id == whole);
-            at.into_iter().for_each(|at| drop(entry.operands.splice(at..=at, variables.iter().copied())));
-        }
-        editor.remove(whole);
-        split.insert(whole, variables);
     }
-    if split.is_empty() {
+    if leaves_of.is_empty() {
         return Ok(());
     }
-    editor.rewrite(|editor, inst| match inst.parts() {
-        (Op::Load, [ty, _, whole, ..]) if let Some(variables) = split.get(whole) => {
-            Ok(Change::Value(load(editor, *ty, &mut variables.iter())))
+    rewrite(module, |builder, instruction| match instruction.parts() {
+        (Op::Load, [whole, ..]) if let Some(leaves) = leaves_of.get(whole) => {
+            Ok(Change::Replace(load(builder, instruction.ty, &mut leaves.iter())))
         }
-        (Op::Store, [whole, value, ..]) if let Some(variables) = split.get(whole) => {
-            store(editor, *value, &mut variables.iter());
-            Ok(Change::Drop)
+        (Op::Store, [whole, value, ..]) if let Some(leaves) = leaves_of.get(whole) => {
+            store(builder, *value, &mut leaves.iter());
+            Ok(Change::Remove)
         }
-        (Op::AccessChain, [_, _, whole, ..]) if split.contains_key(whole) => {
-            refuse("an index into a stage's input or output")
+        (Op::AccessChain, [whole, ..]) if leaves_of.contains_key(whole) => {
+            refuse("an index into a stage's input or output", "give each element a semantic of its own")
         }
         _ => Ok(Change::Keep),
     })
 }
 
-/// The numbers and vectors in a type. Each takes a location.
-fn leaves(editor: &Editor, ty: Id) -> Vec<Id> {
-    match editor.shape(ty) {
-        Some(_) => vec![ty],
-        None => parts(editor, ty).into_iter().flat_map(|part| leaves(editor, part)).collect(),
+/// A type's leaves are the scalars and vectors in it. Each takes a location.
+fn add_leaf_types(module: &Module, ty: Id, leaf_types: &mut Vec<Id>) {
+    if module.number_type(ty).is_some() {
+        return leaf_types.push(ty);
+    }
+    for index in 0..part_count(module, ty) {
+        add_leaf_types(module, part_type(module, ty, index), leaf_types);
     }
 }
 
-fn load(editor: &mut Editor, ty: Id, variables: &mut std::slice::Iter<Id>) -> Id {
-    if editor.shape(ty).is_some() {
-        return editor.emit(Op::Load, ty, variables.next().copied().as_slice());
+/// Replaces a varying by a variable for each of its leaves, and gives those.
+fn split(
+    module: &mut Module,
+    whole: Id,
+    class: StorageClass,
+    first_location: u32,
+    leaf_types: &[Id],
+) -> Vec<Id> {
+    let mut leaves = Vec::new();
+    for (index, &ty) in (0..).zip(leaf_types) {
+        let leaf = variables::declare_like(module, whole, class, ty);
+        module.set_decoration(leaf, Decoration::Location, &[first_location.saturating_add(index)]);
+        leaves.push(leaf);
     }
-    let parts: Vec<Id> = parts(editor, ty).into_iter().map(|part| load(editor, part, variables)).collect();
-    editor.emit(Op::CompositeConstruct, ty, &parts)
+    module.edit_interfaces(|_, interface| {
+        if let Some(position) = interface.iter().position(|variable| *variable == whole) {
+            interface.splice(position..=position, leaves.iter().copied());
+        }
+    });
+    module.remove_globals(|id| id == whole);
+    leaves
 }
 
-fn store(editor: &mut Editor, value: Id, variables: &mut std::slice::Iter<Id>) {
-    let ty = editor.type_of(value);
-    if editor.shape(ty).is_some() {
-        return variables.next().into_iter().for_each(|variable| editor.put(Op::Store, &[*variable, value]));
+fn load(builder: &mut Builder, ty: Id, leaves: &mut slice::Iter<Id>) -> Id {
+    if builder.number_type(ty).is_some() {
+        return builder.emit(Op::Load, ty, &[*leaves.next().unwrap_or(&NO_ID)]);
     }
-    for (index, part) in (0..).zip(parts(editor, ty)) {
-        let part = editor.emit(Op::CompositeExtract, part, &[value, index]);
-        store(editor, part, variables);
+    let mut parts = Vec::new();
+    for index in 0..part_count(builder, ty) {
+        parts.push(load(builder, part_type(builder, ty, index), leaves));
+    }
+    builder.emit(Op::CompositeConstruct, ty, &parts)
+}
+
+fn store(builder: &mut Builder, value: Id, leaves: &mut slice::Iter<Id>) {
+    let ty = builder.type_of(value);
+    if builder.number_type(ty).is_some() {
+        return builder.emit_statement(Op::Store, &[*leaves.next().unwrap_or(&NO_ID), value]);
+    }
+    for index in 0..part_count(builder, ty) {
+        let part = builder.emit(Op::CompositeExtract, part_type(builder, ty, index), &[value, index]);
+        store(builder, part, leaves);
     }
 }

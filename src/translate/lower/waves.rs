@@ -1,46 +1,38 @@
 //! Builds the wave intrinsics that naga lacks from those that it has.
 
-use std::collections::HashMap;
-
 use ::spirv::{GroupOperation, Op};
 
-use super::Unsupported;
-use super::editor::{Change, Editor, Id, UINT};
+use super::{Unsupported, rewrite};
+use crate::spirv::ir::{Change, Module, NumberType};
 
-pub(super) fn lower(editor: &mut Editor) -> Result<(), Unsupported> {
-    let mut predicates: HashMap<Id, Id> = HashMap::new();
-    editor.rewrite(|editor, inst| {
-        let value = match inst.parts() {
-            (Op::GroupNonUniformBallot, &[_, id, _, predicate]) => {
-                predicates.insert(id, predicate);
-                return Ok(Change::Keep);
-            }
-            (Op::GroupNonUniformBallotBitCount, &[ty, _, scope, operation, ballot])
-                if let Some(&predicate) = predicates.get(&ballot) =>
+pub(super) fn lower(module: &mut Module) -> Result<(), Unsupported> {
+    rewrite(module, |builder, instruction| {
+        let ty = instruction.ty;
+        let value = match instruction.parts() {
+            (Op::GroupNonUniformBallotBitCount, &[scope, operation, ballot])
+                if let (Op::GroupNonUniformBallot, &[_, predicate]) = builder.parts_of(ballot) =>
             {
-                let operands = [predicate, editor.uint(1), editor.uint(0)];
-                let count = editor.compute(Op::Select, UINT, &operands);
-                editor.emit(Op::GroupNonUniformIAdd, ty, &[scope, operation, count])
+                let operands = [predicate, builder.uint(1), builder.uint(0)];
+                let count = builder.compute(Op::Select, NumberType::UINT, &operands);
+                builder.emit(Op::GroupNonUniformIAdd, ty, &[scope, operation, count])
             }
-            (Op::GroupNonUniformElect, &[ty, _, scope]) => {
-                let (one, zero) = (editor.uint(1), editor.uint(0));
-                let before = editor.compute(
-                    Op::GroupNonUniformIAdd,
-                    UINT,
-                    &[scope, GroupOperation::ExclusiveScan as u32, one],
-                );
-                editor.emit(Op::IEqual, ty, &[before, zero])
+            (Op::GroupNonUniformElect, &[scope]) => {
+                let operands = [scope, GroupOperation::ExclusiveScan as u32, builder.uint(1)];
+                let zero = builder.uint(0);
+                let lanes_before = builder.compute(Op::GroupNonUniformIAdd, NumberType::UINT, &operands);
+                builder.emit(Op::IEqual, ty, &[lanes_before, zero])
             }
-            (Op::GroupNonUniformAllEqual, &[ty, _, scope, value]) if editor.shape_of(value)?.len == 1 => {
+            (Op::GroupNonUniformAllEqual, &[scope, value])
+                if let NumberType { scalar, len: 1 } = builder.number_type_of(value)? =>
+            {
                 let first =
-                    editor.emit(Op::GroupNonUniformBroadcastFirst, editor.type_of(value), &[scope, value]);
-                let equals =
-                    if editor.shape_of(value)?.scalar.is_float() { Op::FOrdEqual } else { Op::IEqual };
-                let is_equal = editor.emit(equals, ty, &[value, first]);
-                editor.emit(Op::GroupNonUniformAll, ty, &[scope, is_equal])
+                    builder.emit(Op::GroupNonUniformBroadcastFirst, builder.type_of(value), &[scope, value]);
+                let equals = if scalar.is_float() { Op::FOrdEqual } else { Op::IEqual };
+                let is_equal = builder.emit(equals, ty, &[value, first]);
+                builder.emit(Op::GroupNonUniformAll, ty, &[scope, is_equal])
             }
             _ => return Ok(Change::Keep),
         };
-        Ok(Change::Value(value))
+        Ok(Change::Replace(value))
     })
 }

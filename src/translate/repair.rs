@@ -2,32 +2,39 @@
 
 use std::collections::HashMap;
 
+use ::spirv::Op;
 use naga::{
     AtomicFunction, BinaryOperator, Block, Expression, Function, Handle, ImageClass, ImageQuery,
     LocalVariable, Module, PredeclaredType, Range, Span, Statement, StorageAccess, TypeInner,
 };
 
-use crate::translate::lower::ATOMIC_PREFIX;
+use super::lower::TextureAtomics;
+use super::refusal::{Unsupported, in_naga};
+use super::statements::visit_mut;
 
-pub(super) fn mend(module: &mut Module) {
+pub(super) fn repair(module: &mut Module, texture_atomics: &TextureAtomics) -> Result<(), Unsupported> {
     let mut functions = module.functions.take();
     for (_, function) in functions.iter_mut() {
         let mut body = std::mem::take(&mut function.body);
-        visit(&mut body, &mut |statement| {
+        let atomic = function.name.as_ref().and_then(|name| texture_atomics.get(name));
+        visit_mut(&mut body, &mut |statement| {
             end_cases(statement);
             retry_weak_exchange(statement, function, module);
-            restore_texture_atomic(statement, function, module);
+            if let Some(&op) = atomic {
+                restore_texture_atomic(statement, op, function, module);
+            }
         });
         function.body = body;
         restore_layer_queries(function, module);
     }
     module.functions = functions;
-    declare_result_types(module);
+    declare_result_types(module)?;
     unwrap_compute_entry(module);
+    Ok(())
 }
 
 /// naga has types of its own for the results of `modf` and `frexp`, and forgets to declare them.
-fn declare_result_types(module: &mut Module) {
+fn declare_result_types(module: &mut Module) -> Result<(), Unsupported> {
     let own_type = |(_, ty): (_, &naga::Type)| {
         let TypeInner::Struct { members, .. } = &ty.inner else { return None };
         let (size, scalar) = module.types[members.first()?.ty].inner.vector_size_and_scalar()?;
@@ -38,32 +45,17 @@ fn declare_result_types(module: &mut Module) {
         }
     };
     for ty in module.types.iter().filter_map(own_type).collect::<Vec<_>>() {
-        module.generate_predeclared_type(ty);
+        in_naga(|| module.generate_predeclared_type(ty))?;
     }
-}
-
-fn visit(block: &mut Block, change: &mut impl FnMut(&mut Statement)) {
-    for statement in block.iter_mut() {
-        match statement {
-            Statement::Block(inner) => visit(inner, change),
-            Statement::If { accept: first, reject: second, .. }
-            | Statement::Loop { body: first, continuing: second, .. } => {
-                visit(first, change);
-                visit(second, change);
-            }
-            Statement::Switch { cases, .. } => {
-                cases.iter_mut().for_each(|case| visit(&mut case.body, change))
-            }
-            _ => {}
-        }
-        change(statement);
-    }
+    Ok(())
 }
 
 /// No case falls through after lowering, but naga thinks so of one that ends in an `if`.
 fn end_cases(statement: &mut Statement) {
     if let Statement::Switch { cases, .. } = statement {
-        cases.iter_mut().for_each(|case| case.fall_through &= case.body.is_empty());
+        for case in cases {
+            case.fall_through &= case.body.is_empty();
+        }
     }
 }
 
@@ -105,16 +97,17 @@ fn retry_weak_exchange(statement: &mut Statement, function: &mut Function, modul
     *statement = Statement::Loop { body: body.into(), continuing: Block::new(), break_if: None };
 }
 
-fn restore_texture_atomic(statement: &mut Statement, function: &Function, module: &mut Module) {
+/// The lowering spells an atomic on a texture as a write, in a function of its own.
+fn restore_texture_atomic(statement: &mut Statement, op: Op, function: &Function, module: &mut Module) {
     let Statement::ImageStore { image, coordinate, array_index, value } = *statement else { return };
-    let fun = match function.name.as_deref().and_then(|name| name.strip_prefix(ATOMIC_PREFIX)) {
-        Some("iadd") => AtomicFunction::Add,
-        Some("isub") => AtomicFunction::Subtract,
-        Some("smin" | "umin") => AtomicFunction::Min,
-        Some("smax" | "umax") => AtomicFunction::Max,
-        Some("and") => AtomicFunction::And,
-        Some("or") => AtomicFunction::InclusiveOr,
-        Some("xor") => AtomicFunction::ExclusiveOr,
+    let fun = match op {
+        Op::AtomicIAdd => AtomicFunction::Add,
+        Op::AtomicISub => AtomicFunction::Subtract,
+        Op::AtomicSMin | Op::AtomicUMin => AtomicFunction::Min,
+        Op::AtomicSMax | Op::AtomicUMax => AtomicFunction::Max,
+        Op::AtomicAnd => AtomicFunction::And,
+        Op::AtomicOr => AtomicFunction::InclusiveOr,
+        Op::AtomicXor => AtomicFunction::ExclusiveOr,
         _ => return,
     };
     let (&Expression::Splat { value, .. }, &Expression::GlobalVariable(texture)) =
@@ -133,7 +126,7 @@ fn restore_texture_atomic(statement: &mut Statement, function: &Function, module
 /// The lowering asks an array of layers for its samples, since naga reads no query for layers.
 fn restore_layer_queries(function: &mut Function, module: &Module) {
     let is_layered = |function: &Function, image| {
-        let Some(variable) = root(function, image) else { return false };
+        let Some(variable) = root_variable(function, image) else { return false };
         let mut ty = &module.types[module.global_variables[variable].ty].inner;
         if let TypeInner::BindingArray { base, .. } = ty {
             ty = &module.types[*base].inner;
@@ -152,10 +145,12 @@ fn restore_layer_queries(function: &mut Function, module: &Module) {
 }
 
 /// The global variable that a pointer leads into.
-fn root(function: &Function, pointer: Handle<Expression>) -> Option<Handle<naga::GlobalVariable>> {
+fn root_variable(function: &Function, pointer: Handle<Expression>) -> Option<Handle<naga::GlobalVariable>> {
     match function.expressions[pointer] {
         Expression::GlobalVariable(variable) => Some(variable),
-        Expression::Access { base, .. } | Expression::AccessIndex { base, .. } => root(function, base),
+        Expression::Access { base, .. } | Expression::AccessIndex { base, .. } => {
+            root_variable(function, base)
+        }
         _ => None,
     }
 }
@@ -171,20 +166,21 @@ fn unwrap_compute_entry(module: &mut Module) {
         return;
     };
     let stored = wrapper.body.iter().filter_map(|statement| match statement {
-        Statement::Store { pointer, .. } => root(wrapper, *pointer),
+        Statement::Store { pointer, .. } => root_variable(wrapper, *pointer),
         _ => None,
     });
     let arguments: HashMap<_, u32> = stored.zip(0..).collect();
-    let loads_of_inputs = |function: &Function| -> Vec<_> {
-        let load = |(handle, expression): (Handle<Expression>, &Expression)| match *expression {
-            Expression::Load { pointer } => Some((
-                handle,
-                pointer,
-                root(function, pointer).filter(|input| arguments.contains_key(input))?,
-            )),
-            _ => None,
-        };
-        function.expressions.iter().filter_map(load).collect()
+    let loads_of_inputs = |function: &Function| {
+        let mut loads = Vec::new();
+        for (load, expression) in function.expressions.iter() {
+            if let Expression::Load { pointer } = *expression
+                && let Some(input) =
+                    root_variable(function, pointer).filter(|input| arguments.contains_key(input))
+            {
+                loads.push((load, pointer, input));
+            }
+        }
+        loads
     };
     let is_shared = module
         .functions
