@@ -13,12 +13,7 @@ fn main() {
     let scratch = tempfile::tempdir().unwrap();
     let command = |arguments: &[&str]| {
         let mut command = hlslkit(arguments);
-        command
-            .current_dir(ROOT)
-            .arg("--cache-dir")
-            .arg(scratch.path().join("cache"))
-            .arg("--out")
-            .arg(scratch.path().join("out"));
+        command.current_dir(ROOT).arg("--cache-dir").arg(scratch.path().join("cache"));
         command.env("MESA_SHADER_CACHE_DISABLE", "true").env("__GL_SHADER_DISK_CACHE", "0");
         command
     };
@@ -34,15 +29,18 @@ fn main() {
         let together =
             median((0..3).map(|_| seconds(|| drop(output(command(&["validate"]).args(option))))).collect())
                 / cases;
-        let one_case = |one: &&serde_json::Value| {
-            let terms =
-                one["values"].as_object().unwrap().iter().map(|(name, value)| format!("{name} == {value}"));
+        let run_one_case = |permutation: &&serde_json::Value| {
+            let terms = permutation["values"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(|(name, value)| format!("{name} == {value}"));
             let condition = terms.collect::<Vec<_>>().join(" && ");
             // With no choices a generator makes its smallest case, which favours the baseline.
             output(
                 command(&[
                     "validate",
-                    one["shader"].as_str().unwrap(),
+                    permutation["shader"].as_str().unwrap(),
                     "--where",
                     &condition,
                     "--case",
@@ -52,7 +50,7 @@ fn main() {
                 .args(option),
             );
         };
-        let apart = seconds(|| on_every_core(&sample, one_case)) / sample.len() as f64;
+        let apart = seconds(|| on_every_core(&sample, run_one_case)) / sample.len() as f64;
         println!(
             "| {layer} | {cases} | {:.1} ms a case | {:.2} ms a case | {:.0}× |",
             apart * 1e3,

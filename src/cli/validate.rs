@@ -1,16 +1,19 @@
 //! `hlslkit validate`
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::console::{self, Progress};
 use super::options::{Common, Share};
 use super::{CliError, Verdict};
+use crate::Digest;
 use crate::build::{Build, Options, Output};
 use crate::diagnostic::counted;
-use crate::harness::{self, Report, Status};
+use crate::files::{self, OutputGuard, shown};
+use crate::harness::{self, Report, Status, VerdictCache};
 use crate::manifest::{Manifest, Shader};
+use crate::pack::Shard;
 use crate::report::{json, junit, validation};
 
 #[derive(clap::Args)]
@@ -35,9 +38,12 @@ pub(super) struct Checks {
     /// Generate many more cases, and sizes past 2^24 elements and 65,535 groups
     #[arg(long)]
     thorough: bool,
-    /// Fail a permutation that has no case
+    /// Fail a permutation that has no case which compares a result
     #[arg(long)]
     require_cases: bool,
+    /// Skip a case that the device cannot run, which would otherwise fail
+    #[arg(long)]
+    allow_skips: bool,
     /// Run each permutation's translation, parsed again and turned into SPIR-V
     #[arg(long, value_name = "TARGET", value_parser = ["wgsl"])]
     via: Option<String>,
@@ -58,11 +64,15 @@ pub(super) struct Checks {
 impl Checks {
     pub(super) fn options<'a>(&self, common: &Common) -> harness::Options<'a> {
         let mut options = harness::Options::default();
-        (options.device, options.case, options.dump) =
-            (common.device.choice(), self.case.clone(), self.dump.clone());
-        (options.is_thorough, options.requires_cases, options.seed) =
-            (self.thorough, self.require_cases, self.seed);
-        (options.device.without_layer, options.via_wgsl) = (self.no_layer, self.via.is_some());
+        options.device = common.device.choice();
+        options.device.without_layer = self.no_layer;
+        options.is_thorough = self.thorough;
+        options.requires_cases = self.require_cases;
+        options.allows_skips = self.allow_skips;
+        options.via_wgsl = self.via.is_some();
+        options.case = self.case.clone();
+        options.seed = self.seed;
+        options.dump = self.dump.clone();
         options
     }
 
@@ -72,22 +82,29 @@ impl Checks {
         command: &str,
     ) -> impl Fn(&Shader, u32, Option<&str>) -> String {
         move |shader, id, case| {
-            let (seed, device) = (
-                Some(self.seed).filter(|seed| *seed != 0).map(|seed| seed.to_string()),
-                common.device.choice().name,
-            );
-            let valued = [
-                ("--case", case),
-                ("--seed", seed.as_deref()),
-                ("--device", device.as_deref()),
-                ("--via", self.via.as_deref()),
-            ];
-            let valued = valued.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?)));
-            let flags =
-                [("--thorough", self.thorough), ("--require-cases", self.require_cases && case.is_none())];
-            let flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name.into());
-            common.replay(command, shader, id, &valued.chain(flags).collect::<Vec<_>>())
+            let mut words = Vec::new();
+            for (option, value) in [
+                ("--case", case.map(String::from)),
+                ("--seed", (self.seed != 0).then(|| self.seed.to_string())),
+                ("--device", common.device.choice().name),
+                ("--via", self.via.clone()),
+            ] {
+                words.extend(value.map(|value| format!("{option}={value}")));
+            }
+            for (flag, is_set) in [
+                ("--thorough", self.thorough),
+                ("--require-cases", self.require_cases && case.is_none()),
+                ("--allow-skips", self.allow_skips),
+            ] {
+                words.extend(is_set.then(|| flag.into()));
+            }
+            common.replay(command, shader, id, &words)
         }
+    }
+
+    /// Refuses a `--junit` that would replace one of the guard's inputs or outputs.
+    pub(super) fn add_outputs(&self, guard: &mut OutputGuard) -> Result<(), CliError> {
+        Ok(guard.add_output("--junit", self.junit.as_deref())?)
     }
 
     /// Prints the diagnostics, and writes the JUnit file.
@@ -101,19 +118,50 @@ impl Checks {
         super::build::diagnose(common, manifest, &report.build);
         console::diagnose_all(validation::diagnostics(manifest, report, replay));
         let Some(path) = &self.junit else { return Ok(()) };
-        Ok(crate::files::write_if_changed(
-            path,
-            junit::junit(manifest, report, replay).map_err(CliError::machine)?.as_bytes(),
-        )?)
+        let mut guard = common.guard(manifest)?;
+        guard.add_inputs("a file that the build reads", &report.build.dependencies.files)?;
+        guard.add_inputs("a file that a case reads", &report.inputs.files)?;
+        self.add_outputs(&mut guard)?;
+        let xml = junit::junit(manifest, report, replay).map_err(CliError::machine)?;
+        Ok(files::write_if_changed(path, xml.as_bytes())?)
     }
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let manifest = args.common.load()?;
-    let output = Some(Output::new(args.common.out(&manifest)));
-    let options = Options { output, shard: args.share.shard, ..args.common.options() };
-    validate_and_print(&args.common, &args.checks, &manifest, &options, args.json, None)
-        .map(|(_, verdict)| verdict)
+    let options = Options { shard: args.share.shard, ..args.common.options() };
+    let report = validate_and_print(&args.common, &args.checks, &manifest, &options, args.json, None)?;
+    if let Some(shard) = args.share.shard {
+        write_shard_pack(&args.common.out(&manifest), shard, &report.build)?;
+    }
+    Ok(Verdict::failed_if(report.count(Status::Failed) > 0))
+}
+
+/// Writes a shard's pack for `merge`, unless `build` has written one.
+///
+/// A file beside the pack holds its hash, by which a later validation knows that it may replace the pack.
+fn write_shard_pack(folder: &Path, shard: Shard, build: &Build) -> Result<(), CliError> {
+    let path = Output::new(folder).pack_path(false, Some(shard));
+    let record = path.with_extension("validated");
+    let mut bytes = Vec::new();
+    build.pack.write(&mut bytes).map_err(CliError::machine)?;
+    if let Ok(existing) = std::fs::read(&path)
+        && !files::read_text(&record).is_ok_and(|hash| hash == Digest::of(&existing).to_string())
+    {
+        if existing != bytes {
+            console::say(format_args!(
+                "Left {} as `build` wrote it; it is not the pack that was validated",
+                shown(&path)
+            ));
+        }
+        return Ok(files::remove(&record)?);
+    }
+    if !build.failures.is_empty() {
+        files::remove(&path)?;
+        return Ok(files::remove(&record)?);
+    }
+    files::write_if_changed(&path, &bytes)?;
+    Ok(files::write_if_changed(&record, Digest::of(&bytes).to_string().as_bytes())?)
 }
 
 pub(super) fn validate_and_print(
@@ -122,11 +170,12 @@ pub(super) fn validate_and_print(
     manifest: &Manifest,
     build_options: &Options,
     as_json: bool,
-    memory: Option<&harness::Memory>,
-) -> Result<(Build, Verdict), CliError> {
+    verdict_cache: Option<&VerdictCache>,
+) -> Result<Report, CliError> {
     let start = Instant::now();
+    checks.add_outputs(&mut common.guard(manifest)?)?;
     let mut options = checks.options(common);
-    options.memory = memory;
+    options.verdict_cache = verdict_cache;
     let progress = Progress::default();
     let report = harness::validate(manifest, build_options, &options, &|event| progress.observe(event));
     drop(progress);
@@ -137,8 +186,7 @@ pub(super) fn validate_and_print(
         true => console::print_json(&json::validation(manifest, &report, &replay))?,
         false => console::print(|out| writeln!(out, "{}", summary(&report, start)))?,
     }
-    let verdict = Verdict::failed_if(report.count(Status::Failed) > 0);
-    Ok((report.build, verdict))
+    Ok(report)
 }
 
 fn summary(report: &Report, start: Instant) -> String {

@@ -3,23 +3,23 @@
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 
-use super::device::{Device, Memory, Owned};
+use super::device::{Device, DeviceMemory, Owned};
 use super::limits::within;
-use super::{Format, Refusal};
+use super::{Refusal, TexelFormat};
 
-pub(super) struct Buffer<'a> {
+pub(super) struct DeviceBuffer<'a> {
     pub(super) view: Option<Owned<'a, vk::BufferView>>,
     pub(super) raw: Owned<'a, vk::Buffer>,
-    memory: Memory<'a>,
+    memory: DeviceMemory<'a>,
 }
 
-impl<'a> Buffer<'a> {
+impl<'a> DeviceBuffer<'a> {
     pub(super) fn new(
         device: &'a Device,
         size: usize,
         usage: vk::BufferUsageFlags,
         location: MemoryLocation,
-        format: Option<Format>,
+        format: Option<TexelFormat>,
     ) -> Result<Self, Refusal> {
         let usage = usage | vk::BufferUsageFlags::TRANSFER_SRC | vk::BufferUsageFlags::TRANSFER_DST;
         // lavapipe compiles a pipeline anew for each pattern of sizes that are powers of two.
@@ -53,6 +53,11 @@ impl<'a> Buffer<'a> {
                 memory,
             })
         }
+    }
+
+    /// A buffer that the host can read and write.
+    pub(super) fn staging(device: &'a Device, size: usize) -> Result<Self, Refusal> {
+        Self::new(device, size, Default::default(), MemoryLocation::GpuToCpu, None)
     }
 
     pub(super) fn mapped(&mut self) -> Result<&mut [u8], Refusal> {

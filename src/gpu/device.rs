@@ -1,7 +1,6 @@
 //! The logical device: its queue, its memory, and the ownership of its objects.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
 
 use ash::vk;
 use gpu_allocator::MemoryLocation;
@@ -9,16 +8,16 @@ use gpu_allocator::vulkan::{
     Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
 };
 
+use super::features::{self, Features};
 use super::instance::{self, NEWEST, unavailable};
-use super::{DeviceChoice, DeviceError, DeviceInfo, Refusal, features};
+use super::{DeviceChoice, DeviceError, DeviceInfo, Refusal};
 
 pub(super) struct Device {
     pub(super) raw: ash::Device,
     pub(super) info: DeviceInfo,
     pub(super) limits: vk::PhysicalDeviceLimits,
     pub(super) max_allocation_bytes: u64,
-    /// SPIR-V capabilities and extensions.
-    pub(super) allowed: HashSet<String>,
+    pub(super) features: Features,
     pub(super) timestamp_bits: u32,
     pub(super) statistics: Option<ash::khr::pipeline_executable_properties::Device>,
     instance: ash::Instance,
@@ -28,7 +27,7 @@ pub(super) struct Device {
     allocator: RefCell<Allocator>,
 }
 
-/// Destroys a Vulkan object when dropped. No submission outlives [`Device::submit`], so none is then in use.
+/// Destroys a Vulkan object when dropped. No submission outlives [`Device::submit`], so the object is idle by then.
 pub(super) struct Owned<'a, T: Copy> {
     pub(super) handle: T,
     device: &'a Device,
@@ -44,12 +43,12 @@ impl<T: Copy> Drop for Owned<'_, T> {
     }
 }
 
-pub(super) struct Memory<'a> {
+pub(super) struct DeviceMemory<'a> {
     pub(super) allocation: Allocation,
     device: &'a Device,
 }
 
-impl Drop for Memory<'_> {
+impl Drop for DeviceMemory<'_> {
     fn drop(&mut self) {
         let _ = self.device.allocator.borrow_mut().free(std::mem::take(&mut self.allocation));
     }
@@ -72,7 +71,7 @@ impl Device {
         };
         let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
         let family = family.ok_or_else(|| unavailable(format!("{} has no compute queue", info.name)))? as u32;
-        let (raw, allowed, has_statistics) =
+        let (raw, features) =
             features::create_device(&instance, physical, properties.api_version.min(NEWEST), family)
                 .map_err(unavailable)?;
         // SAFETY: the device was created with one queue of this family.
@@ -97,14 +96,14 @@ impl Device {
         });
         Ok(Self {
             timestamp_bits: families[family as usize].timestamp_valid_bits,
-            statistics: has_statistics
+            statistics: (features.statistics.pipeline_executable_info != vk::FALSE)
                 .then(|| ash::khr::pipeline_executable_properties::Device::new(&instance, &raw)),
             allocator: allocator.map_err(unavailable)?.into(),
             raw,
             info,
             limits: properties.limits,
             max_allocation_bytes: memory.max_memory_allocation_size,
-            allowed,
+            features,
             instance,
             physical,
             queue,
@@ -121,7 +120,7 @@ impl Device {
         requirements: vk::MemoryRequirements,
         location: MemoryLocation,
         linear: bool,
-    ) -> Result<Memory<'_>, Refusal> {
+    ) -> Result<DeviceMemory<'_>, Refusal> {
         let request = AllocationCreateDesc {
             name: "",
             requirements,
@@ -130,7 +129,7 @@ impl Device {
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         };
         let allocation = self.allocator.borrow_mut().allocate(&request);
-        Ok(Memory {
+        Ok(DeviceMemory {
             allocation: allocation.map_err(|error| {
                 Refusal::Failed(format!("cannot allocate {} bytes: {error}", requirements.size))
             })?,
@@ -176,15 +175,15 @@ impl Device {
         let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
         // SAFETY: the pipeline was created to capture statistics, and the union is read as its format says.
         unsafe {
-            let all = self.statistics.as_ref()?.get_pipeline_executable_statistics(&info).ok()?;
-            let is_count = |one: &&vk::PipelineExecutableStatisticKHR| {
-                one.name_as_c_str()
-                    .is_ok_and(|name| [c"Register Count", c"VGPRs", c"numUsedVgprs"].contains(&name))
-            };
-            all.iter()
-                .find(is_count)
-                .filter(|one| one.format == vk::PipelineExecutableStatisticFormatKHR::UINT64)
-                .map(|one| one.value.u64)
+            for statistic in self.statistics.as_ref()?.get_pipeline_executable_statistics(&info).ok()? {
+                let name = statistic.name_as_c_str().unwrap_or_default();
+                if [c"Register Count", c"VGPRs", c"numUsedVgprs"].contains(&name)
+                    && statistic.format == vk::PipelineExecutableStatisticFormatKHR::UINT64
+                {
+                    return Some(statistic.value.u64);
+                }
+            }
+            None
         }
     }
 

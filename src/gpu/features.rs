@@ -1,205 +1,227 @@
-//! Turns on what a device offers to shaders, and says which SPIR-V capabilities that allows.
+//! Creates a device with every feature that a compute shader can need, and with no other.
 //!
-//! One device serves every module, so it gets them all, and each module is checked against the list.
+//! Features are asked for one structure at a time. No kind of robust access is enabled, because most
+//! programs run without it, and it would hide a stray access.
 
-use std::collections::HashSet;
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, c_void};
 
 use ash::{ext, google, khr, nv, vk};
 
-/// Each with the SPIR-V extension that it allows, if modules declare one.
-const EXTENSIONS: [(&CStr, &str); 11] = [
-    (khr::pipeline_executable_properties::NAME, ""),
-    (khr::portability_subset::NAME, ""),
-    (khr::shader_non_semantic_info::NAME, "SPV_KHR_non_semantic_info"),
-    (google::decorate_string::NAME, "SPV_GOOGLE_decorate_string"),
-    (google::hlsl_functionality1::NAME, "SPV_GOOGLE_hlsl_functionality1"),
-    (google::user_type::NAME, "SPV_GOOGLE_user_type"),
-    (khr::shader_clock::NAME, "SPV_KHR_shader_clock"),
-    (khr::shader_maximal_reconvergence::NAME, "SPV_KHR_maximal_reconvergence"),
-    (ext::shader_atomic_float::NAME, "SPV_EXT_shader_atomic_float_add"),
-    (ext::shader_image_atomic_int64::NAME, "SPV_EXT_shader_image_int64"),
-    (nv::compute_shader_derivatives::NAME, "SPV_NV_compute_shader_derivatives"),
-];
+pub(super) const EXT_SUBGROUP_PARTITIONED: &CStr = c"VK_EXT_shader_subgroup_partitioned";
+pub(super) const KHR_COMPUTE_SHADER_DERIVATIVES: &CStr = c"VK_KHR_compute_shader_derivatives";
+pub(super) const KHR_RELAXED_EXTENDED_INSTRUCTION: &CStr = c"VK_KHR_shader_relaxed_extended_instruction";
 
-/// SPIR-V extensions that are part of Vulkan 1.1, 1.2 and 1.3.
-const CORE_EXTENSIONS: [&str; 3] = [
-    "SPV_KHR_16bit_storage SPV_KHR_storage_buffer_storage_class SPV_KHR_variable_pointers SPV_KHR_device_group",
-    "SPV_KHR_8bit_storage SPV_KHR_float_controls SPV_KHR_vulkan_memory_model SPV_KHR_physical_storage_buffer SPV_EXT_descriptor_indexing",
-    "SPV_KHR_non_semantic_info SPV_KHR_integer_dot_product",
-];
+/// The extensions to enable where they are offered, each with the version of Vulkan that took it in, if any did.
+const EXTENSIONS: &[(&CStr, Option<u32>)] = {
+    const V1_1: Option<u32> = Some(vk::API_VERSION_1_1);
+    const V1_2: Option<u32> = Some(vk::API_VERSION_1_2);
+    const V1_3: Option<u32> = Some(vk::API_VERSION_1_3);
+    &[
+        (khr::_16bit_storage::NAME, V1_1),
+        (khr::multiview::NAME, V1_1),
+        (khr::shader_draw_parameters::NAME, V1_1),
+        (khr::variable_pointers::NAME, V1_1),
+        (khr::_8bit_storage::NAME, V1_2),
+        (khr::buffer_device_address::NAME, V1_2),
+        (khr::shader_atomic_int64::NAME, V1_2),
+        (khr::shader_float16_int8::NAME, V1_2),
+        (khr::shader_float_controls::NAME, V1_2),
+        (khr::shader_subgroup_extended_types::NAME, V1_2),
+        (khr::spirv_1_4::NAME, V1_2),
+        (khr::uniform_buffer_standard_layout::NAME, V1_2),
+        (khr::vulkan_memory_model::NAME, V1_2),
+        (ext::descriptor_indexing::NAME, V1_2),
+        (ext::scalar_block_layout::NAME, V1_2),
+        (ext::shader_viewport_index_layer::NAME, V1_2),
+        (khr::maintenance4::NAME, V1_3),
+        (khr::shader_integer_dot_product::NAME, V1_3),
+        (khr::shader_non_semantic_info::NAME, V1_3),
+        (khr::shader_terminate_invocation::NAME, V1_3),
+        (khr::zero_initialize_workgroup_memory::NAME, V1_3),
+        (ext::shader_demote_to_helper_invocation::NAME, V1_3),
+        (khr::acceleration_structure::NAME, None),
+        (khr::cooperative_matrix::NAME, None),
+        (khr::deferred_host_operations::NAME, None),
+        (khr::pipeline_executable_properties::NAME, None),
+        (khr::portability_subset::NAME, None),
+        (khr::ray_query::NAME, None),
+        (khr::shader_clock::NAME, None),
+        (khr::shader_expect_assume::NAME, None),
+        (khr::shader_float_controls2::NAME, None),
+        (khr::shader_maximal_reconvergence::NAME, None),
+        (khr::shader_quad_control::NAME, None),
+        (khr::shader_subgroup_rotate::NAME, None),
+        (KHR_COMPUTE_SHADER_DERIVATIVES, None),
+        (KHR_RELAXED_EXTENDED_INSTRUCTION, None),
+        (EXT_SUBGROUP_PARTITIONED, None),
+        (ext::shader_atomic_float::NAME, None),
+        (ext::shader_image_atomic_int64::NAME, None),
+        (google::decorate_string::NAME, None),
+        (google::hlsl_functionality1::NAME, None),
+        (google::user_type::NAME, None),
+        (nv::compute_shader_derivatives::NAME, None),
+        (nv::shader_subgroup_partitioned::NAME, None),
+    ]
+};
 
-#[derive(Default)]
-struct Features {
-    core: vk::PhysicalDeviceFeatures,
-    v11: vk::PhysicalDeviceVulkan11Features<'static>,
-    v12: vk::PhysicalDeviceVulkan12Features<'static>,
-    v13: vk::PhysicalDeviceVulkan13Features<'static>,
-    statistics: vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'static>,
-    clock: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
-    reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
-    atomic_float: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
-    image_int64: vk::PhysicalDeviceShaderImageAtomicInt64FeaturesEXT<'static>,
-    derivatives: vk::PhysicalDeviceComputeShaderDerivativesFeaturesNV<'static>,
+/// Declares [`Features`] with a field for each structure, and the extensions that bring the structure.
+macro_rules! features {
+    ($($field:ident: $structure:ty = $($extension:path)|+,)*) => {
+        /// What is enabled on a device. A structure that the device does not know is all false.
+        #[derive(Default)]
+        pub(super) struct Features {
+            pub(super) version: u32,
+            extensions: Vec<&'static CStr>,
+            pub(super) subgroup_operations: vk::SubgroupFeatureFlags,
+            pub(super) float_controls: vk::PhysicalDeviceFloatControlsProperties<'static>,
+            pub(super) core: vk::PhysicalDeviceFeatures,
+            $(pub(super) $field: $structure,)*
+        }
+
+        impl Features {
+            /// Links the structures that the device knows.
+            fn chain(&mut self) -> vk::PhysicalDeviceFeatures2<'_> {
+                let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
+                $(
+                    if $(self.extensions.contains(&$extension))||+ {
+                        self.$field.p_next = std::ptr::null_mut();
+                        chain = chain.push_next(&mut self.$field);
+                    }
+                )*
+                chain
+            }
+        }
+    };
 }
 
-/// The device, the capabilities and extensions that its modules may declare, and whether it gives statistics.
+features! {
+    storage16: vk::PhysicalDevice16BitStorageFeatures<'static> = khr::_16bit_storage::NAME,
+    multiview: vk::PhysicalDeviceMultiviewFeatures<'static> = khr::multiview::NAME,
+    draw_parameters: vk::PhysicalDeviceShaderDrawParametersFeatures<'static> = khr::shader_draw_parameters::NAME,
+    pointers: vk::PhysicalDeviceVariablePointersFeatures<'static> = khr::variable_pointers::NAME,
+    storage8: vk::PhysicalDevice8BitStorageFeatures<'static> = khr::_8bit_storage::NAME,
+    addresses: vk::PhysicalDeviceBufferDeviceAddressFeatures<'static> = khr::buffer_device_address::NAME,
+    int64_atomics: vk::PhysicalDeviceShaderAtomicInt64Features<'static> = khr::shader_atomic_int64::NAME,
+    small_types: vk::PhysicalDeviceShaderFloat16Int8Features<'static> = khr::shader_float16_int8::NAME,
+    subgroup_types: vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'static> = khr::shader_subgroup_extended_types::NAME,
+    standard_layout: vk::PhysicalDeviceUniformBufferStandardLayoutFeatures<'static> = khr::uniform_buffer_standard_layout::NAME,
+    memory_model: vk::PhysicalDeviceVulkanMemoryModelFeatures<'static> = khr::vulkan_memory_model::NAME,
+    indexing: vk::PhysicalDeviceDescriptorIndexingFeatures<'static> = ext::descriptor_indexing::NAME,
+    scalar_layout: vk::PhysicalDeviceScalarBlockLayoutFeatures<'static> = ext::scalar_block_layout::NAME,
+    maintenance4: vk::PhysicalDeviceMaintenance4Features<'static> = khr::maintenance4::NAME,
+    dot_product: vk::PhysicalDeviceShaderIntegerDotProductFeatures<'static> = khr::shader_integer_dot_product::NAME,
+    zeroed_memory: vk::PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures<'static> = khr::zero_initialize_workgroup_memory::NAME,
+    demote: vk::PhysicalDeviceShaderDemoteToHelperInvocationFeatures<'static> = ext::shader_demote_to_helper_invocation::NAME,
+    acceleration: vk::PhysicalDeviceAccelerationStructureFeaturesKHR<'static> = khr::acceleration_structure::NAME,
+    matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static> = khr::cooperative_matrix::NAME,
+    statistics: vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'static> = khr::pipeline_executable_properties::NAME,
+    ray_query: vk::PhysicalDeviceRayQueryFeaturesKHR<'static> = khr::ray_query::NAME,
+    clock: vk::PhysicalDeviceShaderClockFeaturesKHR<'static> = khr::shader_clock::NAME,
+    expect_assume: vk::PhysicalDeviceShaderExpectAssumeFeaturesKHR<'static> = khr::shader_expect_assume::NAME,
+    float_controls2: vk::PhysicalDeviceShaderFloatControls2FeaturesKHR<'static> = khr::shader_float_controls2::NAME,
+    reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static> = khr::shader_maximal_reconvergence::NAME,
+    quad_control: vk::PhysicalDeviceShaderQuadControlFeaturesKHR<'static> = khr::shader_quad_control::NAME,
+    rotate: vk::PhysicalDeviceShaderSubgroupRotateFeaturesKHR<'static> = khr::shader_subgroup_rotate::NAME,
+    relaxed_instructions: SingleFeature<1_000_558_000> = KHR_RELAXED_EXTENDED_INSTRUCTION,
+    partitioned: SingleFeature<1_000_662_000> = EXT_SUBGROUP_PARTITIONED,
+    float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static> = ext::shader_atomic_float::NAME,
+    image_int64: vk::PhysicalDeviceShaderImageAtomicInt64FeaturesEXT<'static> = ext::shader_image_atomic_int64::NAME,
+    // Khronos' extension took over NVIDIA's structure.
+    derivatives: vk::PhysicalDeviceComputeShaderDerivativesFeaturesNV<'static> = nv::compute_shader_derivatives::NAME | KHR_COMPUTE_SHADER_DERIVATIVES,
+}
+
+/// A structure with one feature that is newer than ash, by its `VkStructureType`.
+#[repr(C)]
+pub(super) struct SingleFeature<const TYPE: i32> {
+    structure_type: vk::StructureType,
+    p_next: *mut c_void,
+    is_enabled: vk::Bool32,
+}
+
+impl<const TYPE: i32> Default for SingleFeature<TYPE> {
+    fn default() -> Self {
+        let structure_type = vk::StructureType::from_raw(TYPE);
+        Self { structure_type, p_next: std::ptr::null_mut(), is_enabled: vk::FALSE }
+    }
+}
+
+// SAFETY: it is used only for structures that have this layout and, by the registry, extend the chain.
+unsafe impl<const TYPE: i32> vk::ExtendsPhysicalDeviceFeatures2 for SingleFeature<TYPE> {}
+
+impl Features {
+    /// Whether an extension is enabled, or is part of the device's version of Vulkan.
+    pub(super) fn has(&self, extension: &CStr) -> bool {
+        self.extensions.contains(&extension)
+    }
+}
+
 pub(super) fn create_device(
     instance: &ash::Instance,
     physical: vk::PhysicalDevice,
     version: u32,
     queue_family: u32,
-) -> Result<(ash::Device, HashSet<String>, bool), vk::Result> {
+) -> Result<(ash::Device, Features), vk::Result> {
     // SAFETY: `physical` belongs to `instance`.
     let offered = unsafe { instance.enumerate_device_extension_properties(physical) }?;
-    let offered: HashSet<CString> = offered
-        .iter()
-        .filter_map(|extension| Some(extension.extension_name_as_c_str().ok()?.into()))
-        .collect();
-    let extensions = || EXTENSIONS.iter().filter(|(name, _)| offered.contains(*name));
+    let mut features = Features { version, ..Features::default() };
+    let mut to_enable = Vec::new();
+    for &(name, core_since) in EXTENSIONS {
+        if core_since.is_some_and(|since| version >= since) {
+            features.extensions.push(name);
+        } else if offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name)) {
+            features.extensions.push(name);
+            to_enable.push(name.as_ptr());
+        }
+    }
 
-    let mut features = Features::default();
-    let mut chain = vk::PhysicalDeviceFeatures2::default();
-    macro_rules! link {
-        ($($field:ident if $condition:expr,)*) => {$(
-            if $condition {
-                chain = chain.push_next(&mut features.$field);
-            }
-        )*};
-    }
-    link! {
-        v11 if version >= vk::API_VERSION_1_2,
-        v12 if version >= vk::API_VERSION_1_2,
-        v13 if version >= vk::API_VERSION_1_3,
-        statistics if offered.contains(khr::pipeline_executable_properties::NAME),
-        clock if offered.contains(khr::shader_clock::NAME),
-        reconvergence if offered.contains(khr::shader_maximal_reconvergence::NAME),
-        atomic_float if offered.contains(ext::shader_atomic_float::NAME),
-        image_int64 if offered.contains(ext::shader_image_atomic_int64::NAME),
-        derivatives if offered.contains(nv::compute_shader_derivatives::NAME),
-    }
     let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
-    // SAFETY: the chains hold only structures that the device knows, and outlive the calls.
-    let device = unsafe {
-        instance.get_physical_device_properties2(
-            physical,
-            &mut vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups),
-        );
-        instance.get_physical_device_features2(physical, &mut chain);
-        // Most programs run without it, and it would hide a stray access.
-        chain.features.robust_buffer_access = vk::FALSE;
-        features.core = chain.features;
-        let queues =
-            [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
-        let names: Vec<_> = extensions().map(|(name, _)| name.as_ptr()).collect();
-        instance.create_device(
-            physical,
-            &vk::DeviceCreateInfo::default()
-                .queue_create_infos(&queues)
-                .enabled_extension_names(&names)
-                .push_next(&mut chain),
-            None,
-        )?
-    };
+    let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
+    if features.has(khr::shader_float_controls::NAME) {
+        properties = properties.push_next(&mut features.float_controls);
+    }
+    // SAFETY: the chain holds only structures that the device knows.
+    unsafe { instance.get_physical_device_properties2(physical, &mut properties) };
+    features.subgroup_operations = subgroups.supported_operations;
 
-    let core = CORE_EXTENSIONS
-        .iter()
-        .take(vk::api_version_minor(version) as usize)
-        .flat_map(|names| names.split(' '));
-    let allowed = features
-        .capabilities(version, subgroups.supported_operations)
-        .chain(core)
-        .chain(extensions().map(|(_, allows)| *allows));
-    Ok((
-        device,
-        allowed.map(String::from).collect(),
-        features.statistics.pipeline_executable_info != vk::FALSE,
-    ))
+    let mut chain = features.chain();
+    // SAFETY: as above.
+    unsafe { instance.get_physical_device_features2(physical, &mut chain) };
+    features.core = chain.features;
+    features.core.robust_buffer_access = vk::FALSE;
+    features.matrices.cooperative_matrix_robust_buffer_access = vk::FALSE;
+
+    let mut chain = features.chain();
+    let queues =
+        [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
+    let info = vk::DeviceCreateInfo::default()
+        .queue_create_infos(&queues)
+        .enabled_extension_names(&to_enable)
+        .push_next(&mut chain);
+    // SAFETY: the device offers these extensions and features.
+    let device = unsafe { instance.create_device(physical, &info, None) }?;
+    Ok((device, features))
 }
 
-impl Features {
-    fn capabilities(
-        &self,
-        version: u32,
-        subgroups: vk::SubgroupFeatureFlags,
-    ) -> impl Iterator<Item = &'static str> {
-        use vk::SubgroupFeatureFlags as Subgroup;
-        let Self { core, v11, v12, v13, clock, atomic_float, image_int64, derivatives, .. } = self;
-        let subgroup = |operation| vk::Bool32::from(subgroups.contains(operation));
-        // From 1.3 on this is a property of each format, which is checked when one is bound.
-        let by_format = vk::Bool32::from(version >= vk::API_VERSION_1_3);
-        let table = [
-            (
-                vk::TRUE,
-                "Shader Matrix Sampled1D Image1D SampledBuffer ImageBuffer ImageQuery DerivativeControl StorageImageExtendedFormats DeviceGroup",
-            ),
-            (core.shader_float64, "Float64"),
-            (core.shader_int64, "Int64"),
-            (core.shader_int16, "Int16"),
-            (core.shader_image_gather_extended, "ImageGatherExtended"),
-            (core.shader_resource_min_lod, "MinLod"),
-            (core.shader_resource_residency, "SparseResidency"),
-            (core.image_cube_array, "ImageCubeArray SampledCubeArray"),
-            (core.shader_storage_image_read_without_format | by_format, "StorageImageReadWithoutFormat"),
-            (core.shader_storage_image_write_without_format | by_format, "StorageImageWriteWithoutFormat"),
-            (core.shader_uniform_buffer_array_dynamic_indexing, "UniformBufferArrayDynamicIndexing"),
-            (core.shader_sampled_image_array_dynamic_indexing, "SampledImageArrayDynamicIndexing"),
-            (core.shader_storage_buffer_array_dynamic_indexing, "StorageBufferArrayDynamicIndexing"),
-            (core.shader_storage_image_array_dynamic_indexing, "StorageImageArrayDynamicIndexing"),
-            (v11.storage_buffer16_bit_access, "StorageBuffer16BitAccess"),
-            (v11.uniform_and_storage_buffer16_bit_access, "UniformAndStorageBuffer16BitAccess"),
-            (v11.storage_push_constant16, "StoragePushConstant16"),
-            (v11.variable_pointers_storage_buffer, "VariablePointersStorageBuffer"),
-            (v11.variable_pointers, "VariablePointers"),
-            (v12.shader_float16, "Float16"),
-            (v12.shader_int8, "Int8"),
-            (v12.storage_buffer8_bit_access, "StorageBuffer8BitAccess"),
-            (v12.uniform_and_storage_buffer8_bit_access, "UniformAndStorageBuffer8BitAccess"),
-            (v12.storage_push_constant8, "StoragePushConstant8"),
-            (v12.shader_buffer_int64_atomics, "Int64Atomics"),
-            (v12.vulkan_memory_model, "VulkanMemoryModel"),
-            (v12.vulkan_memory_model_device_scope, "VulkanMemoryModelDeviceScope"),
-            (v12.buffer_device_address, "PhysicalStorageBufferAddresses"),
-            (vk::Bool32::from(version >= vk::API_VERSION_1_2), "ShaderNonUniform"),
-            (v12.runtime_descriptor_array, "RuntimeDescriptorArray"),
-            (
-                v12.shader_uniform_texel_buffer_array_dynamic_indexing,
-                "UniformTexelBufferArrayDynamicIndexing",
-            ),
-            (
-                v12.shader_storage_texel_buffer_array_dynamic_indexing,
-                "StorageTexelBufferArrayDynamicIndexing",
-            ),
-            (v12.shader_uniform_buffer_array_non_uniform_indexing, "UniformBufferArrayNonUniformIndexing"),
-            (v12.shader_sampled_image_array_non_uniform_indexing, "SampledImageArrayNonUniformIndexing"),
-            (v12.shader_storage_buffer_array_non_uniform_indexing, "StorageBufferArrayNonUniformIndexing"),
-            (v12.shader_storage_image_array_non_uniform_indexing, "StorageImageArrayNonUniformIndexing"),
-            (
-                v12.shader_uniform_texel_buffer_array_non_uniform_indexing,
-                "UniformTexelBufferArrayNonUniformIndexing",
-            ),
-            (
-                v12.shader_storage_texel_buffer_array_non_uniform_indexing,
-                "StorageTexelBufferArrayNonUniformIndexing",
-            ),
-            (
-                v13.shader_integer_dot_product,
-                "DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked",
-            ),
-            (clock.shader_subgroup_clock, "ShaderClockKHR"),
-            (atomic_float.shader_buffer_float32_atomic_add, "AtomicFloat32AddEXT"),
-            (image_int64.shader_image_int64_atomics, "Int64ImageEXT"),
-            (derivatives.compute_derivative_group_quads, "ComputeDerivativeGroupQuadsKHR"),
-            (derivatives.compute_derivative_group_linear, "ComputeDerivativeGroupLinearKHR"),
-            (subgroup(Subgroup::BASIC), "GroupNonUniform"),
-            (subgroup(Subgroup::VOTE), "GroupNonUniformVote"),
-            (subgroup(Subgroup::ARITHMETIC), "GroupNonUniformArithmetic"),
-            (subgroup(Subgroup::BALLOT), "GroupNonUniformBallot"),
-            (subgroup(Subgroup::SHUFFLE), "GroupNonUniformShuffle"),
-            (subgroup(Subgroup::SHUFFLE_RELATIVE), "GroupNonUniformShuffleRelative"),
-            (subgroup(Subgroup::CLUSTERED), "GroupNonUniformClustered"),
-            (subgroup(Subgroup::QUAD), "GroupNonUniformQuad"),
-        ];
-        table.into_iter().filter(|(is_on, _)| *is_on != vk::FALSE).flat_map(|(_, names)| names.split(' '))
+#[cfg(test)]
+#[test]
+fn no_structure_that_would_enable_robust_access_is_linked() {
+    use vk::StructureType as Type;
+    let extensions = EXTENSIONS.iter().map(|(name, _)| *name).collect();
+    let mut features = Features { extensions, ..Features::default() };
+    let mut linked = Vec::new();
+    let mut next = features.chain().p_next.cast::<vk::BaseOutStructure>();
+    // SAFETY: each link is null, or points to a field of `features` that starts as this structure does.
+    while let Some(structure) = unsafe { next.as_ref() } {
+        linked.push(structure.s_type);
+        next = structure.p_next;
+    }
+    assert!(linked.contains(&Type::PHYSICAL_DEVICE_SHADER_ATOMIC_INT64_FEATURES));
+    for robust in [
+        Type::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
+        Type::PHYSICAL_DEVICE_IMAGE_ROBUSTNESS_FEATURES,
+        Type::PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT,
+        Type::PHYSICAL_DEVICE_PIPELINE_ROBUSTNESS_FEATURES_EXT,
+    ] {
+        assert!(!linked.contains(&robust), "{robust:?}");
     }
 }

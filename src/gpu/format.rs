@@ -2,11 +2,11 @@
 
 use ash::vk::{DescriptorType, Format as F};
 
-use super::{Format, Refusal};
+use super::TexelFormat;
 use crate::manifest::case::Storage;
 use crate::reflection::DescriptorKind;
 
-impl Format {
+impl TexelFormat {
     pub(super) fn vulkan(self) -> F {
         let by_channels = match self.storage {
             Storage::I8 => [F::R8_SINT, F::R8G8_SINT, F::R8G8B8A8_SINT],
@@ -25,17 +25,8 @@ impl Format {
         };
         by_channels[(self.channels as usize / 2).min(2)]
     }
-
-    pub(crate) fn size(self) -> usize {
-        self.storage.size() * self.channels as usize
-    }
 }
 
-pub(super) fn descriptor_type(kind: DescriptorKind) -> Result<DescriptorType, Refusal> {
-    match kind {
-        DescriptorKind::InputAttachment | DescriptorKind::AccelerationStructure => {
-            Err(Refusal::Unsupported(format!("hlslkit cannot bind a descriptor of type {kind:?}")))
-        }
-        _ => Ok(DescriptorType::from_raw(kind as i32)),
-    }
+pub(super) fn descriptor_type(kind: DescriptorKind) -> DescriptorType {
+    DescriptorType::from_raw(kind as i32)
 }

@@ -3,18 +3,18 @@
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 
-use super::device::{Device, Memory, Owned};
+use super::device::{Device, DeviceMemory, Owned};
 use super::limits::within;
 use super::{Refusal, Texture};
 use crate::manifest::case::{Address, Filter, Sampler};
 use crate::reflection::ImageDimension;
 
 /// An image with one mip level. It stays in the general layout, which allows every use.
-pub(super) struct Image<'a> {
+pub(super) struct DeviceImage<'a> {
     pub(super) view: Owned<'a, vk::ImageView>,
     pub(super) raw: Owned<'a, vk::Image>,
     texture: Texture,
-    _memory: Memory<'a>,
+    _memory: DeviceMemory<'a>,
 }
 
 impl Texture {
@@ -29,53 +29,63 @@ impl Texture {
             .level_count(1)
             .layer_count(self.layers)
     }
+
+    fn create_info(self, usage: vk::ImageUsageFlags) -> vk::ImageCreateInfo<'static> {
+        let (image_type, flags) = match self.dimension {
+            ImageDimension::D1 => (vk::ImageType::TYPE_1D, Default::default()),
+            ImageDimension::D3 => (vk::ImageType::TYPE_3D, Default::default()),
+            ImageDimension::Cube => (vk::ImageType::TYPE_2D, vk::ImageCreateFlags::CUBE_COMPATIBLE),
+            _ => (vk::ImageType::TYPE_2D, Default::default()),
+        };
+        vk::ImageCreateInfo::default()
+            .flags(flags)
+            .image_type(image_type)
+            .format(self.format.vulkan())
+            .extent(self.extent())
+            .mip_levels(1)
+            .array_layers(self.layers)
+            .samples(vk::SampleCountFlags::TYPE_1)
+            .usage(usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST)
+    }
+
+    fn view_type(self) -> vk::ImageViewType {
+        use vk::ImageViewType as View;
+        let views = match self.dimension {
+            ImageDimension::D1 => [View::TYPE_1D, View::TYPE_1D_ARRAY],
+            ImageDimension::D3 => [View::TYPE_3D; 2],
+            ImageDimension::Cube => [View::CUBE, View::CUBE_ARRAY],
+            _ => [View::TYPE_2D, View::TYPE_2D_ARRAY],
+        };
+        views[usize::from(self.arrayed)]
+    }
+
+    /// A device may offer a format, and still not in this dimension or size.
+    pub(super) fn check_size(self, device: &Device, usage: vk::ImageUsageFlags) -> Result<(), Refusal> {
+        let format = self.format.vulkan();
+        let most = device.image_properties(&self.create_info(usage)).ok_or_else(|| {
+            Refusal::Unsupported(format!(
+                "the device has no {:?} texture of the format {format:?}",
+                self.dimension
+            ))
+        })?;
+        let vk::Extent3D { width, height, depth } = most.max_extent;
+        for (side, limit) in self.extent.into_iter().zip([width, height, depth]) {
+            within(&format!("texels along one side of a {format:?} texture"), side, limit)?;
+        }
+        within(&format!("layers in a {format:?} texture"), self.layers, most.max_array_layers)
+    }
 }
 
-impl<'a> Image<'a> {
+impl<'a> DeviceImage<'a> {
     pub(super) fn new(
         device: &'a Device,
         texture: Texture,
         usage: vk::ImageUsageFlags,
     ) -> Result<Self, Refusal> {
-        use vk::{ImageType as Type, ImageViewType as View};
-        let (image_type, views) = match texture.dimension {
-            ImageDimension::D1 => (Type::TYPE_1D, [View::TYPE_1D, View::TYPE_1D_ARRAY]),
-            ImageDimension::D3 => (Type::TYPE_3D, [View::TYPE_3D; 2]),
-            ImageDimension::Cube => (Type::TYPE_2D, [View::CUBE, View::CUBE_ARRAY]),
-            _ => (Type::TYPE_2D, [View::TYPE_2D, View::TYPE_2D_ARRAY]),
-        };
-        let format = texture.format.vulkan();
-        let flags = if texture.dimension == ImageDimension::Cube {
-            vk::ImageCreateFlags::CUBE_COMPATIBLE
-        } else {
-            Default::default()
-        };
-        let info = vk::ImageCreateInfo::default()
-            .flags(flags)
-            .image_type(image_type)
-            .format(format)
-            .extent(texture.extent())
-            .mip_levels(1)
-            .array_layers(texture.layers);
-        let info = info
-            .samples(vk::SampleCountFlags::TYPE_1)
-            .usage(usage | vk::ImageUsageFlags::TRANSFER_SRC | vk::ImageUsageFlags::TRANSFER_DST);
-        // A format may be offered, and still not in this shape.
-        let most = device.image_properties(&info).ok_or_else(|| {
-            Refusal::Unsupported(format!(
-                "the device has no {:?} texture of the format {format:?}",
-                texture.dimension
-            ))
-        })?;
-        let vk::Extent3D { width, height, depth } = most.max_extent;
-        let mut sides = texture.extent.into_iter().zip([width, height, depth]);
-        sides.try_for_each(|(side, limit)| {
-            within(&format!("texels along one side of a {format:?} texture"), side, limit)
-        })?;
-        within(&format!("layers in a {format:?} texture"), texture.layers, most.max_array_layers)?;
         // SAFETY: the size and the format were checked against the device, and the memory is dropped last.
         unsafe {
-            let raw = device.own(device.raw.create_image(&info, None)?, ash::Device::destroy_image);
+            let raw = device
+                .own(device.raw.create_image(&texture.create_info(usage), None)?, ash::Device::destroy_image);
             let memory = device.allocate(
                 device.raw.get_image_memory_requirements(raw.handle),
                 MemoryLocation::GpuOnly,
@@ -88,8 +98,8 @@ impl<'a> Image<'a> {
             )?;
             let view = vk::ImageViewCreateInfo::default()
                 .image(raw.handle)
-                .view_type(views[usize::from(texture.arrayed)])
-                .format(format)
+                .view_type(texture.view_type())
+                .format(texture.format.vulkan())
                 .subresource_range(texture.range());
             Ok(Self {
                 view: device.own(device.raw.create_image_view(&view, None)?, ash::Device::destroy_image_view),

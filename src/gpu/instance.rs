@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use ash::vk;
 
-use super::{DeviceChoice, DeviceError, DeviceInfo};
+use super::{DeviceChoice, DeviceError, DeviceInfo, Refusal};
 use crate::locked;
 
 const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
@@ -19,6 +19,12 @@ static LAYER_MESSAGES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 /// What the layer has said since the last call.
 pub(super) fn take_layer_messages() -> Vec<String> {
     std::mem::take(&mut locked(&LAYER_MESSAGES))
+}
+
+/// Stops at the layer's first complaint, before the driver meets what the layer complains of.
+pub(super) fn require_silent_layer() -> Result<(), Refusal> {
+    let messages = take_layer_messages();
+    if messages.is_empty() { Ok(()) } else { Err(Refusal::Layer(messages)) }
 }
 
 unsafe extern "system" fn collect(
@@ -47,7 +53,7 @@ pub(super) fn open(
         let has_layer =
             !choice.without_layer && layers.iter().any(|layer| layer.layer_name_as_c_str() == Ok(LAYER));
         let offered = entry.enumerate_instance_extension_properties(None).map_err(unavailable)?;
-        // MoltenVK is only listed for those who ask.
+        // The loader lists MoltenVK only if this extension is enabled.
         let portability = ash::khr::portability_enumeration::NAME;
         let is_portable =
             offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(portability));

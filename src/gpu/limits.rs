@@ -1,209 +1,154 @@
-//! Checks a job against the device first. Past a limit, Vulkan's behaviour is undefined.
+//! Checks a case against the device's limits first. Past a limit, Vulkan's behaviour is undefined.
 
-use ash::vk::{FormatFeatureFlags as Feature, FormatFeatureFlags2 as Feature2};
+use ash::vk::{self, FormatFeatureFlags as Feature, FormatFeatureFlags2 as Feature2};
+use spirv::Capability;
 
 use super::device::Device;
-use super::{Dispatch, Program, Refusal, Resource, Shape};
+use super::pipeline::Pipeline;
+use super::{BoundPass, BoundResource, Refusal, ResourceKind, Slot};
 use crate::manifest::case::Filter;
-use crate::reflection::{DescriptorKind as Kind, Reflection};
+use crate::reflection::{DescriptorKind, Reflection};
 
 pub(super) fn within(what: &str, needed: impl TryInto<u64>, limit: impl Into<u64>) -> Result<(), Refusal> {
-    let limit = limit.into();
-    match needed.try_into().unwrap_or(u64::MAX) {
-        needed if needed > limit => {
-            Err(Refusal::Unsupported(format!("it needs {needed} {what}, and the device allows {limit}")))
-        }
-        _ => Ok(()),
+    let (needed, limit) = (needed.try_into().unwrap_or(u64::MAX), limit.into());
+    if needed > limit {
+        return Err(Refusal::Unsupported(format!("it needs {needed} {what}, and the device allows {limit}")));
     }
+    Ok(())
 }
 
 impl Device {
-    pub(super) fn check_program(&self, program: &Program, reflection: &Reflection) -> Result<(), Refusal> {
-        let newest = match self.info.vulkan {
-            [1, 1] => [1, 3],
-            [1, 2] => [1, 5],
-            _ => [1, 6],
-        };
-        if let [major, minor] = reflection.spirv_version
-            && reflection.spirv_version > newest
-        {
-            return Err(Refusal::Unsupported(format!("the device does not take SPIR-V {major}.{minor}")));
-        }
-        let needs = reflection.capabilities.iter().chain(&reflection.extensions);
-        let lacking: Vec<&str> =
-            needs.filter(|need| !self.allowed.contains(*need)).map(String::as_str).collect();
-        if !lacking.is_empty() {
-            return Err(Refusal::Unsupported(format!(
-                "it needs {}, which hlslkit cannot enable on this device",
-                lacking.join(", ")
-            )));
-        }
-
+    pub(super) fn check_module_limits(&self, reflection: &Reflection) -> Result<(), Refusal> {
         let limits = &self.limits;
         for size in reflection.entry_points.iter().filter_map(|entry| entry.group_size) {
-            within(
-                "threads in a group",
-                size.iter().map(|side| u128::from(*side)).product::<u128>(),
-                limits.max_compute_work_group_invocations,
-            )?;
-            (0..3).try_for_each(|axis| {
-                within(
-                    "threads along one side of a group",
-                    size[axis],
-                    limits.max_compute_work_group_size[axis],
-                )
-            })?;
+            let threads: u128 = size.into_iter().map(u128::from).product();
+            within("threads in a group", threads, limits.max_compute_work_group_invocations)?;
+            for (side, limit) in size.into_iter().zip(limits.max_compute_work_group_size) {
+                within("threads along one side of a group", side, limit)?;
+            }
         }
-        within(
-            "bytes of group-shared memory",
-            reflection.group_shared_bytes,
-            limits.max_compute_shared_memory_size,
-        )?;
-        within(
-            "bytes of push constants",
-            reflection.push_constants.as_ref().map_or(0, |block| block.size),
-            limits.max_push_constants_size,
-        )?;
-        within(
-            "descriptor sets",
-            program.slots.iter().map(|slot| u64::from(slot.set) + 1).max().unwrap_or(0),
-            limits.max_bound_descriptor_sets,
-        )?;
-        let count = |kinds: &[Kind]| {
-            program
-                .slots
-                .iter()
-                .filter(|slot| kinds.contains(&slot.kind))
-                .map(|slot| u64::from(slot.count))
-                .sum::<u64>()
-        };
-        within(
-            "samplers",
-            count(&[Kind::Sampler, Kind::CombinedImageSampler]),
-            limits.max_per_stage_descriptor_samplers,
-        )?;
-        within(
-            "uniform buffers",
-            count(&[Kind::UniformBuffer]),
-            limits.max_per_stage_descriptor_uniform_buffers,
-        )?;
-        within(
-            "storage buffers",
-            count(&[Kind::StorageBuffer]),
-            limits.max_per_stage_descriptor_storage_buffers,
-        )?;
-        within(
-            "textures and typed buffers to read",
-            count(&[Kind::SampledImage, Kind::CombinedImageSampler, Kind::UniformTexelBuffer]),
-            limits.max_per_stage_descriptor_sampled_images,
-        )?;
-        within(
-            "textures and typed buffers to write",
-            count(&[Kind::StorageImage, Kind::StorageTexelBuffer]),
-            limits.max_per_stage_descriptor_storage_images,
-        )?;
-        let resources = program.slots.iter().filter(|slot| slot.kind != Kind::Sampler);
-        within(
-            "buffers and textures",
-            resources.map(|slot| u64::from(slot.count)).sum::<u64>(),
-            limits.max_per_stage_resources,
-        )
+        let shared = reflection.group_shared_bytes;
+        within("bytes of group-shared memory", shared, limits.max_compute_shared_memory_size)?;
+        let pushed = reflection.push_constants.as_ref().map_or(0, |block| block.size);
+        within("bytes of push constants", pushed, limits.max_push_constants_size)
     }
 
-    pub(super) fn check_dispatch(&self, reflection: &Reflection, dispatch: &Dispatch) -> Result<(), Refusal> {
-        (0..3).try_for_each(|axis| {
-            within(
-                "groups along one side of a dispatch",
-                dispatch.groups[axis],
-                self.limits.max_compute_work_group_count[axis],
-            )
-        })?;
-        let is_filtered = dispatch
-            .resources
-            .iter()
-            .any(|resource| resource.sampler.is_some_and(|sampler| sampler.filter == Filter::Linear));
-        dispatch.resources.iter().try_for_each(|resource| {
-            self.check_resource(resource, is_filtered)?;
-            self.check_unknown_format(reflection, resource)
-        })
+    pub(super) fn check_slots(&self, slots: &[Slot]) -> Result<(), Refusal> {
+        use DescriptorKind::*;
+        let limits = &self.limits;
+        let sets = slots.iter().map(|slot| u64::from(slot.set) + 1).max().unwrap_or(0);
+        within("descriptor sets", sets, limits.max_bound_descriptor_sets)?;
+        let read = [SampledImage, CombinedImageSampler, UniformTexelBuffer];
+        let written = [StorageImage, StorageTexelBuffer];
+        let all = [&read[..], &written, &[UniformBuffer, StorageBuffer]].concat();
+        for (what, kinds, limit) in [
+            ("samplers", &[Sampler, CombinedImageSampler][..], limits.max_per_stage_descriptor_samplers),
+            ("uniform buffers", &[UniformBuffer], limits.max_per_stage_descriptor_uniform_buffers),
+            ("storage buffers", &[StorageBuffer], limits.max_per_stage_descriptor_storage_buffers),
+            ("textures and typed buffers to read", &read, limits.max_per_stage_descriptor_sampled_images),
+            ("textures and typed buffers to write", &written, limits.max_per_stage_descriptor_storage_images),
+            ("buffers and textures", &all, limits.max_per_stage_resources),
+        ] {
+            let of_kind = slots.iter().filter(|slot| kinds.contains(&slot.kind));
+            within(what, of_kind.map(|slot| u64::from(slot.count)).sum::<u64>(), limit)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_pass(
+        &self,
+        pass: &BoundPass,
+        pipeline: &Pipeline,
+        resources: &[BoundResource],
+    ) -> Result<(), Refusal> {
+        for (groups, limit) in pass.groups.into_iter().zip(self.limits.max_compute_work_group_count) {
+            within("groups along one side of a dispatch", groups, limit)?;
+        }
+        let mut samplers = pass.descriptors.iter().filter_map(|descriptor| descriptor.sampler);
+        let is_filtered = samplers.any(|sampler| sampler.filter == Filter::Linear);
+        for descriptor in &pass.descriptors {
+            if let Some(index) = descriptor.resource {
+                self.check_resource(&resources[index], descriptor.slot.kind, is_filtered)?;
+                self.check_unknown_format(&resources[index], descriptor.slot, pipeline)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_resource(
+        &self,
+        BoundResource { name, kind, size, .. }: &BoundResource,
+        descriptor: DescriptorKind,
+        is_filtered: bool,
+    ) -> Result<(), Refusal> {
+        let limits = &self.limits;
+        match *kind {
+            ResourceKind::Buffer => {
+                let limit = match descriptor {
+                    DescriptorKind::UniformBuffer => limits.max_uniform_buffer_range,
+                    _ => limits.max_storage_buffer_range,
+                };
+                within(&format!("bytes in `{name}`"), *size, limit)
+            }
+            ResourceKind::TexelBuffer(format) => {
+                let what = format!("elements in `{name}` and its margin");
+                within(&what, size / format.size(), limits.max_texel_buffer_elements)?;
+                let needed = match descriptor {
+                    DescriptorKind::StorageTexelBuffer => Feature::STORAGE_TEXEL_BUFFER,
+                    _ => Feature::UNIFORM_TEXEL_BUFFER,
+                };
+                if !self.format_properties(format.vulkan()).buffer_features.contains(needed) {
+                    return Err(lacks(name, needed, format.vulkan()));
+                }
+                Ok(())
+            }
+            ResourceKind::Texture(texture) => {
+                let (needed, usage) = match descriptor {
+                    DescriptorKind::StorageImage => (Feature::STORAGE_IMAGE, vk::ImageUsageFlags::STORAGE),
+                    _ if is_filtered && texture.format.storage.is_float() => {
+                        (Feature::SAMPLED_IMAGE_FILTER_LINEAR, vk::ImageUsageFlags::SAMPLED)
+                    }
+                    _ => (Feature::SAMPLED_IMAGE, vk::ImageUsageFlags::SAMPLED),
+                };
+                let format = texture.format.vulkan();
+                if !self.format_properties(format).optimal_tiling_features.contains(needed) {
+                    return Err(lacks(name, needed, format));
+                }
+                texture.check_size(self, usage)
+            }
+        }
     }
 
     /// A module that leaves a storage format open may only use those that the device can work out by itself.
     fn check_unknown_format(
         &self,
-        reflection: &Reflection,
-        Resource { name, slot, shape, .. }: &Resource,
+        resource: &BoundResource,
+        slot: Slot,
+        pipeline: &Pipeline,
     ) -> Result<(), Refusal> {
-        let (format, usage) = match (*shape, slot.kind) {
-            (Shape::TexelBuffer(format), Kind::StorageTexelBuffer) => (format.vulkan(), 0),
-            (Shape::Texture(texture), Kind::StorageImage) => (texture.format.vulkan(), 1),
+        let (format, usage) = match (resource.kind, slot.kind) {
+            (ResourceKind::TexelBuffer(format), DescriptorKind::StorageTexelBuffer) => (format.vulkan(), 0),
+            (ResourceKind::Texture(texture), DescriptorKind::StorageImage) => (texture.format.vulkan(), 1),
             _ => return Ok(()),
         };
-        let binding =
-            reflection.bindings.iter().find(|one| (one.set, one.binding) == (slot.set, slot.binding));
-        let is_unknown =
-            binding.and_then(|one| one.image.as_ref()).is_some_and(|image| image.format.is_none());
-        let Some(offered) = self.newer_format_features(format).filter(|_| is_unknown) else { return Ok(()) };
-        let lacking = [
-            ("StorageImageReadWithoutFormat", Feature2::STORAGE_READ_WITHOUT_FORMAT),
-            ("StorageImageWriteWithoutFormat", Feature2::STORAGE_WRITE_WITHOUT_FORMAT),
-        ]
-        .into_iter()
-        .find(|(capability, needed)| {
-            reflection.capabilities.iter().any(|own| own == capability) && !offered[usage].contains(*needed)
+        let is_unknown = pipeline.reflection.bindings.iter().any(|binding| {
+            (binding.set, binding.binding) == (slot.set, slot.binding)
+                && binding.image.as_ref().is_some_and(|image| image.format.is_none())
         });
-        lacking.map_or(Ok(()), |(_, needed)| Err(lacks(name, needed, format)))
-    }
-
-    fn check_resource(
-        &self,
-        Resource { name, slot, shape, size, .. }: &Resource,
-        is_filtered: bool,
-    ) -> Result<(), Refusal> {
-        let limits = &self.limits;
-        let (format, offered, needed) = match *shape {
-            Shape::SamplerOnly => return Ok(()),
-            Shape::Buffer => {
-                let limit = if slot.kind == Kind::UniformBuffer {
-                    limits.max_uniform_buffer_range
-                } else {
-                    limits.max_storage_buffer_range
-                };
-                return within(&format!("bytes in `{name}`"), *size, limit);
+        let Some(offered) = self.newer_format_features(format).filter(|_| is_unknown) else { return Ok(()) };
+        for (capability, needed) in [
+            (Capability::StorageImageReadWithoutFormat, Feature2::STORAGE_READ_WITHOUT_FORMAT),
+            (Capability::StorageImageWriteWithoutFormat, Feature2::STORAGE_WRITE_WITHOUT_FORMAT),
+        ] {
+            if pipeline.capabilities.contains(&capability) && !offered[usage].contains(needed) {
+                return Err(lacks(&resource.name, needed, format));
             }
-            Shape::TexelBuffer(format) => {
-                within(
-                    &format!("elements in `{name}` and its margin"),
-                    size / format.size(),
-                    limits.max_texel_buffer_elements,
-                )?;
-                let needed = if slot.kind == Kind::StorageTexelBuffer {
-                    Feature::STORAGE_TEXEL_BUFFER
-                } else {
-                    Feature::UNIFORM_TEXEL_BUFFER
-                };
-                (format, self.format_properties(format.vulkan()).buffer_features, needed)
-            }
-            Shape::Texture(texture) => {
-                let needed = match slot.kind {
-                    Kind::StorageImage => Feature::STORAGE_IMAGE,
-                    _ if is_filtered && texture.format.storage.is_float() => {
-                        Feature::SAMPLED_IMAGE_FILTER_LINEAR
-                    }
-                    _ => Feature::SAMPLED_IMAGE,
-                };
-                (
-                    texture.format,
-                    self.format_properties(texture.format.vulkan()).optimal_tiling_features,
-                    needed,
-                )
-            }
-        };
-        if offered.contains(needed) { Ok(()) } else { Err(lacks(name, needed, format.vulkan())) }
+        }
+        Ok(())
     }
 }
 
-fn lacks(name: &str, feature: impl std::fmt::Debug, format: ash::vk::Format) -> Refusal {
+fn lacks(name: &str, feature: impl std::fmt::Debug, format: vk::Format) -> Refusal {
     Refusal::Unsupported(format!(
         "`{name}` needs {feature:?} for the format {format:?}, and the device lacks it"
     ))

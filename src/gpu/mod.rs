@@ -1,28 +1,35 @@
-//! A thin layer over Vulkan that runs one compute dispatch, in a worker process.
+//! A thin layer over Vulkan that runs the passes of a case, in a worker process.
 //!
 //! It knows descriptors and bytes. What they mean is the harness's business.
 #![allow(unsafe_code)]
 
-mod bound;
 mod buffer;
+mod capabilities;
+mod case;
 mod device;
 mod features;
 mod format;
 mod image;
 mod instance;
-mod job;
 mod limits;
+mod pass;
 mod pipeline;
+mod requirements;
+mod resource;
 mod run;
 mod timing;
 mod worker;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use job::{Dispatch, Format, Outcome, Program, Resource, Shape, Slot, Texture, poison};
+pub(crate) use case::{
+    BoundCase, BoundPass, BoundResource, Descriptor, Kernel, Outcome, ResourceKind, Slot, TexelFormat,
+    Texture, poison,
+};
 pub use timing::Estimate;
 pub(crate) use timing::Timed;
-pub use worker::probe;
+#[cfg(feature = "cli")]
+pub(crate) use worker::probe;
 pub(crate) use worker::{Answer, Gpu};
 
 /// Which device to use, and how.
@@ -66,7 +73,7 @@ pub enum DeviceError {
     NoMatch { wanted: String, all: Vec<String> },
 }
 
-/// Why a job gave no result.
+/// Why a request gave no result.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Refusal {
     /// The device cannot do it, for this reason.

@@ -1,46 +1,50 @@
-//! Runs a dispatch twice in device memory, through one staging buffer.
+//! Runs a case twice in device memory, through one staging buffer.
 
-use gpu_allocator::MemoryLocation;
+use std::rc::Rc;
+
 use serde_bytes::ByteBuf;
 
-use super::bound::{Bound, barrier};
-use super::buffer::Buffer;
+use super::buffer::DeviceBuffer;
 use super::device::Device;
-use super::pipeline::{Pipeline, heed_layer};
-use super::{Dispatch, Outcome, Refusal, poison};
+use super::instance::require_silent_layer;
+use super::pass::{create_passes, record_passes};
+use super::pipeline::Pipeline;
+use super::resource::{DeviceResource, barrier, create_resources};
+use super::{BoundCase, Outcome, Refusal, poison};
 
-pub(super) fn run(device: &Device, pipeline: &Pipeline, dispatch: &Dispatch) -> Result<Outcome, Refusal> {
-    device.check_dispatch(&pipeline.reflection, dispatch)?;
-    let sets = pipeline.descriptor_sets(device, 1)?;
-    let (bound, size) = Bound::all(device, dispatch, &sets.copies[0], |resource| resource.size)?;
-    let mut staging = Buffer::new(device, size, Default::default(), MemoryLocation::GpuToCpu, None)?;
-    heed_layer()?;
+pub(super) fn run(device: &Device, case: &BoundCase, pipelines: &[Rc<Pipeline>]) -> Result<Outcome, Refusal> {
+    let (resources, staged_bytes) = create_resources(device, case, |resource| resource.size)?;
+    let passes = create_passes(device, case, pipelines, &resources)?;
+    let mut staging = DeviceBuffer::staging(device, staged_bytes)?;
+    require_silent_layer()?;
 
     let (raw, staged) = (&device.raw, staging.raw.handle);
     let mut outcome = Outcome::default();
     for (run, contents) in outcome.iter_mut().enumerate() {
         let memory = staging.mapped()?;
-        for (index, Bound { resource, offset, .. }) in bound.iter().enumerate() {
-            let (start, rest) = memory[*offset..][..resource.size].split_at_mut(resource.start.len());
-            start.copy_from_slice(&resource.start);
+        for (index, DeviceResource { bound, offset, .. }) in resources.iter().enumerate() {
+            let (start, rest) = memory[*offset..][..bound.size].split_at_mut(bound.start.len());
+            start.copy_from_slice(&bound.start);
             rest.fill(poison(run, index));
         }
         device.submit(|commands| {
-            barrier(raw, commands, &bound);
-            bound.iter().for_each(|one| one.upload(raw, commands, staged, one.resource.size));
+            barrier(raw, commands, &resources);
+            for resource in &resources {
+                resource.upload(raw, commands, staged, resource.bound.size);
+            }
             barrier(raw, commands, &[]);
-            pipeline.record(raw, commands, &sets.copies[0], dispatch);
+            record_passes(raw, commands, &passes);
             barrier(raw, commands, &[]);
-            bound
-                .iter()
-                .filter(|one| one.resource.is_read_back)
-                .for_each(|one| one.download(raw, commands, staged));
+            for resource in resources.iter().filter(|resource| resource.bound.is_read_back) {
+                resource.download(raw, commands, staged);
+            }
             barrier(raw, commands, &[]);
         })?;
         let memory = staging.mapped()?;
-        contents.extend(bound.iter().map(|Bound { resource, offset, .. }| {
-            ByteBuf::from(&memory[*offset..][..if resource.is_read_back { resource.size } else { 0 }])
-        }));
+        for DeviceResource { bound, offset, .. } in &resources {
+            let length = if bound.is_read_back { bound.size } else { 0 };
+            contents.push(ByteBuf::from(&memory[*offset..][..length]));
+        }
     }
     Ok(outcome)
 }

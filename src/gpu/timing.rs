@@ -1,22 +1,23 @@
-//! Times a dispatch with timestamp queries.
+//! Times the passes of a case with timestamp queries.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use gpu_allocator::MemoryLocation;
 use serde::{Deserialize, Serialize};
 
-use super::bound::{Bound, barrier};
-use super::buffer::Buffer;
+use super::buffer::DeviceBuffer;
 use super::device::Device;
+use super::pass::{create_passes, record_passes};
 use super::pipeline::Pipeline;
-use super::{Dispatch, Refusal};
+use super::resource::{DeviceResource, barrier, create_resources};
+use super::{BoundCase, BoundResource, Refusal, ResourceKind};
 
 /// Dispatches take turns on copies of their buffers, until these outgrow any cache.
 const ROTATED_BYTES: usize = 512 << 20;
 const MOST_COPIES: usize = 64;
 const WARM_UP: Duration = Duration::from_millis(10);
-const PATIENCE: Duration = Duration::from_millis(250);
+const LONGEST_SAMPLING: Duration = Duration::from_millis(250);
 const FEWEST_SAMPLES: usize = 8;
 const STABLE_SAMPLES: usize = 32;
 /// The interval's half-width, as a share of the median, at which measuring stops.
@@ -34,7 +35,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// From order statistics, which assume no distribution. There must be a sample.
+    /// The interval comes from order statistics, which assume no distribution. There must be a sample.
     fn of(samples: &mut [f64]) -> Self {
         samples.sort_by(f64::total_cmp);
         let (count, last) = (samples.len(), samples.len() - 1);
@@ -61,33 +62,32 @@ pub(crate) struct Timed {
 }
 
 /// A resource's `start` is repeated to fill it.
-pub(super) fn time(device: &Device, pipeline: &Pipeline, dispatch: &Dispatch) -> Result<Timed, Refusal> {
-    device.check_dispatch(&pipeline.reflection, dispatch)?;
+pub(super) fn time(device: &Device, case: &BoundCase, pipelines: &[Rc<Pipeline>]) -> Result<Timed, Refusal> {
     if device.timestamp_bits == 0 {
         return Err(Refusal::Unsupported("the device's compute queue has no timestamps".into()));
     }
-    let size: usize = dispatch.resources.iter().map(|resource| resource.size).sum();
-    let count =
-        ROTATED_BYTES.div_ceil(size.max(1)).min(if device.info.is_software { 4 } else { MOST_COPIES });
-    let sets = pipeline.descriptor_sets(device, count)?;
-    let copies: Vec<(Vec<Bound>, usize)> = sets
-        .copies
-        .iter()
-        .map(|sets| {
-            Bound::all(device, dispatch, sets, |resource| {
-                if resource.is_texture() { resource.size } else { resource.start.len() }
-            })
-        })
-        .collect::<Result<_, _>>()?;
-    let mut staging = Buffer::new(device, copies[0].1, Default::default(), MemoryLocation::GpuToCpu, None)?;
-    for Bound { resource, offset, .. } in &copies[0].0 {
-        staging.mapped()?[*offset..][..resource.start.len()].copy_from_slice(&resource.start);
+    let most_copies = if device.info.is_software { 4 } else { MOST_COPIES };
+    let room = |resource: &BoundResource| match resource.kind {
+        ResourceKind::Texture(_) => resource.size,
+        _ => resource.start.len(),
+    };
+    let (mut copies, mut staged_bytes) = (Vec::new(), 0);
+    for _ in 0..ROTATED_BYTES.div_ceil(case.size().max(1)).min(most_copies) {
+        let resources;
+        (resources, staged_bytes) = create_resources(device, case, room)?;
+        copies.push((create_passes(device, case, pipelines, &resources)?, resources));
+    }
+    let mut staging = DeviceBuffer::staging(device, staged_bytes)?;
+    for DeviceResource { bound, offset, .. } in &copies[0].1 {
+        staging.mapped()?[*offset..][..bound.start.len()].copy_from_slice(&bound.start);
     }
     let (raw, source) = (&device.raw, staging.raw.handle);
     device.submit(|commands| {
-        for (bound, _) in &copies {
-            barrier(raw, commands, bound);
-            bound.iter().for_each(|one| one.upload(raw, commands, source, one.resource.start.len()));
+        for (_, resources) in &copies {
+            barrier(raw, commands, resources);
+            for resource in resources {
+                resource.upload(raw, commands, source, resource.bound.start.len());
+            }
         }
     })?;
 
@@ -96,21 +96,21 @@ pub(super) fn time(device: &Device, pipeline: &Pipeline, dispatch: &Dispatch) ->
         .query_count(2 * MOST_IN_A_BATCH as u32);
     // SAFETY: the queue has timestamps.
     let queries = device.own(unsafe { raw.create_query_pool(&info, None) }?, ash::Device::destroy_query_pool);
-    let mut turns = copies.iter().zip(&sets.copies).cycle();
+    let mut turns = copies.iter().cycle();
     let mut batch = |length: usize| -> Result<Vec<f64>, Refusal> {
         let mut stamps = vec![0u64; 2 * length];
         // SAFETY: the pool has two queries for each dispatch, and the submission has ended before they are read.
         unsafe {
             device.submit(|commands| {
                 raw.cmd_reset_query_pool(commands, queries.handle, 0, 2 * length as u32);
-                for (at, ((bound, _), sets)) in (0..length as u32).zip(turns.by_ref()) {
+                for (at, (passes, resources)) in (0..length as u32).zip(turns.by_ref()) {
                     // What a kernel updates in place, such as a counter, starts afresh each time.
-                    let mut updated = bound
-                        .iter()
-                        .filter(|one| one.resource.is_read_back && !one.resource.start.is_empty())
-                        .peekable();
-                    updated.peek().inspect(|_| barrier(raw, commands, &[]));
-                    updated.for_each(|one| one.upload(raw, commands, source, one.resource.start.len()));
+                    for resource in resources {
+                        if resource.bound.is_read_back && !resource.bound.start.is_empty() {
+                            barrier(raw, commands, &[]);
+                            resource.upload(raw, commands, source, resource.bound.start.len());
+                        }
+                    }
                     barrier(raw, commands, &[]);
                     raw.cmd_write_timestamp(
                         commands,
@@ -118,7 +118,7 @@ pub(super) fn time(device: &Device, pipeline: &Pipeline, dispatch: &Dispatch) ->
                         queries.handle,
                         2 * at,
                     );
-                    pipeline.record(raw, commands, sets, dispatch);
+                    record_passes(raw, commands, passes);
                     raw.cmd_write_timestamp(
                         commands,
                         vk::PipelineStageFlags::BOTTOM_OF_PIPE,
@@ -156,12 +156,15 @@ pub(super) fn time(device: &Device, pipeline: &Pipeline, dispatch: &Dispatch) ->
         samples.extend(batch(length)?);
         let estimate = Estimate::of(&mut samples);
         if samples.len() >= STABLE_SAMPLES && estimate.spread() <= STABLE
-            || samples.len() >= FEWEST_SAMPLES && start.elapsed() > PATIENCE
+            || samples.len() >= FEWEST_SAMPLES && start.elapsed() > LONGEST_SAMPLING
         {
             return Ok(Timed {
                 estimate,
-                creation: pipeline.creation,
-                registers: device.registers(pipeline.raw.handle),
+                creation: pipelines.iter().map(|pipeline| pipeline.creation).sum(),
+                registers: pipelines
+                    .iter()
+                    .filter_map(|pipeline| device.registers(pipeline.raw.handle))
+                    .max(),
             });
         }
     }

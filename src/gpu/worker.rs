@@ -1,17 +1,17 @@
 //! The worker that holds a device, and the parent's end of it.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::device::Device;
-use super::instance::{take_layer_messages, unavailable};
-use super::pipeline::{Pipeline, heed_layer};
-use super::{DeviceChoice, DeviceError, DeviceInfo, Dispatch, Outcome, Program, Refusal, Timed};
+use super::instance::{require_silent_layer, take_layer_messages, unavailable};
+use super::pipeline::Pipeline;
+use super::{BoundCase, DeviceChoice, DeviceError, DeviceInfo, Kernel, Outcome, Refusal, Timed};
 use crate::Digest;
 use crate::process::{Child, Death, Limits, Parent};
 
@@ -25,6 +25,44 @@ ctor::declarative::ctor! {
     }
 }
 
+/// The parent sends references, and the worker receives values.
+#[derive(Serialize, Deserialize)]
+enum Request<K, C> {
+    CreatePipeline(K),
+    CheckLimits(C),
+    Run(C),
+    Time(C),
+}
+
+struct PipelineCache<'a> {
+    device: &'a Device,
+    pipelines: HashMap<Digest, Rc<Pipeline<'a>>>,
+}
+
+impl<'a> PipelineCache<'a> {
+    fn get(&mut self, kernel: &Kernel) -> Result<Rc<Pipeline<'a>>, Refusal> {
+        let key = Digest::of_value(&(kernel.spirv.digest, &kernel.slots, &kernel.constants));
+        if !self.pipelines.contains_key(&key) {
+            if self.pipelines.len() >= MOST_PIPELINES {
+                self.pipelines.clear();
+            }
+            self.pipelines.insert(key, Pipeline::new(self.device, kernel)?.into());
+        }
+        Ok(self.pipelines[&key].clone())
+    }
+
+    /// A pipeline for each pass, if the case is within the device's limits.
+    fn for_case(&mut self, case: &BoundCase) -> Result<Vec<Rc<Pipeline<'a>>>, Refusal> {
+        let mut pipelines = Vec::new();
+        for pass in &case.passes {
+            let pipeline = self.get(&pass.kernel)?;
+            self.device.check_pass(pass, &pipeline, &case.resources)?;
+            pipelines.push(pipeline);
+        }
+        Ok(pipelines)
+    }
+}
+
 fn serve(parent: &mut Parent) -> io::Result<()> {
     let choice = parent.receive()?;
     let device = parent.timed(|_| Device::open(&choice));
@@ -32,36 +70,32 @@ fn serve(parent: &mut Parent) -> io::Result<()> {
     let Ok(device) = device else { return Ok(()) };
     // The layer remarks on its own settings, which no shader is to blame for.
     take_layer_messages();
-    let mut pipelines = HashMap::new();
+    let mut cache = PipelineCache { device: &device, pipelines: HashMap::new() };
     loop {
-        let (program, dispatch, is_timed): (Program, Option<Dispatch>, bool) = parent.receive()?;
-        if pipelines.len() > MOST_PIPELINES {
-            pipelines.clear();
+        // Creating the pipelines and running the case have a time limit each.
+        match parent.receive::<Request<Kernel, BoundCase>>()? {
+            Request::CreatePipeline(kernel) => answer(parent, || cache.get(&kernel).map(drop))?,
+            Request::CheckLimits(case) => answer(parent, || cache.for_case(&case).map(drop))?,
+            Request::Run(case) => {
+                let pipelines = parent.timed(|_| cache.for_case(&case));
+                answer(parent, || super::run::run(&device, &case, &pipelines?))?
+            }
+            Request::Time(case) => {
+                let pipelines = parent.timed(|_| cache.for_case(&case));
+                answer(parent, || super::timing::time(&device, &case, &pipelines?))?
+            }
         }
-        let pipeline = parent.timed(|_| {
-            match pipelines.entry(Digest::of_value(&(
-                program.spirv.digest,
-                &program.slots,
-                &program.constants,
-            ))) {
-                Entry::Occupied(known) => Ok(&*known.into_mut()),
-                Entry::Vacant(new) => Pipeline::new(&device, &program).map(|pipeline| &*new.insert(pipeline)),
-            }
-        });
-        match dispatch {
-            Some(dispatch) if is_timed => {
-                answer(parent, || super::timing::time(&device, pipeline?, &dispatch))
-            }
-            Some(dispatch) => answer(parent, || super::run::run(&device, pipeline?, &dispatch)),
-            None => answer(parent, || pipeline.map(|_| Outcome::default())),
-        }?;
     }
 }
 
 fn answer<T: Serialize>(parent: &mut Parent, job: impl FnOnce() -> Result<T, Refusal>) -> io::Result<()> {
     let result = parent.timed(|_| job());
-    // The layer also has things to say about a lost device, but the loss is the news.
-    parent.send(&if matches!(result, Err(Refusal::Lost)) { result } else { heed_layer().and(result) })
+    // The layer also has things to say about a lost device, but the loss matters more.
+    parent.send(&if matches!(result, Err(Refusal::Lost)) {
+        result
+    } else {
+        require_silent_layer().and(result)
+    })
 }
 
 /// What a worker said, unless it died.
@@ -73,7 +107,8 @@ pub(crate) struct Gpu<'a> {
 }
 
 /// Opens a device in a worker, and describes it.
-pub fn probe(choice: &DeviceChoice) -> Result<DeviceInfo, DeviceError> {
+#[cfg(feature = "cli")]
+pub(crate) fn probe(choice: &DeviceChoice) -> Result<DeviceInfo, DeviceError> {
     Gpu { choice, time_limit: Limits::default().time }.start().map(|(_, info)| info)
 }
 
@@ -89,29 +124,43 @@ impl Gpu<'_> {
         Ok((child, opened?))
     }
 
-    /// Creates the pipeline, and runs the dispatch if there is one.
+    pub(crate) fn create_pipeline(
+        &self,
+        worker: &mut Option<Child>,
+        kernel: &Kernel,
+    ) -> Result<Answer<()>, DeviceError> {
+        self.ask(worker, Request::CreatePipeline(kernel))
+    }
+
+    /// Says whether the device could run a case. The resources need no contents yet.
+    pub(crate) fn check_limits(
+        &self,
+        worker: &mut Option<Child>,
+        case: &BoundCase,
+    ) -> Result<Answer<()>, DeviceError> {
+        self.ask(worker, Request::CheckLimits(case))
+    }
+
     pub(crate) fn run(
         &self,
         worker: &mut Option<Child>,
-        program: &Program,
-        dispatch: Option<&Dispatch>,
+        case: &BoundCase,
     ) -> Result<Answer<Outcome>, DeviceError> {
-        self.ask(worker, (program, dispatch, false))
+        self.ask(worker, Request::Run(case))
     }
 
     pub(crate) fn time(
         &self,
         worker: &mut Option<Child>,
-        program: &Program,
-        dispatch: &Dispatch,
+        case: &BoundCase,
     ) -> Result<Answer<Timed>, DeviceError> {
-        self.ask(worker, (program, Some(dispatch), true))
+        self.ask(worker, Request::Time(case))
     }
 
     fn ask<T: DeserializeOwned>(
         &self,
         worker: &mut Option<Child>,
-        request: (&Program, Option<&Dispatch>, bool),
+        request: Request<&Kernel, &BoundCase>,
     ) -> Result<Answer<T>, DeviceError> {
         let mut child = worker.take().map_or_else(|| self.start().map(|(child, _)| child), Ok)?;
         let result = child.send(&request).and_then(|()| child.receive());

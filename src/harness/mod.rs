@@ -32,59 +32,52 @@
 
 mod baseline;
 mod bind;
-mod case;
-mod check;
-mod compare;
-mod constants;
-mod draw;
+mod describe;
 mod dump;
-mod layout;
-mod memory;
+mod executor;
+mod judge;
 mod npy;
 mod numbers;
-mod program;
-mod reference;
 mod report;
-mod resource;
-mod runner;
+mod run;
 mod schedule;
-mod stand_in;
 mod timing;
-mod tune;
-#[cfg(feature = "translate")]
-mod via;
-mod written;
+mod trial;
+mod verdict_cache;
 
 use std::path::PathBuf;
 
-pub use crate::gpu::{DeviceChoice, DeviceError, DeviceInfo, Estimate, probe as probe_device};
+pub use crate::gpu::{DeviceChoice, DeviceError, DeviceInfo, Estimate};
 pub use crate::manifest::case::{Address, Filter, Sampler, Storage};
-#[cfg(feature = "cli")]
-pub(crate) use baseline::VERSION as BASELINE_VERSION;
 pub use baseline::{Baseline, BaselineError};
-pub use case::{Buffer, Case, Contents, Expect, Param, Params, Truth};
-pub use constants::block_bytes;
-pub use draw::Draw;
-pub use memory::Memory;
+pub use bind::block_bytes;
+pub use describe::draw::Draw;
+pub use describe::{
+    Buffer, Case, Contents, Expect, Param, Params, Pass, Permutation, Reference, ReferenceError, Truth,
+};
 pub use npy::{Array, read_npy};
 pub use numbers::{Number, Numbers};
-pub use reference::{Permutation, Reference, ReferenceError};
 pub use report::{Failure, FailureKind, Problem, Report, Status, Verdict};
-pub use resource::MAX_BUFFER_BYTES;
 pub use schedule::validate;
 pub use timing::{Measurement, Timings, bench};
-pub use tune::winners;
+pub(crate) use verdict_cache::VerdictCache;
+#[cfg(feature = "cli")]
+pub(crate) use {
+    crate::gpu::probe as probe_device, baseline::VERSION as BASELINE_VERSION, timing::tune::winners,
+};
 
-/// How to validate.
-#[derive(Clone, Default)]
+/// How to validate. Start from the default, which knows the references of the NNE kernels.
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Options<'a> {
     /// Where to run.
     pub device: DeviceChoice,
     /// Generates many more cases, and one past 2^24 elements and 65,535 groups.
     pub is_thorough: bool,
-    /// Fails a permutation that has no case.
+    /// Fails a permutation that has no case which compares a result.
     pub requires_cases: bool,
+    /// Lets a case that the device cannot run be skipped. Otherwise it fails its permutation.
+    pub allows_skips: bool,
     /// Changes every random number.
     pub seed: u64,
     /// Runs only the case of this name, in the permutations that have it.
@@ -95,15 +88,38 @@ pub struct Options<'a> {
     #[cfg(feature = "translate")]
     pub via_wgsl: bool,
     /// Lets a later run skip what passed in an earlier one and has not changed.
-    pub memory: Option<&'a Memory>,
+    pub(crate) verdict_cache: Option<&'a VerdictCache>,
+    built_in_references: &'a [(&'a str, &'a dyn Reference)],
     references: Vec<(String, &'a dyn Reference)>,
 }
 
 impl<'a> Options<'a> {
+    /// The default options, with the references that a manifest can name.
+    pub(crate) fn with_built_in_references(built_in_references: &'a [(&'a str, &'a dyn Reference)]) -> Self {
+        Self {
+            device: DeviceChoice::default(),
+            is_thorough: false,
+            requires_cases: false,
+            allows_skips: false,
+            seed: 0,
+            case: None,
+            dump: None,
+            #[cfg(feature = "translate")]
+            via_wgsl: false,
+            verdict_cache: None,
+            built_in_references,
+            references: Vec::new(),
+        }
+    }
+
     /// Adds cases for a shader to those that the manifest names.
     pub fn reference(mut self, shader: impl Into<String>, reference: &'a dyn Reference) -> Self {
         self.references.push((shader.into(), reference));
         self
+    }
+
+    fn wants(&self, case: &str) -> bool {
+        self.case.as_ref().is_none_or(|wanted| wanted == case)
     }
 
     fn via(&self) -> Option<crate::Target> {

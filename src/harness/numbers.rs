@@ -40,53 +40,61 @@ impl fmt::Display for Number {
 #[derive(Clone, Debug)]
 pub struct Numbers(Arc<List>);
 
-#[derive(Debug)]
-enum List {
-    F32(Vec<f32>),
-    F64(Vec<f64>),
-    Int(Vec<i64>),
-    Any(Vec<Number>),
-}
-
-macro_rules! numbers_from {
-    ($($source:ty => $number:ident, $list:ident;)*) => {$(
-        impl From<$source> for Number {
-            fn from(value: $source) -> Self {
-                Self::$number(value.into())
-            }
+/// Declares a list for each number type, so that numbers take no more memory here than where they came from.
+macro_rules! lists {
+    ($($list:ident($source:ty) => $number:ident,)*) => {
+        #[derive(Debug)]
+        enum List {
+            $($list(Vec<$source>),)*
+            Mixed(Vec<Number>),
         }
 
-        impl From<Vec<$source>> for Numbers {
-            fn from(values: Vec<$source>) -> Self {
-                Self(Arc::new(List::$list(values.into_iter().map(Into::into).collect())))
+        $(
+            impl From<$source> for Number {
+                fn from(value: $source) -> Self {
+                    Self::$number(value.into())
+                }
+            }
+
+            impl From<Vec<$source>> for Numbers {
+                fn from(values: Vec<$source>) -> Self {
+                    Self(Arc::new(List::$list(values)))
+                }
+            }
+        )*
+
+        impl Numbers {
+            /// How many there are.
+            pub fn len(&self) -> usize {
+                match &*self.0 {
+                    $(List::$list(values) => values.len(),)*
+                    List::Mixed(values) => values.len(),
+                }
+            }
+
+            pub(super) fn get(&self, index: usize) -> Number {
+                match &*self.0 {
+                    $(List::$list(values) => values[index].into(),)*
+                    List::Mixed(values) => values[index],
+                }
             }
         }
-    )*};
+    };
 }
 
-numbers_from! {
-    bool => Int, Int; i8 => Int, Int; u8 => Int, Int; i16 => Int, Int; u16 => Int, Int;
-    i32 => Int, Int; u32 => Int, Int; i64 => Int, Int; u64 => Int, Any;
-    f16 => Float, F32; f32 => Float, F32; f64 => Float, F64;
+lists! {
+    Bool(bool) => Int, I8(i8) => Int, U8(u8) => Int, I16(i16) => Int, U16(u16) => Int,
+    I32(i32) => Int, U32(u32) => Int, I64(i64) => Int, U64(u64) => Int,
+    F16(f16) => Float, F32(f32) => Float, F64(f64) => Float,
 }
 
 impl From<Vec<Number>> for Numbers {
     fn from(values: Vec<Number>) -> Self {
-        Self(Arc::new(List::Any(values)))
+        Self(Arc::new(List::Mixed(values)))
     }
 }
 
 impl Numbers {
-    /// How many there are.
-    pub fn len(&self) -> usize {
-        match &*self.0 {
-            List::F32(values) => values.len(),
-            List::F64(values) => values.len(),
-            List::Int(values) => values.len(),
-            List::Any(values) => values.len(),
-        }
-    }
-
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
@@ -94,12 +102,7 @@ impl Numbers {
 
     /// All of them, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Number> + Clone {
-        (0..self.len()).map(|at| match &*self.0 {
-            List::F32(values) => values[at].into(),
-            List::F64(values) => values[at].into(),
-            List::Int(values) => values[at].into(),
-            List::Any(values) => values[at],
-        })
+        (0..self.len()).map(|index| self.get(index))
     }
 
     pub(super) fn as_f32(&self) -> Option<&[f32]> {
@@ -136,7 +139,7 @@ impl fmt::Display for Storage {
 
 impl Storage {
     /// Bytes in memory.
-    pub fn size(self) -> usize {
+    pub(crate) fn size(self) -> usize {
         match self {
             Self::I8 | Self::U8 | Self::Unorm8 => 1,
             Self::I16 | Self::U16 | Self::F16 | Self::Unorm16 => 2,
@@ -146,7 +149,7 @@ impl Storage {
     }
 
     /// Whether a shader sees it as a float.
-    pub fn is_float(self) -> bool {
+    pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::F32 | Self::F64 | Self::Unorm8 | Self::Unorm16)
     }
 
@@ -156,6 +159,17 @@ impl Storage {
 
     fn all_bits(self) -> u64 {
         u64::MAX >> (64 - 8 * self.size())
+    }
+
+    /// The bits of the lowest and of the highest finite value.
+    pub(super) fn extremes(self) -> [u64; 2] {
+        match self {
+            Self::F16 => [f16::MIN, f16::MAX].map(|value| value.to_bits().into()),
+            Self::F32 => [f32::MIN, f32::MAX].map(|value| value.to_bits().into()),
+            Self::F64 => [f64::MIN, f64::MAX].map(f64::to_bits),
+            _ if self.is_signed() => [self.all_bits() / 2 + 1, self.all_bits() / 2],
+            _ => [0, self.all_bits()],
+        }
     }
 
     /// The bits of a number. A float rounds; an integer that does not fit has none.

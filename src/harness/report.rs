@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::build::{self, Build};
-use crate::diagnostic::suggest;
+use super::{Options, ReferenceError};
+use crate::build::{self, Build, Dependencies};
+use crate::diagnostic::likely_meant;
 use crate::gpu::DeviceInfo;
 
 /// Why a permutation did not pass.
@@ -41,13 +42,13 @@ pub enum FailureKind {
     UnknownParameter,
     /// The case does not fit the module in some other way.
     Case,
-    /// The reference gave no cases.
+    /// The reference failed to give its cases.
     Reference,
     /// The driver returned an error.
     Device,
-    /// There is no case, and cases are required.
+    /// A case checks nothing, or cases are required and there is none.
     Unchecked,
-    /// The device cannot run it. This is never a failure: see [`Status::Skipped`].
+    /// The device cannot run the case. With [`Options::allows_skips`] this is no failure: see [`Status::Skipped`].
     Skipped,
 }
 
@@ -83,10 +84,18 @@ impl Problem {
         Self::new(FailureKind::Case, message)
     }
 
+    pub(super) fn reference(error: ReferenceError) -> Self {
+        Self::new(FailureKind::Reference, error.to_string())
+    }
+
+    /// Puts a resource's name in front of a message that lacks its subject.
+    pub(super) fn about(self, name: &str) -> Self {
+        Self::new(self.kind, format!("`{name}` {self}"))
+    }
+
     pub(super) fn omitted<'a>(role: &str, name: &str, given: impl IntoIterator<Item = &'a String>) -> Self {
-        let similar = given.into_iter().find(|given| {
-            *given != name && suggest(given, [name]).is_some_and(|advice| advice.starts_with("did you mean"))
-        });
+        let similar =
+            likely_meant(name, given.into_iter().map(String::as_str).filter(|given| *given != name));
         let hint = similar.map_or_else(String::new, |similar| format!(" (it has `{similar}`)"));
         Self::new(
             FailureKind::MissingParameter,
@@ -109,13 +118,13 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
-    /// It ran at least one case, and failed none.
+    /// Every case ran, none failed, and at least one compared a result.
     Passed,
     /// It did not build, or failed a case.
     Failed,
-    /// It has no case. Its pipeline could be created.
+    /// It has no case that compares a result. Its pipeline could be created.
     Unchecked,
-    /// The device can run none of its cases.
+    /// The device cannot run one of its cases, and skips are allowed; or it has no case, and cannot run at all.
     Skipped,
 }
 
@@ -131,12 +140,18 @@ pub struct Verdict {
     pub is_built: bool,
     /// How many cases passed.
     pub cases_passed: usize,
+    /// How many more cases ran soundly, and had no result to compare with.
+    pub cases_unchecked: usize,
     /// What went wrong.
     pub failures: Vec<Failure>,
     /// What the device could not run.
     pub skips: Vec<Failure>,
+    /// Where the module that ran is not the one in the pack.
+    pub warnings: Vec<Failure>,
     /// How long its cases took.
     pub time: Duration,
+    /// Whether it holds for as long as the cases and the module stay the same. Other modules and the source may bear on it too.
+    pub(super) is_reusable: bool,
 }
 
 impl Verdict {
@@ -148,22 +163,45 @@ impl Verdict {
             cases_passed: 0,
             failures: Vec::new(),
             skips: Vec::new(),
+            cases_unchecked: 0,
+            warnings: Vec::new(),
             time: Duration::ZERO,
+            is_reusable: true,
         }
     }
 
-    pub(super) fn add(&mut self, case: Option<&str>, problem: Problem) {
-        let list = if problem.kind == FailureKind::Skipped { &mut self.skips } else { &mut self.failures };
+    /// Files a problem under the failures or the skips.
+    ///
+    /// A skipped case is a failure unless skips are allowed. So is a skip without a case, where cases are required.
+    pub(super) fn add(&mut self, case: Option<&str>, problem: Problem, options: &Options) {
+        let may_skip = options.allows_skips || case.is_none() && !options.requires_cases;
+        let list = if problem.kind == FailureKind::Skipped && may_skip {
+            &mut self.skips
+        } else {
+            &mut self.failures
+        };
         list.push(Failure { case: case.map(String::from), problem });
+    }
+
+    pub(super) fn has_failure(&self, kind: FailureKind) -> bool {
+        self.failures.iter().any(|failure| failure.problem.kind == kind)
+    }
+
+    /// Whether it ran a case, and failed none.
+    pub(super) fn has_run_soundly(&self) -> bool {
+        self.failures.is_empty() && self.cases_passed + self.cases_unchecked > 0
     }
 
     /// The result in a word.
     pub fn status(&self) -> Status {
-        match (self.failures.len(), self.cases_passed, self.skips.len()) {
-            (1.., _, _) => Status::Failed,
-            (_, 1.., _) => Status::Passed,
-            (_, _, 1..) => Status::Skipped,
-            _ => Status::Unchecked,
+        if !self.failures.is_empty() {
+            Status::Failed
+        } else if !self.skips.is_empty() {
+            Status::Skipped
+        } else if self.cases_passed > 0 {
+            Status::Passed
+        } else {
+            Status::Unchecked
         }
     }
 }
@@ -180,6 +218,10 @@ pub struct Report {
     pub verdicts: Vec<Verdict>,
     /// Which shard this is. Its plan also covers the options of the validation.
     pub part: Option<crate::pack::Part>,
+    pub(super) allows_skips: bool,
+    /// The files that the verdicts depend on, beyond those of the build.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) inputs: Dependencies,
 }
 
 impl Report {
@@ -188,47 +230,27 @@ impl Report {
         self.verdicts.iter().filter(|verdict| verdict.status() == status).count()
     }
 
-    /// For tests.
+    /// Ends a test. It is as strict as `hlslkit validate --require-cases`.
     ///
     /// # Panics
     ///
-    /// Unless every permutation passed. The message gives the first few that did not.
+    /// Unless every permutation passed, or was skipped under [`Options::allows_skips`]. The message gives the first
+    /// few that did not.
     #[track_caller]
     pub fn assert_all_passed(&self) {
-        let explain = |verdict: &Verdict| {
-            let values = self
-                .build
-                .pack
-                .shader(&verdict.shader)
-                .map_or_else(|_| String::new(), |shader| shader.space().values(verdict.id).to_string());
-            let cause = |failure: &Failure| {
-                format!(
-                    "\n  {}: {}",
-                    failure.case.as_deref().unwrap_or("before any case"),
-                    failure.problem.message.replace('\n', "\n    ")
-                )
-            };
-            format!(
-                "\n{} #{} {values}: {:?}{}",
-                verdict.shader,
-                verdict.id,
-                verdict.status(),
-                verdict.failures.iter().chain(&verdict.skips).map(cause).collect::<String>()
-            )
-        };
-        let others: String = self
-            .verdicts
-            .iter()
-            .filter(|verdict| verdict.status() != Status::Passed)
-            .take(10)
-            .map(explain)
-            .collect();
-        assert!(
-            others.is_empty(),
-            "{} of {} permutations passed on {}{others}",
-            self.count(Status::Passed),
-            self.verdicts.len(),
-            self.device.name
-        );
+        let is_accepted = |status| status == Status::Passed || status == Status::Skipped && self.allows_skips;
+        let mut details = String::new();
+        for verdict in self.verdicts.iter().filter(|verdict| !is_accepted(verdict.status())).take(10) {
+            let shader = self.build.pack.shader(&verdict.shader);
+            let values =
+                shader.map(|shader| shader.space().values(verdict.id).to_string()).unwrap_or_default();
+            details += &format!("\n{} #{} {values}: {:?}", verdict.shader, verdict.id, verdict.status());
+            for Failure { case, problem } in verdict.failures.iter().chain(&verdict.skips) {
+                let case = case.as_deref().unwrap_or("before any case");
+                details += &format!("\n  {case}: {}", problem.message.replace('\n', "\n    "));
+            }
+        }
+        let (passed, all) = (self.count(Status::Passed), self.verdicts.len());
+        assert!(details.is_empty(), "{passed} of {all} permutations passed on {}{details}", self.device.name);
     }
 }

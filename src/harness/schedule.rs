@@ -1,21 +1,20 @@
-//! Builds, finds each shader's references, and spreads the permutations over workers.
+//! Builds, spreads the permutations over workers, and gathers their verdicts.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use indexmap::IndexMap;
 
-use super::program::Program;
-use super::runner::Runner;
-use super::{FailureKind, Options, Problem, Reference, Report, Status, ValidateError, Verdict, memory};
-use crate::Digest;
-use crate::build::{self, BuildError, Event, Observer};
-use crate::diagnostic::{Mistake, suggest};
-use crate::files::command_line;
-use crate::gpu::Gpu;
-use crate::manifest::{Manifest, ReferenceName, Shader};
+use super::describe::Suppliers;
+use super::dump::Dump;
+use super::run::Run;
+use super::trial::try_permutation;
+use super::{FailureKind, Options, Problem, Report, Status, ValidateError, Verdict};
+use crate::build::{self, Build, BuildError, Event, Observer};
+use crate::gpu::{DeviceInfo, Gpu};
+use crate::manifest::{Manifest, Shader};
 use crate::pack::{Module, Part};
-use crate::process::Pool;
+use crate::process::{Child, Pool};
+use crate::{Digest, locked};
 
 /// Each worker costs a real GPU a context, and more of them would only queue.
 const MOST_WORKERS_ON_A_GPU: usize = 4;
@@ -33,10 +32,17 @@ pub fn validate(
         return Err(ValidateError::UnknownShader(unknown.clone()));
     }
     let mut build_options = build_options.clone();
-    build_options.targets.extend(options.via());
+    if let Some(target) = options.via() {
+        // The pack that is written holds only the targets that the caller asked for.
+        if build_options.output.is_some() {
+            build::run(manifest, &build_options, observer)?;
+            build_options.output = None;
+        }
+        build_options.targets.push(target);
+    }
     let build_options = &build_options;
     let gpu = Gpu { choice: &options.device, time_limit: build_options.limits.time };
-    // A driver takes a while to load, which the build can hide.
+    // A driver takes a while to load, and does so during the build.
     let (build, started) = std::thread::scope(|scope| {
         let started = scope.spawn(|| gpu.start());
         (
@@ -45,154 +51,104 @@ pub fn validate(
         )
     });
     let (build, (first_worker, device)) = (build?, started?);
-    let shaders: Vec<&Shader> =
-        build.pack.shaders().iter().filter_map(|shader| manifest.shader(shader.name())).collect();
-    let programs = start_programs(manifest, &shaders, build_options)?;
-
-    let mut groups: IndexMap<_, Vec<(&Shader, u32, &Module)>> = IndexMap::new();
-    let mut references = HashMap::new();
-    let mut shader_keys = HashMap::new();
-    let context = memory::context(manifest);
-    for shader in &shaders {
-        references.insert(shader.name(), references_of(shader, manifest, &programs, options)?);
-        shader_keys.insert(shader.name(), memory::shader_key(context, shader, &build.pack));
-    }
-    let key = |shader: &str, id: u32, module: &Module| {
-        Digest::of_value(&(shader_keys[shader], id, module.digest()))
-    };
-    let mut recalled = Vec::new();
-    for (shader, id, module) in build.pack.permutations() {
-        match options.memory.and_then(|memory| memory.recall(key(shader.name(), id, module))) {
-            Some(verdict) => recalled.push(verdict),
-            None => groups
-                .entry(module.digest())
-                .or_default()
-                .extend(manifest.shader(shader.name()).map(|shader| (shader, id, module))),
-        }
-    }
-    let rows: Vec<&[_]> = groups.values().flat_map(|group| group.chunks(MOST_IN_A_ROW)).collect();
-    observer(Event::Validating(rows.iter().map(|row| row.len()).sum(), &device.name));
-
-    let runner = Runner {
+    let selection = manifest.select(&build_options.filter).map_err(BuildError::from)?;
+    let shaders: Vec<&Shader> = selection.iter().map(|selected| selected.shader).collect();
+    let run = Run {
         manifest,
         build_options,
         options,
-        pack: &build.pack,
+        build: &build,
+        suppliers: Suppliers::start(manifest, &shaders, options, build_options.limits.time)?,
         gpu,
         is_software: device.is_software,
-        others: Mutex::default(),
-        huge: Mutex::default(),
+        dump: options.dump.as_deref().map(Dump::new).transpose()?,
+        inputs: Mutex::default(),
+        other_modules: Mutex::default(),
+        mentions_formats: OnceLock::new(),
+        huge_case: Mutex::default(),
     };
-    let run = |worker: &mut _, &(shader, id, module): &(&Shader, u32, &Module)| {
-        runner.permutation(worker, shader, id, module, &references[shader.name()])
-    };
-    let jobs = if device.is_software {
-        build_options.job_count()
-    } else {
-        build_options.job_count().min(MOST_WORKERS_ON_A_GPU)
-    };
-    let pool = Pool::new(jobs, None).with_idle(first_worker);
-    let verdicts = pool.map(&rows, |worker, row| {
-        row.iter()
-            .map(|one| run(worker, one).inspect(|_| observer(Event::Advanced(1))))
-            .collect::<Result<Vec<_>, _>>()
-    })?;
-    let mut verdicts: Vec<Verdict> = verdicts.into_iter().flatten().collect();
-    drop(pool);
-
-    // A GPU that resets takes the innocent with it, so those that crashed get another turn, alone.
-    let has_crashed =
-        |verdict: &Verdict| verdict.failures.iter().any(|failure| failure.problem.kind == FailureKind::Crash);
-    let mut worker = None;
-    for (verdict, one) in verdicts.iter_mut().zip(rows.iter().copied().flatten()) {
-        if !device.is_software && jobs > 1 && has_crashed(verdict) {
-            *verdict = run(&mut worker, one)?;
-        }
-        options.memory.inspect(|memory| memory.keep(key(&verdict.shader, verdict.id, one.2), verdict));
-    }
-    verdicts.extend(recalled);
-
-    if let Some(case) = &options.case {
-        verdicts.retain(|verdict| verdict.status() != Status::Unchecked);
-        if verdicts.is_empty() && build.failures.is_empty() && build_options.shard.is_none() {
-            return Err(ValidateError::UnknownCase(case.clone()));
-        }
-    }
-    verdicts.extend(build.failures.iter().map(|failure| {
-        let mut verdict = Verdict { is_built: false, ..Verdict::new(&failure.shader, failure.id) };
-        verdict.add(None, Problem::new(failure.kind.into(), &*failure.message));
-        verdict
-    }));
+    let mut verdicts = try_permutations(&run, first_worker, &device, observer)?;
+    verdicts.extend(build_failures(&build, options));
     verdicts.sort_by_cached_key(|verdict| {
         (shaders.iter().position(|shader| shader.name() == verdict.shader), verdict.id)
     });
-    let run = ("validate", options.seed, options.is_thorough, options.requires_cases, &options.case);
-    let part = build
-        .pack
-        .part()
-        .map(|part| Part { plan: Digest::of_value(&(part.plan, run, options.via())), ..part });
-    Ok(Report { build, device, verdicts, part })
-}
 
-/// One process for each distinct command.
-pub(super) fn start_programs<'a>(
-    manifest: &Manifest,
-    shaders: &[&'a Shader],
-    options: &build::Options,
-) -> Result<HashMap<&'a [String], Program>, ValidateError> {
-    let mut programs = HashMap::new();
-    for shader in shaders {
-        if let Some((ReferenceName::Program(command), _)) = &shader.reference
-            && !programs.contains_key(&command[..])
-        {
-            let program = Program::start(command, manifest.root(), options.limits.time);
-            programs.insert(
-                &command[..],
-                program.map_err(|cause| ValidateError::Program { command: command_line(command), cause })?,
-            );
+    let dumped: Vec<(String, u32)> =
+        verdicts.iter().map(|verdict| (verdict.shader.clone(), verdict.id)).collect();
+    if let Some(case) = &options.case {
+        verdicts.retain(|verdict| verdict.status() != Status::Unchecked || verdict.cases_unchecked > 0);
+        if verdicts.is_empty() && !run.has_case_in_another_shard(&selection, case)? {
+            return Err(ValidateError::UnknownCase(case.clone()));
         }
     }
-    Ok(programs)
+    let mut inputs = std::mem::take(&mut *locked(&run.inputs));
+    inputs.files.extend(manifest.case_files().flat_map(std::path::absolute));
+    if let Some(dump) = run.dump {
+        let filter = &build_options.filter;
+        let is_whole =
+            filter.shaders.is_empty() && filter.condition.is_none() && build_options.shard.is_none();
+        dump.publish((!is_whole).then_some(&dumped), &inputs.files)?;
+    }
+
+    let Options { seed, is_thorough, requires_cases, allows_skips, case, .. } = options;
+    let settings = ("validate", seed, is_thorough, requires_cases, allows_skips, case, options.via());
+    let part = build.pack.part().map(|part| Part { plan: Digest::of_value(&(part.plan, settings)), ..part });
+    drop(run.suppliers);
+    Ok(Report { build, device, verdicts, part, allows_skips: *allows_skips, inputs })
 }
 
-pub(super) fn references_of<'a>(
-    shader: &Shader,
-    manifest: &Manifest,
-    programs: &'a HashMap<&[String], Program>,
-    options: &Options<'a>,
-) -> Result<Vec<&'a dyn Reference>, BuildError> {
-    let named: Option<&dyn Reference> = match &shader.reference {
-        None => None,
-        Some((ReferenceName::Program(command), _)) => Some(&programs[&command[..]]),
-        Some((ReferenceName::BuiltIn(name), span)) => {
-            let help = match name.contains([' ', '.']) {
-                true => Some(format!(
-                    "a program is an array of words, such as {:?}",
-                    name.split(' ').collect::<Vec<_>>()
-                )),
-                false => suggest(name, crate::nne::REFERENCES.map(|(name, _)| name)),
-            };
-            let found = crate::nne::REFERENCES.into_iter().find(|(known, _)| known == name);
-            Some(
-                found
-                    .ok_or_else(|| {
-                        manifest.blame(
-                            Mistake::new(span.clone(), format!("there is no built-in reference `{name}`"))
-                                .help(help),
-                        )
-                    })?
-                    .1,
-            )
+fn try_permutations(
+    run: &Run,
+    first_worker: Child,
+    device: &DeviceInfo,
+    observer: Observer,
+) -> Result<Vec<Verdict>, ValidateError> {
+    // A verdict that is recalled would leave its buffers out of the dump.
+    let cache =
+        run.options.verdict_cache.filter(|_| run.dump.is_none()).map(|cache| cache.for_run(run.manifest));
+    let mut verdicts = Vec::new();
+    let mut by_module: IndexMap<Digest, Vec<(&Shader, u32, &Module)>> = IndexMap::new();
+    for (shader, id, module) in run.build.pack.permutations() {
+        let Some(shader) = run.manifest.shader(shader.name()) else { continue };
+        match cache.as_ref().and_then(|cache| cache.recall(shader, id, module)) {
+            Some(verdict) => verdicts.push(verdict),
+            None => by_module.entry(module.digest()).or_default().push((shader, id, module)),
         }
-    };
-    Ok(named
-        .into_iter()
-        .chain(
-            options
-                .references
-                .iter()
-                .filter(|(name, _)| name == shader.name())
-                .map(|(_, reference)| *reference),
-        )
-        .collect())
+    }
+    let rows: Vec<&[_]> = by_module.values().flat_map(|group| group.chunks(MOST_IN_A_ROW)).collect();
+    observer(Event::Validating(rows.iter().map(|row| row.len()).sum(), &device.name));
+
+    let most_workers = if device.is_software { usize::MAX } else { MOST_WORKERS_ON_A_GPU };
+    let jobs = run.build_options.job_count().min(most_workers);
+    let fresh = Pool::new(jobs, None).with_idle(first_worker).map(&rows, |worker, row| {
+        let mut verdicts = Vec::new();
+        for &(shader, id, module) in *row {
+            verdicts.push(try_permutation(run, worker, shader, id, module)?);
+            observer(Event::Advanced(1));
+        }
+        Ok::<_, ValidateError>(verdicts)
+    })?;
+
+    let mut worker = None;
+    for (mut verdict, &(shader, id, module)) in fresh.into_iter().flatten().zip(rows.into_iter().flatten()) {
+        // When a GPU resets, every worker's case fails. So each that crashed runs again, alone.
+        if !device.is_software && jobs > 1 && verdict.has_failure(FailureKind::Crash) {
+            verdict = try_permutation(run, &mut worker, shader, id, module)?;
+        }
+        if let Some(cache) = &cache {
+            cache.keep(shader, module, &verdict);
+        }
+        verdicts.push(verdict);
+    }
+    Ok(verdicts)
+}
+
+fn build_failures(build: &Build, options: &Options) -> Vec<Verdict> {
+    let mut verdicts = Vec::new();
+    for failure in &build.failures {
+        let mut verdict = Verdict { is_built: false, ..Verdict::new(&failure.shader, failure.id) };
+        verdict.add(None, Problem::new(failure.kind.into(), &*failure.message), options);
+        verdicts.push(verdict);
+    }
+    verdicts
 }

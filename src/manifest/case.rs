@@ -153,16 +153,21 @@ shared! {
 impl CaseSyntax {
     /// The first thing about the case that cannot work with any module.
     pub(crate) fn flaw(&self) -> Option<String> {
-        let buffers = self
-            .buffers
-            .iter()
-            .filter_map(|(name, buffer)| Some(format!("`buffers.{name}` {}", buffer.flaw()?)));
-        let expect = self.expect.iter().filter_map(|(name, expect)| {
+        if self.groups.len() > 3 {
+            return Some("`groups` takes at most x, y and z".into());
+        }
+        for (name, buffer) in &self.buffers {
+            if let Some(flaw) = buffer.flaw() {
+                return Some(format!("`buffers.{name}` {flaw}"));
+            }
+        }
+        for (name, expect) in &self.expect {
             let unbound = (!self.buffers.contains_key(name)).then_some("is not among the case's `buffers`");
-            Some(format!("`expect.{name}` {}", unbound.or(expect.flaw())?))
-        });
-        let groups = (self.groups.len() > 3).then(|| "`groups` takes at most x, y and z".into());
-        groups.into_iter().chain(buffers).chain(expect).next()
+            if let Some(flaw) = unbound.or(expect.flaw()) {
+                return Some(format!("`expect.{name}` {flaw}"));
+            }
+        }
+        None
     }
 
     /// The expressions for counts and sizes.
@@ -173,14 +178,19 @@ impl CaseSyntax {
     }
 }
 
-fn given(keys: &[bool]) -> usize {
+fn count_given(keys: &[bool]) -> usize {
     keys.iter().filter(|given| **given).count()
 }
 
 impl BufferSyntax {
     fn flaw(&self) -> Option<&'static str> {
-        let sized = given(&[self.len.is_some(), self.size.is_some()]);
-        if given(&[self.values.is_some(), self.npy.is_some(), self.random.is_some(), self.fill.is_some()]) > 1
+        let sized = count_given(&[self.len.is_some(), self.size.is_some()]);
+        if count_given(&[
+            self.values.is_some(),
+            self.npy.is_some(),
+            self.random.is_some(),
+            self.fill.is_some(),
+        ]) > 1
         {
             Some("takes only one of `values`, `npy`, `random` and `fill`")
         } else if sized > 1 {
@@ -204,7 +214,7 @@ impl BufferSyntax {
 
 impl ExpectSyntax {
     fn flaw(&self) -> Option<&'static str> {
-        match given(&[self.values.is_some(), self.npy.is_some(), self.permutation.is_some()]) {
+        match count_given(&[self.values.is_some(), self.npy.is_some(), self.permutation.is_some()]) {
             0 if self.counter.is_none() => Some("needs `values`, `npy`, `permutation` or `counter`"),
             2.. => Some("takes only one of `values`, `npy` and `permutation`"),
             _ => [self.abs, self.rel]

@@ -48,7 +48,9 @@ impl Gather {
             .collect::<Result<_, _>>()?;
         let mut output = Vec::with_capacity(self.output.iter().product());
         for slab in data.chunks((axis_size * inner).max(1)) {
-            rows.iter().for_each(|row| output.extend_from_slice(&slab[row * inner..][..inner]));
+            for row in &rows {
+                output.extend_from_slice(&slab[row * inner..][..inner]);
+            }
         }
         Ok(output)
     }

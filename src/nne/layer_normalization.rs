@@ -100,7 +100,7 @@ impl LayerNormalization {
                     break;
                 }
             }
-            // Three roundings, then the sum's. A driver may multiply the difference out first.
+            // The bound allows for three roundings and for that of the sum. A driver may multiply the difference out first.
             (
                 output,
                 precision::finish(output, ULP * (3.0 * (x.abs() + mean.abs()) * factor.abs() + output.abs())),
@@ -189,7 +189,11 @@ impl Reference for Cases {
         );
         let (mean, inverse_deviation) = operator.statistics(&input);
         let mut tensors = [input, scale, bias, mean, inverse_deviation];
-        tensors.iter_mut().filter(|_| is_half).for_each(|tensor| to_half(tensor));
+        if is_half {
+            for tensor in &mut tensors {
+                to_half(tensor);
+            }
+        }
         let [input, scale, bias, mean, inverse_deviation] = tensors;
         let case = operator
             .case(Tiling::of(permutation), LayerInputs { input, scale, bias, mean, inverse_deviation })?;

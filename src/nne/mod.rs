@@ -22,22 +22,29 @@ mod unary;
 mod workloads;
 
 use crate::Value;
-use crate::harness::{Case, Contents, Param, Params, Permutation, Reference, Storage};
+use crate::harness::{Case, Contents, Draw, Number, Options, Param, Params, Permutation, Reference, Storage};
 pub use gather::Gather;
 pub use layer_normalization::{LayerInputs, LayerNormalization};
 pub use split::Split;
 pub use unary::{Unary, UnaryOp};
 
 /// What a manifest can name as a shader's `reference`.
-pub const REFERENCES: [(&str, &dyn Reference); 4] = [
+const REFERENCES: [(&str, &dyn Reference); 4] = [
     ("nne/gather", &gather::Cases),
     ("nne/unary", &unary::Cases),
     ("nne/layer-normalization", &layer_normalization::Cases),
     ("nne/split", &split::Cases),
 ];
 
+// The harness knows no operator, so its default options are put together here.
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self::with_built_in_references(&REFERENCES)
+    }
+}
+
 /// The kernels' `MAX_NUM_DIMENSIONS` and `MAX_NUM_SPLITS`.
-pub const MAX_RANK: usize = 8;
+const MAX_RANK: usize = 8;
 /// All that Vulkan guarantees along one side of a dispatch.
 const GROUPS_PER_ROW: u32 = 65_535;
 
@@ -115,7 +122,7 @@ impl Launch {
         }
     }
 
-    /// The same, with the two parameters from which a kernel finds its elements. They allow rows of
+    /// Like [`Self::covering`], with the two parameters from which a kernel finds its elements. They allow rows of
     /// any width, so the rows are evened out: idle groups cost time too.
     fn counting(elements: usize, tiling: Tiling, values: Vec<(&'static str, Value)>) -> Self {
         let mut launch = Self::covering(elements, tiling, values);
@@ -132,7 +139,7 @@ impl Launch {
 
     fn into_case(self, name: String) -> Case {
         let mut case = Case::new(name, self.groups);
-        case.params = self.params;
+        case.passes[0].params = self.params;
         case
     }
 }
@@ -180,34 +187,37 @@ fn tensor_info(strides: &[usize], sizes: &[usize]) -> Vec<[u32; 4]> {
         .collect()
 }
 
-/// Half data needs typed buffers.
-fn draws_half(permutation: &Permutation, draw: &mut crate::harness::Draw) -> bool {
+/// Whether a case is to bind half data, which only typed buffers can hold.
+fn draws_half(permutation: &Permutation, draw: &mut Draw) -> bool {
     draw.flag_if_thorough() && permutation.int("STRUCTURED_BUFFERS").unwrap_or(0) == 0
 }
 
 /// Rounds data so that half storage holds it exactly.
 fn to_half(data: &mut [f32]) {
-    data.iter_mut().for_each(|value| *value = half::f16::from_f32(*value).into());
+    for value in data {
+        *value = half::f16::from_f32(*value).into();
+    }
 }
 
 /// Binds half data behind every `Buffer<float>`, as Unreal does for half tensors.
 fn in_half(mut case: Case, is_half: bool) -> Case {
-    let holds_integers = |contents: &Contents| matches!(contents, Contents::Numbers(numbers) if matches!(numbers.iter().next(), Some(crate::harness::Number::Int(_))));
+    let holds_integers = |contents: &Contents| matches!(contents, Contents::Numbers(numbers) if matches!(numbers.iter().next(), Some(Number::Int(_))));
     if is_half {
-        case.buffers
-            .values_mut()
-            .filter(|buffer| !holds_integers(&buffer.contents))
-            .for_each(|buffer| buffer.storage = Some(Storage::F16));
+        for buffer in case.buffers.values_mut().filter(|buffer| !holds_integers(&buffer.contents)) {
+            buffer.storage = Some(Storage::F16);
+        }
         case.name += ", in half";
     }
     case
 }
 
 /// Floats for a kernel that only moves them. Subnormals are left out, because any load may flush one.
-fn movable_floats(draw: &mut crate::harness::Draw, count: usize, is_half: bool) -> Vec<f32> {
+fn movable_floats(draw: &mut Draw, count: usize, is_half: bool) -> Vec<f32> {
     let mut data = draw.any_floats(count);
     let least = if is_half { half::f16::MIN_POSITIVE.into() } else { f32::MIN_POSITIVE };
-    data.iter_mut().filter(|value| value.abs() < least).for_each(|value| *value = 0.0);
+    for value in data.iter_mut().filter(|value| value.abs() < least) {
+        *value = 0.0;
+    }
     if is_half {
         to_half(&mut data);
     }

@@ -13,17 +13,17 @@ const DIVIDE: f64 = 2.5 * ULP;
 /// Inherited from `1 / inversesqrt(x)`.
 const SQRT: f64 = 2.0 * ULP + DIVIDE;
 const ATAN: f64 = 4096.0 * ULP;
-/// Absolute, and promised only from -π to π.
+/// The absolute error of a sine, which is promised only from -π to π.
 const SINE: f64 = 1.0 / 2048.0;
 const LEAST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
 const ANYTHING: f64 = f64::INFINITY;
 
-/// Relative.
+/// The relative error of `exp(x)`.
 fn exp(x: f64) -> f64 {
     (3.0 + 2.0 * x.abs()) * ULP
 }
 
-/// Absolute, for a result of `y`.
+/// The absolute error of a logarithm whose result is `y`.
 fn log(y: f64) -> f64 {
     (3.0 * ULP * y.abs()).max(4.0 * ULP)
 }
@@ -75,7 +75,7 @@ impl Unary {
             Atan => ATAN * size,
             // Inherited from atan2(x, sqrt(1 - x * x)), whose subtraction cancels near ±1.
             Asin | Acos => ATAN * size + SQRT + ULP / (1.0 - x * x).max(ULP).sqrt(),
-            // Outside the range, only that it is a sine at all.
+            // Outside the range, the result only has to be a possible value of a sine.
             Sin | Cos => {
                 if x.abs() <= PI {
                     SINE
@@ -93,7 +93,7 @@ impl Unary {
             Tanh => 2.0 * (exp(x.clamp(-10.0, 10.0)) + ULP) + DIVIDE,
             // A logarithm, of an argument that took a square root, a division and five roundings.
             Acosh | Asinh | Atanh => log(y) + (SQRT + DIVIDE + 5.0 * ULP) * size.min(1.0) + ULP * size,
-            // Beyond that the divisor passes 2^126, where division promises nothing but the result is subnormal.
+            // Division promises nothing for a divisor past 2^126, but there the result is subnormal.
             Sigmoid => (exp(x) * (1.0 - y) + ULP + DIVIDE) * y,
             Softplus => log(y.min(1.0)) + exp(x) * (-x.abs()).exp() + ULP * (1.0 + size),
             Elu => elu,

@@ -20,7 +20,9 @@ const SHAPES: [&[usize]; 8] = [
 /// A CPU gets a sixty-fourth of the work.
 fn scaled(permutation: &Permutation, mut shape: Vec<usize>) -> Vec<usize> {
     for _ in 0..if permutation.is_on_software() { 6 } else { 0 } {
-        shape.iter_mut().max().into_iter().for_each(|side| *side = side.div_ceil(2));
+        if let Some(longest) = shape.iter_mut().max() {
+            *longest = longest.div_ceil(2);
+        }
     }
     shape
 }
@@ -114,7 +116,7 @@ pub(super) fn layer_normalization(permutation: &Permutation) -> Result<Vec<Case>
 pub(super) fn gather(permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
     let rank = permutation.int("NUM_OUTPUT_DIMENSIONS")?.clamp(1, 8) as usize;
     let fewer = if permutation.is_on_software() { 64 } else { 1 };
-    // So many elements in all but the last of the output's dimensions.
+    // This gives all but the last of the output's dimensions, with `count` elements in them.
     let leading = |count: usize| {
         (1..rank).map(|at| if at == 1 { count / fewer / (1 << (rank - 2)) } else { 2 }).collect::<Vec<_>>()
     };

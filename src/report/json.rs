@@ -25,10 +25,10 @@ impl<'a> Permutation<'a> {
 }
 
 #[derive(Serialize)]
-struct Failure<'a, Kind> {
+struct FailureEntry<'a, K> {
     #[serde(flatten)]
     permutation: Permutation<'a>,
-    kind: Kind,
+    kind: K,
     message: &'a str,
 }
 
@@ -38,7 +38,7 @@ pub(crate) struct BuildSummary<'a> {
     compiled: usize,
     cached: usize,
     failed: usize,
-    failures: Vec<Failure<'a, FailureKind>>,
+    failures: Vec<FailureEntry<'a, FailureKind>>,
     modules: usize,
     pack: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,7 +47,7 @@ pub(crate) struct BuildSummary<'a> {
 
 pub(crate) fn build<'a>(manifest: &'a Manifest, build: &'a Build) -> BuildSummary<'a> {
     let failures = build.failures.iter().filter_map(|failure| {
-        Some(Failure {
+        Some(FailureEntry {
             permutation: Permutation::new(manifest.shader(&failure.shader)?, failure.id),
             kind: failure.kind,
             message: &failure.message,
@@ -68,7 +68,7 @@ pub(crate) fn build<'a>(manifest: &'a Manifest, build: &'a Build) -> BuildSummar
 #[derive(Serialize)]
 struct CaseFailure<'a> {
     #[serde(flatten)]
-    failure: Failure<'a, harness::FailureKind>,
+    failure: FailureEntry<'a, harness::FailureKind>,
     case: Option<&'a str>,
     replay: String,
 }
@@ -82,6 +82,7 @@ pub(crate) struct ValidationSummary<'a> {
     skipped: usize,
     failures: Vec<CaseFailure<'a>>,
     skips: Vec<CaseFailure<'a>>,
+    warnings: Vec<CaseFailure<'a>>,
     cases_passed: usize,
     device: &'a str,
     layer: bool,
@@ -95,24 +96,19 @@ pub(crate) fn validation<'a>(
     replay: Replay,
 ) -> ValidationSummary<'a> {
     let list = |pick: fn(&Verdict) -> &Vec<harness::Failure>| {
-        let all = report
-            .verdicts
-            .iter()
-            .flat_map(|verdict| pick(verdict).iter().map(move |failure| (verdict, failure)));
-        let entry = |(verdict, harness::Failure { case, problem }): (&'a Verdict, &'a harness::Failure)| {
-            let shader = manifest.shader(&verdict.shader)?;
-            let failure = Failure {
-                permutation: Permutation::new(shader, verdict.id),
-                kind: problem.kind,
-                message: &problem.message,
-            };
-            Some(CaseFailure {
-                failure,
-                case: case.as_deref(),
-                replay: replay(shader, verdict.id, case.as_deref()),
-            })
-        };
-        all.filter_map(entry).collect()
+        let mut entries = Vec::new();
+        for verdict in &report.verdicts {
+            let Some(shader) = manifest.shader(&verdict.shader) else { continue };
+            for harness::Failure { case, problem } in pick(verdict) {
+                let permutation = Permutation::new(shader, verdict.id);
+                entries.push(CaseFailure {
+                    failure: FailureEntry { permutation, kind: problem.kind, message: &problem.message },
+                    case: case.as_deref(),
+                    replay: replay(shader, verdict.id, case.as_deref()),
+                });
+            }
+        }
+        entries
     };
     ValidationSummary {
         permutations: report.verdicts.len(),
@@ -122,6 +118,7 @@ pub(crate) fn validation<'a>(
         skipped: report.count(Status::Skipped),
         failures: list(|verdict| &verdict.failures),
         skips: list(|verdict| &verdict.skips),
+        warnings: list(|verdict| &verdict.warnings),
         cases_passed: report.verdicts.iter().map(|verdict| verdict.cases_passed).sum(),
         device: &report.device.name,
         layer: report.device.has_layer,

@@ -2,7 +2,7 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::validation::{Replay, kind_name};
+use super::validation::{Replay, kind_name, unchecked_reason};
 use crate::harness::{Failure, Report, Status, Verdict};
 use crate::manifest::{Manifest, Shader};
 
@@ -40,11 +40,14 @@ fn test(shader: &Shader, verdict: &Verdict, replay: Replay) -> TestCase {
         Some(Failure { problem, .. }) => status
             .set_type(kind_name(problem.kind))
             .set_message(problem.message.lines().next().unwrap_or_default()),
-        None => status.set_message("unchecked: it has no case"),
+        None => status.set_message(format!("unchecked: it {}", unchecked_reason(verdict))),
     }
-    .set_description(verdict.failures.iter().map(explain).collect::<String>());
+    .set_description(verdict.failures.iter().chain(&verdict.skips).map(explain).collect::<String>());
     let mut test =
         TestCase::new(format!("{} {}", shader.name(), shader.values(verdict.id)).trim_end(), status);
     test.set_classname(shader.name()).set_time(verdict.time);
+    if !verdict.warnings.is_empty() {
+        test.set_system_err(verdict.warnings.iter().map(explain).collect::<String>());
+    }
     test
 }

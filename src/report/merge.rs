@@ -7,7 +7,7 @@ use crate::pack::{Part, ShardError};
 
 const JUNIT_NAME: &str = "hlslkit validate";
 
-/// JUnit has no place for it but the report's name.
+/// The name of a JUnit report. It holds the shard, for which JUnit has no other place.
 pub(super) fn junit_name(part: Option<Part>) -> String {
     part.map_or(JUNIT_NAME.into(), |part| format!("{JUNIT_NAME} {}", serde_json::json!(part)))
 }
@@ -20,20 +20,18 @@ pub(crate) fn json_part(report: &Map<String, Value>) -> Option<Part> {
     serde_json::from_value(report.get("part")?.clone()).ok()
 }
 
-/// Suites and tests come by name.
+/// The joined suites and tests are sorted by name.
 pub(crate) fn junit(reports: Vec<(String, Report)>) -> Result<Report, ShardError> {
     Part::require_all(reports.iter().map(|(name, report)| (name.as_str(), junit_part(report))))?;
     let mut suites = std::collections::BTreeMap::new();
     for suite in reports.into_iter().flat_map(|(_, report)| report.test_suites) {
         let (properties, tests): &mut (Vec<_>, Vec<_>) =
             suites.entry(suite.name.as_str().to_owned()).or_default();
-        properties.extend(
-            suite
-                .properties
-                .into_iter()
-                .filter(|property| !properties.contains(property))
-                .collect::<Vec<_>>(),
-        );
+        for property in suite.properties {
+            if !properties.contains(&property) {
+                properties.push(property);
+            }
+        }
         tests.extend(suite.test_cases);
     }
     let mut merged = Report::new(JUNIT_NAME);
@@ -46,7 +44,7 @@ pub(crate) fn junit(reports: Vec<(String, Report)>) -> Result<Report, ShardError
     Ok(merged)
 }
 
-/// Counts add up, and failures come by shader and id.
+/// Counts add up, and failures are sorted by shader and id.
 pub(crate) fn json(reports: Vec<(String, Map<String, Value>)>) -> Result<Map<String, Value>, ShardError> {
     Part::require_all(reports.iter().map(|(name, report)| (name.as_str(), json_part(report))))?;
     let mut merged = Map::new();
@@ -62,15 +60,15 @@ pub(crate) fn json(reports: Vec<(String, Map<String, Value>)>) -> Result<Map<Str
             }
             (Some(Value::Array(all)), Value::Array(more)) => all.extend(more),
             (Some(Value::Bool(everywhere)), Value::Bool(here)) => *everywhere &= here,
-            (Some(Value::String(all)), Value::String(one)) if !all.contains(&one) => {
-                *all = format!("{all}; {one}")
+            (Some(Value::String(all)), Value::String(text)) if !all.contains(&text) => {
+                *all = format!("{all}; {text}")
             }
             (Some(_), _) => {}
             (None, value) => _ = merged.insert(key, value),
         }
     }
     for list in merged.values_mut().filter_map(Value::as_array_mut) {
-        list.sort_by_cached_key(|one| (one["shader"].as_str().map(String::from), one["id"].as_u64()));
+        list.sort_by_cached_key(|entry| (entry["shader"].as_str().map(String::from), entry["id"].as_u64()));
     }
     Ok(merged)
 }

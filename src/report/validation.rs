@@ -1,4 +1,4 @@
-//! A validation's failures and skips as diagnostics. Those that permutations share are told once.
+//! A validation's failures and skips as diagnostics. A problem that permutations share is reported once.
 
 use indexmap::IndexMap;
 
@@ -10,90 +10,124 @@ use crate::manifest::{Manifest, Shader};
 /// Gives the command that runs a permutation again, with one case or all.
 pub(crate) type Replay<'a> = &'a dyn Fn(&Shader, u32, Option<&str>) -> String;
 
-pub(crate) fn kind_name(kind: FailureKind) -> String {
+/// The name that the JSON report has for a kind.
+pub(super) fn kind_name(kind: FailureKind) -> String {
     serde_json::json!(kind).as_str().unwrap_or_default().into()
 }
 
-/// Build failures are left out: the build has told them.
+/// Why a permutation is unchecked.
+pub(super) fn unchecked_reason(verdict: &Verdict) -> &'static str {
+    if verdict.cases_unchecked > 0 { "has no case that compares a result" } else { "has no case" }
+}
+
+/// The lists of a verdict that hold problems.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Consequence {
+    Failure,
+    Skip,
+    Warning,
+}
+
+/// Build failures are left out, because the build has reported them.
 pub(crate) fn diagnostics(manifest: &Manifest, report: &Report, replay: Replay) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     for verdicts in report.verdicts.chunk_by(|a, b| a.shader == b.shader) {
         let Some(shader) = manifest.shader(&verdicts[0].shader) else { continue };
         let selected: Vec<u32> = verdicts.iter().map(|verdict| verdict.id).collect();
-        let mut groups: IndexMap<_, (&Verdict, &Failure, Vec<u32>)> = IndexMap::new();
-        for verdict in verdicts.iter().filter(|verdict| verdict.is_built) {
-            for failure in verdict.failures.iter().chain(&verdict.skips) {
-                let kind = failure.problem.kind;
-                let distinction = match kind {
-                    FailureKind::Skipped => failure.problem.message.lines().next(),
-                    _ => failure.case.as_deref().filter(|case| shader.case_span(case).is_some()),
-                };
-                let (.., ids) = groups.entry((kind, distinction)).or_insert((verdict, failure, Vec::new()));
-                ids.extend((ids.last() != Some(&verdict.id)).then_some(verdict.id));
-            }
+        for group in group_problems(shader, verdicts) {
+            diagnostics.push(group.diagnostic(manifest, shader, &selected, replay));
         }
-        for (verdict, failure, ids) in groups.into_values() {
-            diagnostics.push(diagnostic(
-                manifest,
-                shader,
-                verdict,
-                failure,
-                &describe_spread(shader, &selected, &ids, verb(verdict, failure)),
-                replay,
-            ));
+        let mut unchecked: IndexMap<bool, (&Verdict, Vec<u32>)> = IndexMap::new();
+        for verdict in verdicts.iter().filter(|verdict| verdict.status() == Status::Unchecked) {
+            unchecked.entry(verdict.cases_unchecked > 0).or_insert((verdict, Vec::new())).1.push(verdict.id);
         }
-        let unchecked: Vec<u32> = verdicts
-            .iter()
-            .filter(|verdict| verdict.status() == Status::Unchecked)
-            .map(|verdict| verdict.id)
-            .collect();
-        if !unchecked.is_empty() {
-            let message = describe_spread(shader, &selected, &unchecked, "has no case");
-            diagnostics.push(Diagnostic::new(
-                Severity::Warning,
-                format!("{message}, so only its pipeline was created"),
-            ));
+        for (has_run, (example, ids)) in unchecked {
+            let spread = describe_spread(shader, &selected, &ids, unchecked_reason(example));
+            let consequence =
+                if has_run { "its numbers were not checked" } else { "only its pipeline was created" };
+            diagnostics.push(Diagnostic::new(Severity::Warning, format!("{spread}, so {consequence}")));
         }
     }
     diagnostics.sort_by_key(|diagnostic| std::cmp::Reverse(diagnostic.severity));
     diagnostics
 }
 
-fn verb(verdict: &Verdict, failure: &Failure) -> &'static str {
-    match (failure.problem.kind, verdict.status()) {
-        (FailureKind::Skipped, Status::Skipped) => "is skipped",
-        (FailureKind::Skipped, _) => "skips a case",
-        _ => "fails",
-    }
+/// One problem, and the permutations that have it.
+struct ProblemGroup<'a> {
+    consequence: Consequence,
+    example: &'a Failure,
+    ids: Vec<u32>,
 }
 
-fn diagnostic(
-    manifest: &Manifest,
-    shader: &Shader,
-    verdict: &Verdict,
-    Failure { case, problem }: &Failure,
-    spread: &str,
-    replay: Replay,
-) -> Diagnostic {
-    let (headline, details) = problem.message.split_once('\n').unwrap_or((&problem.message, ""));
-    if problem.kind == FailureKind::Skipped {
-        return Diagnostic::new(Severity::Warning, format!("{spread}: {headline}"));
+fn group_problems<'a>(shader: &Shader, verdicts: &'a [Verdict]) -> Vec<ProblemGroup<'a>> {
+    let mut groups = IndexMap::new();
+    for verdict in verdicts.iter().filter(|verdict| verdict.is_built) {
+        for (consequence, list) in [
+            (Consequence::Failure, &verdict.failures),
+            (Consequence::Skip, &verdict.skips),
+            (Consequence::Warning, &verdict.warnings),
+        ] {
+            for example in list {
+                let kind = example.problem.kind;
+                // Failures are told apart by their case in the manifest, and the others by their reason.
+                let distinction = if consequence == Consequence::Failure && kind != FailureKind::Skipped {
+                    example.case.as_deref().filter(|case| shader.case_span(case).is_some())
+                } else {
+                    example.problem.message.lines().next()
+                };
+                let new = ProblemGroup { consequence, example, ids: Vec::new() };
+                let group = groups.entry((consequence, kind, distinction)).or_insert(new);
+                if group.ids.last() != Some(&verdict.id) {
+                    group.ids.push(verdict.id);
+                }
+            }
+        }
     }
-    let span = case.as_deref().and_then(|case| shader.case_span(case)).unwrap_or(shader.source_span.clone());
-    let place = format!("{} #{} {}", shader.name(), verdict.id, shader.values(verdict.id));
-    let place = format!(
-        "in {}{}",
-        place.trim_end(),
-        case.as_ref().map_or_else(String::new, |case| format!(", case `{case}`"))
-    );
-    let spread = (spread.contains(" permutations")).then(|| spread.into());
-    Diagnostic {
-        location: Some(manifest.locate(span)),
-        notes: [Some(place), (!details.is_empty()).then(|| details.into()), spread]
-            .into_iter()
-            .flatten()
-            .collect(),
-        help: vec![format!("replay with: {}", replay(shader, verdict.id, case.as_deref()))],
-        ..Diagnostic::error(format!("{}: {headline}", kind_name(problem.kind)))
+    groups.into_values().collect()
+}
+
+impl ProblemGroup<'_> {
+    fn diagnostic(
+        &self,
+        manifest: &Manifest,
+        shader: &Shader,
+        selected: &[u32],
+        replay: Replay,
+    ) -> Diagnostic {
+        let (Failure { case, problem }, id) = (self.example, self.ids[0]);
+        let (headline, details) = problem.message.split_once('\n').unwrap_or((&problem.message, ""));
+        let spread = |verb| describe_spread(shader, selected, &self.ids, verb);
+        let (mut diagnostic, verb) = match self.consequence {
+            Consequence::Skip => {
+                let spread = spread(if case.is_some() { "skips a case" } else { "is skipped" });
+                return Diagnostic::new(Severity::Warning, format!("{spread}: {headline}"));
+            }
+            Consequence::Warning => (Diagnostic::new(Severity::Warning, headline), "is affected"),
+            Consequence::Failure => {
+                (Diagnostic::error(format!("{}: {headline}", kind_name(problem.kind))), "fails")
+            }
+        };
+        let span = case.as_deref().and_then(|case| shader.case_span(case));
+        diagnostic.location = Some(manifest.locate(span.unwrap_or(shader.source_span.clone())));
+        let mut place = format!("in {} #{id} {}", shader.name(), shader.values(id)).trim_end().to_owned();
+        if let Some(case) = case {
+            place += &format!(", case `{case}`");
+        }
+        diagnostic.notes.push(place);
+        if !details.is_empty() {
+            diagnostic.notes.push(details.into());
+        }
+        if selected.len() > 1 {
+            diagnostic.notes.push(spread(verb));
+        }
+        if problem.kind == FailureKind::Skipped {
+            diagnostic.help.push(
+                "run it on another device, or accept that it is not checked with `--allow-skips`".into(),
+            );
+        }
+        if self.consequence == Consequence::Failure {
+            diagnostic.help.push(format!("replay with: {}", replay(shader, id, case.as_deref())));
+        }
+        diagnostic
     }
 }

@@ -1,146 +1,142 @@
-//! The two edits that let the harness bind what a case asks for.
+//! What the harness must know about a module's resources, and the two edits that let it bind what a case asks for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use ::spirv::{Capability, Decoration, Dim, ImageFormat, Op};
 
-use super::SpirvError;
-use super::types::Table;
-use super::words::{BOUND, HEADER, Instruction, instructions, push};
-use crate::reflection::{Reflection, Type};
+use super::ir::{Change, Id, Module, Section};
+use super::{SpirvError, binary, edit};
 
-/// Makes `GetDimensions` leave out `margin` elements that are bound after each buffer's end.
-///
-/// A module that asks for no buffer's size comes back unchanged.
-pub(crate) fn hide_margins(
-    module: &[u32],
-    reflection: &Reflection,
-    margin: u32,
-) -> Result<Vec<u32>, SpirvError> {
-    let all = instructions(module)?;
-    let table = Table::new(&all);
-    let is_buffer = |ty: &u32| matches!(table.definition(*ty), (Op::TypeImage, [_, dimension, ..]) if *dimension == Dim::DimBuffer as u32);
-    let mut buffers = HashSet::new();
-    let mut constants: Vec<[u32; 3]> = Vec::new();
-    let mut next_id = module[BOUND];
-    let first_function = all.iter().position(|one| one.op == Op::Function).unwrap_or(all.len());
-    let mut code = Vec::new();
-    for one in &all[first_function..] {
-        if let (Op::Load | Op::CopyObject | Op::FunctionParameter, [ty, id, ..]) = (one.op, one.operands()) {
-            buffers.extend(is_buffer(ty).then_some(*id));
-        }
-        match (one.op, one.operands()) {
-            (Op::ArrayLength | Op::ImageQuerySize, &[ty, id, ref rest @ ..])
-                if one.op == Op::ArrayLength || rest.first().is_some_and(|image| buffers.contains(image)) =>
-            {
-                let (bound_size, constant) = (next_id, next_id + 1);
-                next_id += 2;
-                constants.push([
-                    ty,
-                    constant,
-                    margin * items_in_an_element(&all, &table, reflection, rest).unwrap_or(1),
-                ]);
-                push(&mut code, one.op, &[&[ty, bound_size], rest].concat(), None);
-                push(&mut code, Op::ISub, &[ty, id, bound_size, constant], None);
+/// A descriptor set and a binding in it.
+pub(crate) type Place = (u32, u32);
+
+/// How the code accesses images, where reflection does not say.
+#[derive(Default)]
+pub(crate) struct ImageAccesses {
+    /// Whether any sampler is used for a depth comparison.
+    pub(crate) compares_depth: bool,
+    /// For each image that is written, the fewest components that a write gives.
+    pub(crate) written_components: HashMap<Place, u32>,
+}
+
+pub(crate) fn image_accesses(words: &[u32]) -> Result<ImageAccesses, SpirvError> {
+    let module = binary::read(words)?;
+    let mut accesses = ImageAccesses::default();
+    for instruction in module.code() {
+        match instruction.parts() {
+            (Op::ImageWrite, &[image, _, texel, ..]) if let Some(place) = place_of(&module, image) => {
+                let components = module.number_type_of(texel)?.len;
+                let fewest = accesses.written_components.entry(place).or_insert(components);
+                *fewest = components.min(*fewest);
             }
-            _ => code.extend(one.words),
+            (
+                Op::ImageSampleDrefImplicitLod
+                | Op::ImageSampleDrefExplicitLod
+                | Op::ImageSampleProjDrefImplicitLod
+                | Op::ImageSampleProjDrefExplicitLod
+                | Op::ImageDrefGather
+                | Op::ImageSparseSampleDrefImplicitLod
+                | Op::ImageSparseSampleDrefExplicitLod
+                | Op::ImageSparseDrefGather,
+                _,
+            ) => accesses.compares_depth = true,
+            _ => {}
         }
     }
-    let mut output: Vec<u32> = module[..HEADER]
-        .iter()
-        .chain(all[..first_function].iter().flat_map(|one| one.words))
-        .copied()
-        .collect();
-    constants.iter().for_each(|constant| push(&mut output, Op::Constant, constant, None));
-    output.extend(code);
-    output[BOUND] = next_id;
-    Ok(output)
+    Ok(accesses)
 }
 
-/// More than one where a translation has made plain words of a buffer that `reflection` gives elements.
-fn items_in_an_element(
-    all: &[Instruction],
-    table: &Table,
-    reflection: &Reflection,
-    operands: &[u32],
-) -> Option<u32> {
-    let &[variable, member] = operands else { return None };
-    let number = |decoration| table.decoration((variable, None), decoration);
-    let place = number(Decoration::DescriptorSet).zip(number(Decoration::Binding))?;
-    let binding = reflection.bindings.iter().find(|binding| (binding.set, binding.binding) == place)?;
-    let Type::Array { stride, .. } = binding.layout.as_ref()?.members.last()?.ty else { return None };
-    let pointer =
-        all.iter().find(|one| one.op == Op::Variable && one.operands().get(1) == Some(&variable))?.operands()
-            [0];
-    let array = table.definition(*table.definition(pointer).1.get(1)?).1.get(member as usize)?;
-    stride.checked_div(table.decoration((*array, None), Decoration::ArrayStride)?)
+/// The resource that a pointer or a loaded image comes from. `None` if it came through a parameter or a choice.
+fn place_of(module: &Module, mut id: Id) -> Option<Place> {
+    // The bound keeps a damaged module, whose ids may form a cycle, from holding us up.
+    for _ in 0..64 {
+        match module.parts_of(id) {
+            (Op::Load | Op::CopyObject | Op::AccessChain | Op::InBoundsAccessChain, &[base, ..]) => id = base,
+            _ => break,
+        }
+    }
+    module.set_and_binding(id)
 }
 
-/// Takes DXC's guess at a format out of the images at these sets and bindings, so that a view may have any.
-pub(crate) fn forget_formats(module: &[u32], places: &[(u32, u32)]) -> Result<Vec<u32>, SpirvError> {
+/// Makes `GetDimensions` leave out the `margin` elements that are bound after each buffer's end.
+///
+/// `element_sizes` gives the bytes that the margin of a storage buffer is counted in. The module may see smaller
+/// elements: through an alias, or where a translation has made plain words of them. A module that asks for no
+/// buffer's size comes back unchanged.
+pub(crate) fn hide_margins(
+    words: &[u32],
+    margin: u32,
+    element_sizes: &HashMap<Place, u32>,
+) -> Result<Vec<u32>, SpirvError> {
+    edit(words, |module| {
+        module.rewrite(|builder, instruction| {
+            let hidden = match instruction.parts() {
+                (Op::ArrayLength, &[block, member]) => {
+                    let element_size = place_of(builder, block).and_then(|place| element_sizes.get(&place));
+                    let array = builder.parts_of(builder.pointee(block)).1.get(member as usize);
+                    let stride = array.and_then(|array| builder.decoration(*array, Decoration::ArrayStride));
+                    let ratio = element_size.zip(stride).and_then(|(size, stride)| size.checked_div(stride));
+                    margin.saturating_mul(ratio.unwrap_or(1))
+                }
+                (Op::ImageQuerySize, &[image]) if is_typed_buffer(builder, image) => margin,
+                _ => return Ok(Change::Keep),
+            };
+            let bound_size = builder.emit(instruction.op, instruction.ty, instruction.operands);
+            let hidden = builder.intern(Op::Constant, instruction.ty, &[hidden]);
+            builder.emit_as(instruction.result, Op::ISub, instruction.ty, &[bound_size, hidden]);
+            Ok(Change::Remove)
+        })
+    })
+}
+
+fn is_typed_buffer(module: &Module, image: Id) -> bool {
+    let ty = module.parts_of(module.type_of(image));
+    matches!(ty, (Op::TypeImage, &[_, dimension, ..]) if dimension == Dim::DimBuffer as u32)
+}
+
+/// Takes DXC's guess at a format out of the images at these places, so that a view may have any format.
+pub(crate) fn forget_formats(words: &[u32], places: &[Place]) -> Result<Vec<u32>, SpirvError> {
+    // These are positions among the operands of `OpTypeImage`.
     const DEPTH: usize = 2;
     const USAGE: usize = 5;
     const FORMAT: usize = 6;
-    const STORAGE: u32 = 2;
-    let all = instructions(module)?;
-    let table = Table::new(&all);
-    let mut images: HashMap<u32, Vec<u32>> = all
-        .iter()
-        .filter(|one| one.op == Op::TypeImage)
-        .filter_map(|one| one.operands().split_first())
-        .map(|(id, rest)| (*id, rest.to_vec()))
-        .collect();
-    let mut is_storage = false;
-    for one in &all {
-        let (Op::Variable, &[mut ty, id, ..]) = (one.op, one.operands()) else { continue };
-        let place = table
-            .decoration((id, None), Decoration::DescriptorSet)
-            .zip(table.decoration((id, None), Decoration::Binding));
-        while let (Op::TypePointer, &[_, inner]) | (Op::TypeArray | Op::TypeRuntimeArray, &[inner, ..]) =
-            table.definition(ty)
-            && place.is_some()
-        {
-            ty = inner;
-        }
-        let has_format = |image: &&Vec<u32>| {
-            image.get(FORMAT).is_some_and(|format| *format != ImageFormat::Unknown as u32)
-        };
-        let Some(image) =
-            images.get(&ty).filter(has_format).filter(|_| place.is_some_and(|place| places.contains(&place)))
-        else {
-            continue;
-        };
-        // Two types may not be equal. Vulkan ignores the depth flag, so it can keep them apart.
-        let variant = |depth| {
-            let mut variant = image.clone();
-            (variant[DEPTH], variant[FORMAT]) = (depth, ImageFormat::Unknown as u32);
-            variant
-        };
-        let unused =
-            [2, 0, 1].map(variant).into_iter().find(|variant| images.values().all(|other| other != variant));
-        is_storage |= image[USAGE] == STORAGE;
-        images.insert(
-            ty,
-            unused.ok_or(SpirvError::Malformed("more than three image types differ only in format"))?,
-        );
-    }
-
-    let mut output = module[..HEADER].to_vec();
-    for (capability, access) in [
-        (Capability::StorageImageReadWithoutFormat, Op::ImageRead),
-        (Capability::StorageImageWriteWithoutFormat, Op::ImageWrite),
-    ] {
-        if is_storage && all.iter().any(|one| one.op == access) {
-            push(&mut output, Op::Capability, &[capability as u32], None);
-        }
-    }
-    for one in all {
-        match (one.op, one.operands()) {
-            (Op::TypeImage, [id, ..]) => {
-                push(&mut output, Op::TypeImage, &[&[*id], &images[id][..]].concat(), None)
+    const STORAGE_USAGE: u32 = 2;
+    edit(words, |module| {
+        let mut has_storage_image = false;
+        for variable in module.global_variables().collect::<Vec<_>>() {
+            if module.set_and_binding(variable).is_none_or(|place| !places.contains(&place)) {
+                continue;
             }
-            _ => output.extend(one.words),
+            let ty = match module.parts_of(module.pointee(variable)) {
+                (Op::TypeArray | Op::TypeRuntimeArray, &[element, ..]) => element,
+                _ => module.pointee(variable),
+            };
+            let Some(image) = module.definition(ty).filter(|ty| ty.op == Op::TypeImage) else { continue };
+            let (handle, mut operands) = (image.handle, image.operands.to_vec());
+            if std::mem::replace(&mut operands[FORMAT], ImageFormat::Unknown as u32)
+                == ImageFormat::Unknown as u32
+            {
+                continue;
+            }
+            // No two image types may be equal. Vulkan ignores the depth flag, so the flag can keep them apart.
+            let is_distinct = [2, 0, 1].into_iter().any(|depth| {
+                operands[DEPTH] = depth;
+                module.section(Section::Globals).all(|other| other.parts() != (Op::TypeImage, &operands))
+            });
+            if !is_distinct {
+                return Err(SpirvError::Malformed("more than three image types differ only in format"));
+            }
+            has_storage_image |= operands[USAGE] == STORAGE_USAGE;
+            module.replace(handle, Op::TypeImage, &operands);
         }
-    }
-    Ok(output)
+        for (capability, access) in [
+            (Capability::StorageImageReadWithoutFormat, Op::ImageRead),
+            (Capability::StorageImageWriteWithoutFormat, Op::ImageWrite),
+        ] {
+            if has_storage_image && module.code().any(|instruction| instruction.op == access) {
+                module.append(Op::Capability, &[capability as u32]);
+            }
+        }
+        Ok(())
+    })
 }

@@ -91,15 +91,18 @@ fn what_a_device_cannot_run_is_skipped_with_the_reason() {
             "9000 layers",
         ),
         (
-            "",
+            "args = ['-Vd']",
             format!(
-                "[[vk::ext_capability(2)]] [[vk::ext_instruction(127)]] float Negate(float X);\n{}",
+                "[[vk::ext_capability(5)]] [[vk::ext_instruction(127)]] float Negate(float X);\n{}",
                 kernel("Negate(Out[1])")
             ),
-            "it needs Geometry",
+            "it needs Linkage",
         ),
     ] {
-        let ran = Project::single(table, &source).run(&["validate", "--json"]).exits(0).says(reason);
+        let ran = Project::single(table, &source)
+            .run(&["validate", "--json", "--allow-skips"])
+            .exits(0)
+            .says(reason);
         assert_eq!(counts(&ran.json()), [0, 0, 0, 1]);
     }
 }

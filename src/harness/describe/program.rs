@@ -1,19 +1,21 @@
 //! A reference program: one process that is asked, line by line, for each permutation's cases.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::process::{Child, ChildStdin, Command, Stdio};
-use std::sync::{Mutex, mpsc};
-use std::time::Duration;
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, SystemTime};
 
-use super::{Case, Permutation, Reference, ReferenceError, written};
+use super::{Case, Contents, Permutation, Reference, ReferenceError, Truth, written};
 use crate::files::command_line;
 use crate::locked;
 use crate::manifest::case::CaseSyntax;
 use crate::process::log_tail;
 
-pub(super) struct Program {
+const MAX_ANSWER_BYTES: u64 = 64 << 20;
+
+pub(crate) struct ReferenceProgram {
     command: Vec<String>,
     root: std::path::PathBuf,
     time_limit: Duration,
@@ -26,6 +28,8 @@ struct Process {
     requests: ChildStdin,
     replies: mpsc::Receiver<io::Result<String>>,
     log: File,
+    /// When it started, by the clock that dates files.
+    started: SystemTime,
 }
 
 impl Drop for Process {
@@ -35,8 +39,8 @@ impl Drop for Process {
     }
 }
 
-impl Program {
-    pub(super) fn start(command: &[String], root: &Path, time_limit: Duration) -> io::Result<Self> {
+impl ReferenceProgram {
+    pub(crate) fn start(command: &[String], root: &Path, time_limit: Duration) -> io::Result<Self> {
         let program = Self {
             command: command.into(),
             root: std::path::absolute(root)?,
@@ -51,24 +55,27 @@ impl Program {
         let (name, arguments) = self.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let path = if name.contains(['/', '\\']) { self.root.join(name) } else { name.into() };
         let log = tempfile::tempfile()?;
+        let started = log.metadata()?.modified()?;
         let mut command = Command::new(path);
         // Python would hold a reply back in its buffer.
         command.args(arguments).current_dir(&self.root).env("PYTHONUNBUFFERED", "1");
+        // Python trusts a compiled module after an edit that keeps the size and falls within the same second.
+        command.env("PYTHONDONTWRITEBYTECODE", "1");
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?).spawn()?;
         let (requests, output) =
             child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let (sender, replies) = mpsc::sync_channel(1);
-        std::thread::spawn(move || BufReader::new(output).lines().try_for_each(|line| sender.send(line)));
-        Ok(Process { child, requests, replies, log })
+        std::thread::spawn(move || forward_lines(output, &sender));
+        Ok(Process { child, requests, replies, log, started })
     }
 
     fn ask(&self, process: &mut Process, request: &serde_json::Value) -> Result<Vec<CaseSyntax>, String> {
-        // If it has ended, the missing reply says so better.
+        // If the program has ended, the missing reply gives the better message.
         let _ = process.requests.write_all(format!("{request}\n").as_bytes());
         match process.replies.recv_timeout(self.time_limit) {
             Ok(line) => {
-                let line = line.map_err(|error| format!("wrote no text: {error}"))?;
+                let line = line.map_err(|error| format!("wrote an answer that cannot be read: {error}"))?;
                 serde_json::from_str(&line).map_err(|error| format!("must answer each line with a line that holds a JSON array of cases, but: {error}\nit wrote: {line:.200}"))
             }
             Err(mpsc::RecvTimeoutError::Timeout) => Err(format!(
@@ -83,9 +90,27 @@ impl Program {
     }
 }
 
-impl Reference for Program {
+fn forward_lines(output: ChildStdout, sender: &mpsc::SyncSender<io::Result<String>>) {
+    let mut output = BufReader::new(output);
+    loop {
+        let mut line = String::new();
+        let reply = match output.by_ref().take(MAX_ANSWER_BYTES + 1).read_line(&mut line) {
+            Ok(0) => return,
+            Ok(length) if length as u64 > MAX_ANSWER_BYTES => Err(io::Error::other(format!(
+                "it is over the limit of {} MiB; put large arrays into `npy` files",
+                MAX_ANSWER_BYTES >> 20
+            ))),
+            read => read.map(|_| line.trim_end().into()),
+        };
+        if sender.send(reply).is_err() {
+            return;
+        }
+    }
+}
+
+impl Reference for ReferenceProgram {
     fn cases(&self, permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
-        let folder = tempfile::tempdir()?;
+        let folder = Arc::new(tempfile::tempdir()?);
         let defines: serde_json::Map<_, _> =
             permutation.defines().iter().map(|&(name, text)| (name.into(), text.into())).collect();
         let request = serde_json::json!({
@@ -95,16 +120,28 @@ impl Reference for Program {
         });
         let mut slot = locked(&self.process);
         let mut process = slot.take().map_or_else(|| self.spawn(), Ok)?;
-        let cases = self
+        let answer = self
             .ask(&mut process, &request)
             .map_err(|cause| format!("`{}` {cause}", command_line(&self.command)))?;
+        let started = process.started;
         *slot = Some(process);
-        // Still under the lock: the program may write the next answer's files over these.
-        let case = |syntax: &CaseSyntax| {
-            written::case(syntax, permutation, &self.root).map_err(|problem| {
-                format!("in the case `{}` from the program, {problem}", syntax.name).into()
-            })
-        };
-        cases.iter().map(case).collect()
+        // The lock is still held, because the program may write its next answer's files over these.
+        let mut cases = Vec::new();
+        for syntax in &answer {
+            let mut case = written::case(syntax, permutation, &self.root)
+                .map_err(|problem| format!("in the case `{}` from the program, {problem}", syntax.name))?;
+            for buffer in case.buffers.values_mut() {
+                if let Contents::File(file) = &mut buffer.contents {
+                    file.preserve(&folder, started)?;
+                }
+            }
+            for expect in case.expect.values_mut() {
+                if let Some(Truth::File(file)) = &mut expect.truth {
+                    file.preserve(&folder, started)?;
+                }
+            }
+            cases.push(case);
+        }
+        Ok(cases)
     }
 }

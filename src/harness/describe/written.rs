@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use super::{
-    Buffer, Case, Contents, Expect, Number, Numbers, Param, Permutation, Problem, Storage, Truth, read_npy,
-};
+use super::{Buffer, Case, Contents, Expect, Param, Permutation, Truth};
 use crate::diagnostic::suggest;
 use crate::domain::Expr;
+use crate::harness::npy::NpyFile;
+use crate::harness::{Number, Numbers, Problem, Storage};
+use crate::manifest::Shader;
 use crate::manifest::case::{Amount, BufferSyntax, CaseSyntax, ExpectSyntax, Nested};
 use crate::manifest::shape::{OneOf, Plain};
 use crate::{Digest, Value};
@@ -18,36 +19,19 @@ struct Reader<'a> {
     folder: &'a Path,
 }
 
-pub(super) fn case(syntax: &CaseSyntax, permutation: &Permutation, folder: &Path) -> Result<Case, Problem> {
-    let reader = Reader { syntax, permutation, folder };
-    let read = || {
-        let mut case = Case::new(&syntax.name, [1; 3]);
-        for (count, amount) in case.groups.iter_mut().zip(&syntax.groups) {
-            *count = reader.amount(amount).map_err(within("groups", ""))?;
-        }
-        case.bytes = syntax
-            .bytes
-            .as_ref()
-            .map(|bytes| reader.amount(bytes))
-            .transpose()
-            .map_err(within("bytes", ""))?;
-        for (name, nested) in &syntax.params {
-            case.params.insert(name.clone(), reader.param(nested).map_err(within("params.", name))?);
-        }
-        for (name, buffer) in &syntax.buffers {
-            case.buffers.insert(name.clone(), reader.buffer(name, buffer).map_err(within("buffers.", name))?);
-        }
-        for (name, expect) in &syntax.expect {
-            case.expect.insert(name.clone(), reader.expect(expect).map_err(within("expect.", name))?);
-        }
-        Ok(Case {
-            samplers: syntax.samplers.clone(),
-            optional: syntax.optional.clone(),
-            nondeterministic: syntax.nondeterministic,
-            ..case
-        })
-    };
-    syntax.flaw().map_or_else(read, Err).map_err(Problem::case)
+/// The manifest's cases that apply to a permutation.
+pub(crate) fn applying_to(shader: &Shader, id: u32) -> impl Iterator<Item = &CaseSyntax> {
+    shader.cases.iter().filter_map(move |(condition, case)| {
+        condition.as_ref().is_none_or(|condition| condition.holds(id) == Ok(true)).then_some(&case.value)
+    })
+}
+
+/// Of the `.npy` files that the case names, only the headers are read.
+pub(crate) fn case(syntax: &CaseSyntax, permutation: &Permutation, folder: &Path) -> Result<Case, Problem> {
+    if let Some(flaw) = syntax.flaw() {
+        return Err(Problem::case(flaw));
+    }
+    Reader { syntax, permutation, folder }.case().map_err(Problem::case)
 }
 
 fn within<'a>(table: &'a str, name: &'a str) -> impl FnOnce(String) -> String + 'a {
@@ -55,6 +39,33 @@ fn within<'a>(table: &'a str, name: &'a str) -> impl FnOnce(String) -> String + 
 }
 
 impl Reader<'_> {
+    fn case(&self) -> Result<Case, String> {
+        let syntax = self.syntax;
+        let mut groups = [1; 3];
+        for (count, amount) in groups.iter_mut().zip(&syntax.groups) {
+            *count = self.amount(amount).map_err(within("groups", ""))?;
+        }
+        let mut case = Case::new(&syntax.name, groups);
+        if let Some(bytes) = &syntax.bytes {
+            case.bytes = Some(self.amount(bytes).map_err(within("bytes", ""))?);
+        }
+        for (name, nested) in &syntax.params {
+            case = case.param(name, self.param(nested).map_err(within("params.", name))?);
+        }
+        for (name, buffer) in &syntax.buffers {
+            case = case.buffer(name, self.buffer(name, buffer).map_err(within("buffers.", name))?);
+        }
+        for (name, expect) in &syntax.expect {
+            case = case.expect(name, self.expect(expect).map_err(within("expect.", name))?);
+        }
+        Ok(Case {
+            samplers: syntax.samplers.clone(),
+            optional: syntax.optional.clone(),
+            nondeterministic: syntax.nondeterministic,
+            ..case
+        })
+    }
+
     /// A parameter may be an expression too, but of dimensions and defines only, so none can refer to itself.
     fn evaluate(&self, expr: &Expr, may_use_params: bool) -> Result<i64, String> {
         let value = |(name, _): &(String, _)| match (
@@ -95,7 +106,7 @@ impl Reader<'_> {
             Plain::Bool(on) => (*on).into(),
             Plain::Int(whole) => Number::Int(*whole),
             Plain::Float(value) => (*value).into(),
-            // JSON has no other way to write them.
+            // JSON has no other way to write NaN and the infinities.
             Plain::Text(text)
                 if let Some(special) = text.parse::<f64>().ok().filter(|value| !value.is_finite()) =>
             {
@@ -122,30 +133,28 @@ impl Reader<'_> {
     }
 
     fn flatten(&self, items: &[Nested], numbers: &mut Vec<Number>) -> Result<(), String> {
-        items.iter().try_for_each(|Nested(item)| match item {
-            OneOf::Plain(plain) => self.number(plain, true).map(|number| numbers.push(number)),
-            OneOf::List(items) => self.flatten(items, numbers),
-            OneOf::Table(_) => {
-                Err("write a struct as an array of its numbers, in the order of its members".into())
+        for Nested(item) in items {
+            match item {
+                OneOf::Plain(plain) => numbers.push(self.number(plain, true)?),
+                OneOf::List(items) => self.flatten(items, numbers)?,
+                OneOf::Table(_) => {
+                    return Err(
+                        "write a struct as an array of its numbers, in the order of its members".into()
+                    );
+                }
             }
-        })
+        }
+        Ok(())
     }
 
-    fn numbers(
-        &self,
-        values: &Option<Vec<Nested>>,
-        npy: &Option<String>,
-    ) -> Result<Option<(Numbers, Option<Storage>)>, String> {
-        if let Some(file) = npy {
-            let array =
-                read_npy(&self.folder.join(file.replace('\\', "/"))).map_err(|error| error.to_string())?;
-            return Ok(Some((array.numbers, Some(array.storage))));
-        }
+    fn numbers(&self, values: &[Nested]) -> Result<Numbers, String> {
         let mut numbers = Vec::new();
-        values
-            .as_ref()
-            .map(|values| self.flatten(values, &mut numbers).map(|()| (numbers.into(), None)))
-            .transpose()
+        self.flatten(values, &mut numbers)?;
+        Ok(numbers.into())
+    }
+
+    fn file(&self, path: &str) -> Result<NpyFile, String> {
+        NpyFile::open(&self.folder.join(path.replace('\\', "/"))).map_err(|error| error.to_string())
     }
 
     fn buffer(&self, name: &str, syntax: &BufferSyntax) -> Result<Buffer, String> {
@@ -162,41 +171,42 @@ impl Reader<'_> {
                 seed: seed.unwrap_or_else(of_names).wrapping_add(self.permutation.seed()),
             })
         };
-        let numbers = self.numbers(&syntax.values, &syntax.npy)?;
-        let file_storage = numbers.as_ref().and_then(|(_, storage)| *storage);
-        let contents = match (numbers, &syntax.fill, &syntax.random) {
-            (Some((numbers, _)), ..) => Contents::Numbers(numbers),
-            (_, Some(fill), _) => Contents::Fill(self.number(fill, true)?),
+        let contents = match (&syntax.values, &syntax.npy, &syntax.fill, &syntax.random) {
+            (Some(values), ..) => Contents::Numbers(self.numbers(values)?),
+            (_, Some(path), ..) => Contents::File(self.file(path)?),
+            (.., Some(fill), _) => Contents::Fill(self.number(fill, true)?),
             (.., Some(OneOf::Plain(Plain::Int(seed)))) => random(None, None, Some(*seed as u64))?,
             (.., Some(OneOf::Plain(_))) => random(None, None, None)?,
             (.., Some(OneOf::List([min, max]))) => random(Some(*min), Some(*max), None)?,
             (.., Some(OneOf::Table(range))) => random(range.min, range.max, range.seed)?,
-            (None, None, None) => Contents::Output,
+            (None, None, None, None) => Contents::Output,
         };
         Ok(Buffer {
             contents,
             len: syntax.len.as_ref().map(|len| self.amount(len)).transpose()?,
             size: syntax.size.iter().flatten().map(|side| self.amount(side)).collect::<Result<_, _>>()?,
             storage: syntax.storage,
-            file_storage,
             channels: syntax.channels,
             counter: syntax.counter.unwrap_or(0),
         })
     }
 
     fn expect(&self, syntax: &ExpectSyntax) -> Result<Expect, String> {
-        let value = |(name, plain): (&String, &Plain)| {
-            Ok((name.clone(), plain.to_value().ok_or_else(|| format!("`{name}` has no such value"))?))
+        let truth = match (&syntax.values, &syntax.npy, &syntax.permutation) {
+            (Some(values), ..) => Some(Truth::Numbers(self.numbers(values)?)),
+            (_, Some(path), _) => Some(Truth::File(self.file(path)?)),
+            (.., Some(written)) => {
+                let mut values = Vec::new();
+                for (name, plain) in written {
+                    values.push((
+                        name.clone(),
+                        plain.to_value().ok_or_else(|| format!("`{name}` has no such value"))?,
+                    ));
+                }
+                Some(Truth::Permutation(values))
+            }
+            (None, None, None) => None,
         };
-        let other = syntax
-            .permutation
-            .as_ref()
-            .map(|values| values.iter().map(value).collect::<Result<_, String>>())
-            .transpose()?;
-        let truth = self
-            .numbers(&syntax.values, &syntax.npy)?
-            .map(|(numbers, _)| Truth::Numbers(numbers))
-            .or(other.map(Truth::Permutation));
         let ExpectSyntax { counter, ulp, abs, rel, unordered, .. } = *syntax;
         Ok(Expect {
             truth,

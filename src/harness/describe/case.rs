@@ -1,9 +1,10 @@
-//! One dispatch and what it must produce. Manifests, reference programs and Rust code all make these.
+//! A case: its resources, its passes, and what they must produce. Manifests, programs and Rust code all make cases.
 
 use indexmap::IndexMap;
 
-use super::{Number, Numbers, Sampler, Storage};
 use crate::Value;
+use crate::harness::npy::NpyFile;
+use crate::harness::{Number, Numbers, Problem, Sampler, Storage};
 
 /// A test case. Names are those of the HLSL source.
 #[derive(Clone, Debug, Default)]
@@ -12,16 +13,14 @@ pub struct Case {
     /// Names it in reports. For a generated case, say what it is: a failure ends in "with" and this text.
     pub name: String,
     /// What a generated case called itself, before it was named by its choices.
-    pub(super) about: String,
-    /// Groups to dispatch.
-    pub groups: [u32; 3],
-    /// Loose globals, members of constant buffers, push and specialisation constants.
-    pub params: Params,
-    /// Buffers and textures. One of an array is `Name[0]`.
+    pub(crate) description: String,
+    /// Buffers and textures. The passes share them. An element of an array is `Name[0]`.
     pub buffers: IndexMap<String, Buffer>,
     /// Samplers.
     pub samplers: IndexMap<String, Sampler>,
-    /// What buffers must hold afterwards.
+    /// The passes run in order, and each sees what the earlier ones wrote.
+    pub passes: Vec<Pass>,
+    /// What buffers must hold after the last pass.
     pub expect: IndexMap<String, Expect>,
     /// Parameters, buffers and samplers that some permutations may lack.
     pub optional: Vec<String>,
@@ -31,18 +30,36 @@ pub struct Case {
     pub nondeterministic: bool,
 }
 
+/// One dispatch of the permutation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Pass {
+    /// Groups to dispatch.
+    pub groups: [u32; 3],
+    /// Loose globals, members of constant buffers, push and specialisation constants.
+    pub params: Params,
+}
+
 /// Constants by name.
 pub type Params = IndexMap<String, Param>;
 
 impl Case {
-    /// A case with nothing bound yet.
+    /// A case of one pass, with nothing bound yet.
     pub fn new(name: impl Into<String>, groups: [u32; 3]) -> Self {
-        Self { name: name.into(), groups, ..Self::default() }
+        Self { name: name.into(), ..Self::default() }.pass(groups)
     }
 
-    /// Adds a constant.
+    /// Adds a pass, which has no constants yet.
+    pub fn pass(mut self, groups: [u32; 3]) -> Self {
+        self.passes.push(Pass { groups, params: Params::new() });
+        self
+    }
+
+    /// Adds a constant to the last pass.
     pub fn param(mut self, name: impl Into<String>, value: impl Into<Param>) -> Self {
-        self.params.insert(name.into(), value.into());
+        if let Some(pass) = self.passes.last_mut() {
+            pass.params.insert(name.into(), value.into());
+        }
         self
     }
 
@@ -56,6 +73,24 @@ impl Case {
     pub fn expect(mut self, name: impl Into<String>, expect: Expect) -> Self {
         self.expect.insert(name.into(), expect);
         self
+    }
+
+    /// Adds a generated case's description to a problem.
+    pub(crate) fn described(&self, problem: Problem) -> Problem {
+        if self.description.is_empty() {
+            return problem;
+        }
+        Problem::new(problem.kind, format!("{problem}\nwith {}", self.description))
+    }
+
+    /// The `.npy` files that it names.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &NpyFile> {
+        let given = self.buffers.values().filter_map(|buffer| buffer.contents.source());
+        let expected = self.expect.values().filter_map(|expect| expect.truth.as_ref()?.source());
+        given.chain(expected).filter_map(|source| match source {
+            NumberSource::File(file) => Some(file),
+            NumberSource::Memory(_) => None,
+        })
     }
 }
 
@@ -97,6 +132,8 @@ pub enum Contents {
     Output,
     /// These numbers: every component of every element, without padding.
     Numbers(Numbers),
+    #[doc(hidden)]
+    File(NpyFile),
     /// One number everywhere.
     Fill(Number),
     /// Uniform random numbers. The range defaults to -1..1 for floats and 0..100 for integers.
@@ -107,6 +144,37 @@ pub enum Contents {
 impl Contents {
     /// Random numbers in the default range.
     pub const RANDOM: Self = Self::Random { min: None, max: None, seed: 0 };
+
+    pub(crate) fn source(&self) -> Option<NumberSource<'_>> {
+        match self {
+            Self::Numbers(numbers) => Some(NumberSource::Memory(numbers)),
+            Self::File(file) => Some(NumberSource::File(file)),
+            _ => None,
+        }
+    }
+}
+
+/// Numbers that can be counted without being read.
+#[derive(Clone, Copy)]
+pub(crate) enum NumberSource<'a> {
+    Memory(&'a Numbers),
+    File(&'a NpyFile),
+}
+
+impl NumberSource<'_> {
+    pub(crate) fn len(self) -> usize {
+        match self {
+            Self::Memory(numbers) => numbers.len(),
+            Self::File(file) => file.len(),
+        }
+    }
+
+    pub(crate) fn load(self) -> Result<Numbers, Problem> {
+        match self {
+            Self::Memory(numbers) => Ok(numbers.clone()),
+            Self::File(file) => file.read().map_err(|error| Problem::case(error.to_string())),
+        }
+    }
 }
 
 /// A buffer or a texture.
@@ -121,8 +189,6 @@ pub struct Buffer {
     pub size: Vec<u32>,
     /// How numbers are stored, where the shader leaves that open.
     pub storage: Option<Storage>,
-    /// The type of the `.npy` file that it came from, which an untyped buffer takes on.
-    pub(super) file_storage: Option<Storage>,
     /// Components in a texel, where the shader leaves that open.
     pub channels: Option<u32>,
     /// Where its hidden counter starts.
@@ -145,10 +211,22 @@ impl Buffer {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Truth {
-    /// These.
+    /// These numbers.
     Numbers(Numbers),
+    #[doc(hidden)]
+    File(NpyFile),
     /// The same case, on the permutation that differs from this one in these values.
     Permutation(Vec<(String, Value)>),
+}
+
+impl Truth {
+    pub(crate) fn source(&self) -> Option<NumberSource<'_>> {
+        match self {
+            Self::Numbers(numbers) => Some(NumberSource::Memory(numbers)),
+            Self::File(file) => Some(NumberSource::File(file)),
+            Self::Permutation(_) => None,
+        }
+    }
 }
 
 /// The right result for one buffer. With no tolerance it must be exact; an element may meet any one.

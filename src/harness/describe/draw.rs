@@ -4,9 +4,14 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use super::{Case, Permutation, Reference, ReferenceError};
+
+/// The name of a generated case is this, followed by its choices.
+const NAME_PREFIX: &str = "generated:";
+
 /// What the shapes of one case are like.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Flavour {
+pub(crate) enum ShapeStyle {
     Ones,
     Primes,
     /// This far from a whole group.
@@ -17,9 +22,9 @@ pub(super) enum Flavour {
     Huge,
 }
 
-impl Flavour {
-    pub(super) fn sequence(is_thorough: bool) -> Vec<Self> {
-        use Flavour::{AroundGroup, Huge, Mixed, Ones, Primes};
+impl ShapeStyle {
+    pub(crate) fn sequence(is_thorough: bool) -> Vec<Self> {
+        use ShapeStyle::{AroundGroup, Huge, Mixed, Ones, Primes};
         let basic = [
             Ones,
             Primes,
@@ -41,16 +46,17 @@ impl Flavour {
     }
 }
 
-/// A source of choices for [`Reference::generate`](super::Reference::generate). A smaller choice should mean a simpler case.
+/// A source of choices for [`Reference::generate`]. A smaller choice should mean a simpler case.
 #[derive(Debug)]
 pub struct Draw {
     random: Rng,
-    flavour: Flavour,
+    style: ShapeStyle,
     group_size: usize,
+    /// Whether the case is among those that a thorough run adds.
     is_extra: bool,
     /// Choices to make in place of random ones. Zeros follow them.
     replayed: Option<std::vec::IntoIter<u64>>,
-    pub(super) choices: Vec<u64>,
+    pub(crate) choices: Vec<u64>,
 }
 
 const SPECIAL_FLOATS: [f32; 14] = [
@@ -73,10 +79,10 @@ const SPECIAL_FLOATS: [f32; 14] = [
 const MAX_ELEMENTS: usize = 1 << 27;
 
 impl Draw {
-    pub(super) fn new(seed: u64, flavour: Flavour, group_size: usize, is_extra: bool) -> Self {
+    pub(crate) fn new(seed: u64, style: ShapeStyle, group_size: usize, is_extra: bool) -> Self {
         Self {
             random: Rng::with_seed(seed),
-            flavour,
+            style,
             group_size,
             is_extra,
             replayed: None,
@@ -84,8 +90,25 @@ impl Draw {
         }
     }
 
-    pub(super) fn replaying(choices: Vec<u64>) -> Self {
-        Self { replayed: Some(choices.into_iter()), ..Self::new(0, Flavour::Ones, 1, false) }
+    pub(crate) fn replaying(choices: Vec<u64>) -> Self {
+        Self { replayed: Some(choices.into_iter()), ..Self::new(0, ShapeStyle::Ones, 1, false) }
+    }
+
+    /// Replays the generated case of this name. `None` if the name is not that of a generated case.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let choices = name.strip_prefix(NAME_PREFIX)?.split_terminator('-');
+        choices.map(|choice| choice.parse().ok()).collect::<Option<_>>().map(Self::replaying)
+    }
+
+    /// Has a reference make a case, and names the case by its choices.
+    pub(crate) fn generate(
+        &mut self,
+        reference: &dyn Reference,
+        permutation: &Permutation,
+    ) -> Result<Option<Case>, ReferenceError> {
+        let Some(case) = reference.generate(permutation, self)? else { return Ok(None) };
+        let choices: Vec<String> = self.choices.iter().map(u64::to_string).collect();
+        Ok(Some(Case { description: case.name, name: format!("{NAME_PREFIX}{}", choices.join("-")), ..case }))
     }
 
     fn record(&mut self, proposal: usize, most: usize) -> usize {
@@ -130,9 +153,9 @@ impl Draw {
         let prime_below = || {
             (2..=any).rev().find(|n| (2..=n.isqrt()).all(|divisor| n % divisor != 0)).unwrap_or(most.min(2))
         };
-        match (self.flavour, self.random.u8(..6)) {
-            (Flavour::Ones, _) => 1,
-            (Flavour::Primes, _) | (_, 0 | 1) => prime_below(),
+        match (self.style, self.random.u8(..6)) {
+            (ShapeStyle::Ones, _) => 1,
+            (ShapeStyle::Primes, _) | (_, 0 | 1) => prime_below(),
             (_, 2) => 1,
             _ => any,
         }
@@ -140,14 +163,14 @@ impl Draw {
 
     /// A tensor's shape. Over a permutation's cases: all ones, primes, either side of a group's size, and more.
     pub fn shape(&mut self, rank: usize) -> Vec<usize> {
-        let mut sides = match self.flavour {
-            Flavour::Ones => vec![1; rank],
-            Flavour::AroundGroup(distance) => {
+        let mut sides = match self.style {
+            ShapeStyle::Ones => vec![1; rank],
+            ShapeStyle::AroundGroup(distance) => {
                 self.factors(self.group_size.saturating_add_signed(distance).max(1), rank)
             }
-            Flavour::Primes => self.sides_within(10_000, rank),
-            Flavour::Mixed(budget) => self.sides_within(budget, rank),
-            Flavour::Huge => {
+            ShapeStyle::Primes => self.sides_within(10_000, rank),
+            ShapeStyle::Mixed(budget) => self.sides_within(budget, rank),
+            ShapeStyle::Huge => {
                 let mut sides = self.sides_within(50_000, rank.saturating_sub(1));
                 sides.push((1 << 24).max(65_535 * self.group_size) / sides.iter().product::<usize>() + 2);
                 sides
@@ -164,14 +187,15 @@ impl Draw {
     }
 
     fn sides_within(&mut self, mut budget: usize, rank: usize) -> Vec<usize> {
-        let mut side = |left: usize| {
-            // Each may take a few times its even share of what is left.
+        let mut sides = Vec::new();
+        for left in (1..=rank).rev() {
+            // Each side may take a few times its even share of what is left.
             let share = (budget as f64).powf(1.0 / left as f64) * 2.5;
             let side = self.propose_side((share as usize).min(budget));
             budget /= side;
-            side
-        };
-        (1..=rank).rev().map(&mut side).collect()
+            sides.push(side);
+        }
+        sides
     }
 
     fn factors(&mut self, mut total: usize, rank: usize) -> Vec<usize> {
@@ -203,23 +227,25 @@ impl Draw {
     /// Floats of every kind: most near 0, some of any magnitude, and zeros, infinities, NaN and subnormals.
     pub fn any_floats(&mut self, count: usize) -> Vec<f32> {
         let mut random = self.bulk();
-        let mut one = || match random.u8(..16) {
+        let mut any_float = || match random.u8(..16) {
             0 => SPECIAL_FLOATS[random.usize(..SPECIAL_FLOATS.len())],
             1 => f32::from_bits(random.u32(..)),
             kind => {
                 (random.f32() * 2.0 - 1.0) * [1e-3, 1.0, 1.0, 4.0, 4.0, 20.0, 120.0][usize::from(kind % 7)]
             }
         };
-        (0..count).map(|_| one()).collect()
+        (0..count).map(|_| any_float()).collect()
     }
 }
 
-/// Lowers one choice at a time for as long as `still_fails` accepts, which returns the choices that were in fact made.
-pub(super) fn shrink<E>(
+/// Lowers one choice at a time, for as long as the case still fails.
+///
+/// `still_fails` returns the choices that a failing case has in fact made.
+pub(crate) fn shrink<E>(
     mut best: Vec<u64>,
     mut still_fails: impl FnMut(Vec<u64>) -> Result<Option<Vec<u64>>, E>,
 ) -> Result<(), E> {
-    const PATIENCE: Duration = Duration::from_secs(3);
+    const TIME_LIMIT: Duration = Duration::from_secs(3);
     const MOST_TRIES: usize = 600;
     let start = Instant::now();
     let mut tries = 0;
@@ -233,7 +259,7 @@ pub(super) fn shrink<E>(
                 (0..current.min(8)).chain(halvings).chain(current.checked_sub(1).filter(|lower| *lower >= 8))
             {
                 tries += 1;
-                if tries > MOST_TRIES || start.elapsed() > PATIENCE {
+                if tries > MOST_TRIES || start.elapsed() > TIME_LIMIT {
                     return Ok(());
                 }
                 let mut candidate = best.clone();
@@ -256,14 +282,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn shapes_have_the_sizes_that_their_flavours_promise() {
+    fn shapes_have_the_sizes_that_their_styles_promise() {
         for (seed, rank) in (0..40).zip((1..=8).cycle()) {
-            let total = |flavour| Draw::new(seed, flavour, 768, false).shape(rank).iter().product::<usize>();
+            let total = |style| Draw::new(seed, style, 768, false).shape(rank).iter().product::<usize>();
             assert_eq!(
-                [Flavour::Ones, Flavour::AroundGroup(-1), Flavour::AroundGroup(1)].map(total),
+                [ShapeStyle::Ones, ShapeStyle::AroundGroup(-1), ShapeStyle::AroundGroup(1)].map(total),
                 [1, 767, 769]
             );
-            assert!(total(Flavour::Mixed(200)) <= 200 && total(Flavour::Huge) > 65_535 * 768);
+            assert!(total(ShapeStyle::Mixed(200)) <= 200 && total(ShapeStyle::Huge) > 65_535 * 768);
         }
     }
 
@@ -272,7 +298,7 @@ mod tests {
         let make = |draw: &mut Draw| {
             (draw.shape(4), draw.side(50), draw.flag_if_thorough(), draw.floats(3, 0.0..1.0))
         };
-        let mut draw = Draw::new(7, Flavour::Primes, 64, true);
+        let mut draw = Draw::new(7, ShapeStyle::Primes, 64, true);
         let first = make(&mut draw);
         assert_eq!(make(&mut Draw::replaying(draw.choices)), first);
     }

@@ -1,7 +1,8 @@
 //! The trait through which Rust code says what is right.
 
-use super::{Case, Draw, Options};
+use super::Case;
 use crate::Value;
+use crate::harness::{Draw, Options};
 use crate::manifest::case::CaseSyntax;
 use crate::manifest::{Settings, Shader};
 use crate::pack::Module;
@@ -31,17 +32,17 @@ pub trait Reference: Sync {
 /// The permutation that cases are wanted for.
 #[derive(Debug)]
 pub struct Permutation<'a> {
-    pub(super) shader: &'a Shader,
-    pub(super) id: u32,
-    pub(super) settings: Settings<'a>,
-    pub(super) group_size: [u32; 3],
-    pub(super) seed: u64,
-    pub(super) is_thorough: bool,
-    pub(super) is_on_software: bool,
+    pub(crate) shader: &'a Shader,
+    pub(crate) id: u32,
+    pub(crate) settings: Settings<'a>,
+    pub(crate) group_size: [u32; 3],
+    pub(crate) seed: u64,
+    pub(crate) is_thorough: bool,
+    pub(crate) is_on_software: bool,
 }
 
 impl<'a> Permutation<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         shader: &'a Shader,
         id: u32,
         module: &Module,
@@ -65,15 +66,8 @@ impl<'a> Permutation<'a> {
     }
 
     /// The manifest's cases that apply to it.
-    pub(super) fn written_cases(&self) -> impl Iterator<Item = &'a CaseSyntax> + use<'a> {
-        let id = self.id;
-        self.shader
-            .cases
-            .iter()
-            .filter(move |(condition, _)| {
-                condition.as_ref().is_none_or(|condition| condition.holds(id) == Ok(true))
-            })
-            .map(|(_, case)| &case.value)
+    pub(crate) fn written_cases(&self) -> impl Iterator<Item = &'a CaseSyntax> + use<'a> {
+        super::written::applying_to(self.shader, self.id)
     }
 
     /// Whether the device is a CPU, which wants smaller workloads.

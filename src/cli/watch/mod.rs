@@ -1,5 +1,7 @@
 //! `hlslkit watch`
 
+mod scripts;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
@@ -10,6 +12,7 @@ use notify::{EventKind, RecursiveMode, Watcher};
 use super::{CliError, Verdict, build, console, validate};
 use crate::diagnostic::counted;
 use crate::files::{Stamp, stamp};
+use crate::harness::VerdictCache;
 
 /// Editors save in several steps.
 const QUIET: Duration = Duration::from_millis(30);
@@ -35,44 +38,15 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let mut watch =
         Watch::new().map_err(|error| CliError::machine(format!("cannot watch files: {error}")))?;
     let mut paths = BTreeSet::from([manifest_path]);
-    let memory = crate::harness::Memory::default();
+    let verdict_cache = VerdictCache::default();
     loop {
         let before = watch.cover(&paths)?;
         let started = SystemTime::now();
-        let mut paths_of_cases = Vec::new();
-        let result = common.load().and_then(|manifest| {
-            let sources = manifest.sources(&common.options().mounts);
-            // A source that is missing stops the build before it can name any dependency.
-            paths.extend(
-                manifest
-                    .shaders()
-                    .iter()
-                    .flat_map(|shader| sources.lookup(shader.source()).missed.clone())
-                    .flat_map(std::path::absolute),
-            );
-            if !args.validate {
-                return build::build_and_print(&args.build, &manifest);
-            }
-            paths_of_cases = manifest.case_files().flat_map(std::path::absolute).collect();
-            validate::validate_and_print(
-                common,
-                &args.checks,
-                &manifest,
-                &args.build.options(&manifest),
-                args.build.json,
-                Some(&memory),
-            )
-            .map(|(build, _)| build)
-        });
-        match result {
-            Ok(build) => {
-                paths = build.dependencies.files.into_iter().chain(build.dependencies.absent).collect()
-            }
-            Err(error) => _ = error.report(),
+        if let Err(error) = run_once(args, &verdict_cache, &mut paths) {
+            error.report();
         }
-        paths.extend(paths_of_cases);
         let after = watch.cover(&paths)?;
-        // An edit during the build may have come after the file was read.
+        // A file that was edited during the run may have been read before the edit.
         let was_edited = |(path, stamp): (&PathBuf, &Stamp)| {
             before.get(path).map_or_else(
                 || stamp.is_some_and(|(modified, _)| modified + QUIET > started),
@@ -87,6 +61,43 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
             watch.wait(&paths, &after)?;
         }
     }
+}
+
+/// Builds or validates, and makes `paths` the files that the result depends on. After an error it only adds to them.
+fn run_once(
+    args: &Args,
+    verdict_cache: &VerdictCache,
+    paths: &mut BTreeSet<PathBuf>,
+) -> Result<(), CliError> {
+    let common = &args.build.common;
+    let manifest = common.load()?;
+    // A source that is missing stops the build before it can name any dependency.
+    let sources = manifest.sources(&common.options().mounts);
+    for shader in manifest.shaders() {
+        paths.extend(sources.lookup(shader.source()).missed.iter().flat_map(std::path::absolute));
+    }
+    if !args.validate {
+        let dependencies = build::build_and_print(&args.build, &manifest)?.dependencies;
+        *paths = &dependencies.files | &dependencies.absent;
+        return Ok(());
+    }
+    let mut case_files = scripts::beside_reference_programs(&manifest);
+    case_files.extend(manifest.case_files().flat_map(std::path::absolute));
+    paths.extend(case_files.iter().cloned());
+    let options = args.build.options(&manifest);
+    let report = validate::validate_and_print(
+        common,
+        &args.checks,
+        &manifest,
+        &options,
+        args.build.json,
+        Some(verdict_cache),
+    )?;
+    *paths = case_files;
+    for dependencies in [report.build.dependencies, report.inputs] {
+        paths.extend(dependencies.files.into_iter().chain(dependencies.absent));
+    }
+    Ok(())
 }
 
 struct Watch {
@@ -131,7 +142,7 @@ impl Watch {
                 burst.flatten().filter(|event| !matches!(event.kind, EventKind::Access(_))).collect();
             let touched_target =
                 changes.iter().flat_map(|event| &event.paths).any(|path| self.targets.contains(path));
-            // Covering again follows a new folder down to an absent file.
+            // A new folder on the way to an absent file has to be watched too.
             if touched_target || !changes.is_empty() && self.cover(paths)? != *stamps {
                 return Ok(());
             }

@@ -1,0 +1,105 @@
+//! What the permutations of one validation share.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock};
+
+use super::bind::{array_name, declares_format};
+use super::describe::{Suppliers, written};
+use super::dump::Dump;
+use super::{Draw, Options, Permutation, ValidateError};
+use crate::build::{self, Build, BuildError, Dependencies, Inspection};
+use crate::gpu::Gpu;
+use crate::manifest::{Manifest, Selected, Shader};
+use crate::pack::Module;
+use crate::{files, locked};
+
+pub(super) struct Run<'a> {
+    pub(super) manifest: &'a Manifest,
+    pub(super) build_options: &'a build::Options,
+    pub(super) options: &'a Options<'a>,
+    pub(super) build: &'a Build,
+    pub(super) suppliers: Suppliers<'a>,
+    pub(super) gpu: Gpu<'a>,
+    pub(super) is_software: bool,
+    pub(super) dump: Option<Dump<'a>>,
+    /// The files that the run has read beyond the build's: case data, and the sources of `other_modules`.
+    pub(super) inputs: Mutex<Dependencies>,
+    /// The modules that the filter or the shard left out of the build, by shader and id.
+    pub(super) other_modules: Mutex<HashMap<(String, u32), Option<Module>>>,
+    /// Whether any file that the build has read mentions `image_format`.
+    pub(super) mentions_formats: OnceLock<bool>,
+    /// It is held during a huge case, because each takes gigabytes.
+    pub(super) huge_case: Mutex<()>,
+}
+
+impl Run<'_> {
+    /// The module of any permutation, which is built now if need be. `None` if it does not build.
+    pub(super) fn module(&self, shader: &Shader, id: u32) -> Result<Option<Module>, ValidateError> {
+        if let Ok(module) = self.build.pack.get_by_id(shader.name(), id) {
+            return Ok(Some(module.clone()));
+        }
+        let (mut modules, key) = (locked(&self.other_modules), (shader.name().to_owned(), id));
+        if !modules.contains_key(&key) {
+            let Build { pack, dependencies, .. } = self.inspect(shader, id)?.build;
+            let mut inputs = locked(&self.inputs);
+            inputs.files.extend(dependencies.files);
+            inputs.absent.extend(dependencies.absent);
+            modules.insert(key.clone(), pack.modules().first().cloned());
+        }
+        Ok(modules[&key].clone())
+    }
+
+    fn inspect(&self, shader: &Shader, id: u32) -> Result<Inspection, BuildError> {
+        build::inspect(self.manifest, self.build_options, shader, id)
+    }
+
+    /// Whether a permutation's source gives a resource its format, as opposed to DXC's guess.
+    pub(super) fn declares_format(
+        &self,
+        permutation: &Permutation,
+        name: &str,
+    ) -> Result<bool, ValidateError> {
+        // Most projects never use the attribute, and are spared the preprocessor.
+        const ATTRIBUTE: &str = "image_format";
+        let is_in_a_file = self.mentions_formats.get_or_init(|| {
+            let mut paths = self.build.dependencies.files.iter();
+            paths.any(|path| files::read_text(path).is_ok_and(|text| text.contains(ATTRIBUTE)))
+        });
+        if !is_in_a_file && !permutation.defines().iter().any(|(_, text)| text.contains(ATTRIBUTE)) {
+            return Ok(false);
+        }
+        let preprocessed = self.inspect(permutation.shader, permutation.id)?.preprocessed;
+        Ok(preprocessed.is_some_and(|text| declares_format(&text, array_name(name))))
+    }
+
+    /// Whether a selected permutation that belongs to another shard has a case of this name.
+    pub(super) fn has_case_in_another_shard(
+        &self,
+        selection: &[Selected],
+        name: &str,
+    ) -> Result<bool, ValidateError> {
+        let mut others = Vec::new();
+        for Selected { shader, ids } in selection {
+            let is_elsewhere = |id: &&u32| self.build.pack.get_by_id(shader.name(), **id).is_err();
+            others.extend(ids.iter().filter(is_elsewhere).map(|id| (*shader, *id)));
+        }
+        if others.iter().any(|&(shader, id)| written::applying_to(shader, id).any(|case| case.name == name)) {
+            return Ok(true);
+        }
+        // A reference is told a permutation's group size, so these have to be built first.
+        for (shader, id) in others {
+            for reference in self.suppliers.of(shader) {
+                // The shard of a permutation that does not build fails by itself.
+                let Some(module) = self.module(shader, id)? else { continue };
+                let permutation = Permutation::new(shader, id, &module, self.options, self.is_software);
+                let generated =
+                    Draw::named(name).and_then(|mut draw| draw.generate(reference, &permutation).ok()?);
+                let fixed = reference.cases(&permutation).unwrap_or_default();
+                if generated.is_some() || fixed.iter().any(|case| case.name == name) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
