@@ -11,8 +11,8 @@ use super::{Blob, Module, Pack, PackError, Part, Shader, Translation};
 use crate::permutation::{MAX_COMBINATIONS, Space};
 use crate::{Digest, Target};
 
-/// The newest format that this release reads.
-pub(super) const VERSION: u32 = 2;
+/// The format that this release writes, and the newest that it reads.
+pub(super) const VERSION: u32 = 1;
 const MAGIC: &[u8; 8] = b"HLSLPACK";
 
 #[derive(Serialize, Deserialize)]
@@ -122,7 +122,7 @@ impl Pack {
             return Err(PackError::NotAPack);
         }
         match u32::from_le_bytes(chunks.array()?) {
-            1..=VERSION => {}
+            VERSION => {}
             0 => return Err(damaged("its version is 0")),
             newer => return Err(PackError::Newer(newer)),
         }
@@ -168,7 +168,7 @@ impl Pack {
         index.resize(index.len().next_multiple_of(4), b' ');
 
         writer.write_all(MAGIC)?;
-        writer.write_all(&self.oldest_version().to_le_bytes())?;
+        writer.write_all(&VERSION.to_le_bytes())?;
         writer.write_all(&size(index.len())?.to_le_bytes())?;
         writer.write_all(&Digest::of(&index).0)?;
         writer.write_all(&index)?;
@@ -176,12 +176,6 @@ impl Pack {
             writer.write_all(bytemuck::cast_slice(blob.words()))?;
         }
         Ok(())
-    }
-
-    /// The oldest format that can hold the pack. Writing that one keeps older readers working.
-    fn oldest_version(&self) -> u32 {
-        let mut dimensions = self.shaders.iter().flat_map(|shader| shader.dimensions.dimensions());
-        if dimensions.any(|dimension| dimension.values.is_long_range()) { 2 } else { 1 }
     }
 }
 

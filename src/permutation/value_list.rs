@@ -6,9 +6,6 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{LazyList, MAX_COMBINATIONS, Value};
 
-/// A range with more values than this is serialised as its two ends, which version 1 of the pack cannot hold.
-const LONGEST_LISTED_RANGE: usize = 10_000;
-
 /// The values of a dimension, in the order that ids count through them.
 #[derive(Clone, Debug)]
 pub struct ValueList(Repr);
@@ -82,11 +79,6 @@ impl ValueList {
             }
         }
     }
-
-    /// Whether it is serialised as its two ends.
-    pub(crate) fn is_long_range(&self) -> bool {
-        self.as_range().is_some() && self.len() > LONGEST_LISTED_RANGE
-    }
 }
 
 impl From<Vec<Value>> for ValueList {
@@ -125,30 +117,16 @@ impl PartialEq for ValueList {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum SerialForm {
-    Listed(Vec<Value>),
-    Range { min: i64, max: i64 },
-}
-
+/// The pack's format lists every value, also of a range.
 impl Serialize for ValueList {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.as_range().filter(|_| self.is_long_range()) {
-            Some(range) => SerialForm::Range { min: *range.start(), max: *range.end() }.serialize(serializer),
-            None => serializer.collect_seq((0..self.len()).map(|index| self.copy_of(index))),
-        }
+        serializer.collect_seq((0..self.len()).map(|index| self.copy_of(index)))
     }
 }
 
 impl<'de> Deserialize<'de> for ValueList {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match SerialForm::deserialize(deserializer)? {
-            SerialForm::Listed(values) => Ok(values.into()),
-            SerialForm::Range { min, max } => {
-                Self::range(min, max).ok_or_else(|| serde::de::Error::custom("a range is empty or too long"))
-            }
-        }
+        Vec::deserialize(deserializer).map(Self::from)
     }
 }
 
@@ -166,18 +144,6 @@ mod tests {
             assert_eq!(range.position(&201.into()), None);
             assert_eq!(serde_json::json!(range), serde_json::json!(values));
             assert_eq!(range, ValueList::from(values));
-        }
-    }
-
-    #[test]
-    fn only_a_long_range_is_stored_as_its_ends() {
-        let stored = |max| serde_json::to_string(&ValueList::range(1, max).unwrap()).unwrap();
-        assert!(stored(10_000).starts_with("[1,2,"));
-        assert_eq!(stored(10_001), r#"{"min":1,"max":10001}"#);
-        assert_eq!(serde_json::from_str(&stored(10_001)).ok(), ValueList::range(1, 10_001));
-        for (min, max) in [(2, 1), (0, 1 << 24), (i64::MIN, i64::MAX)] {
-            let stored = serde_json::json!({ "min": min, "max": max });
-            assert!(serde_json::from_value::<ValueList>(stored).is_err(), "{min} to {max}");
         }
     }
 }

@@ -53,7 +53,7 @@ fn any_damage_is_an_error() {
         assert!(Pack::from_bytes(&VERSION_1[..at]).is_err(), "a cut at {at}");
     }
     assert!(Pack::from_bytes(&[VERSION_1, &[0]].concat()).is_err());
-    assert!(matches!(Pack::from_bytes(&[&VERSION_1[..8], &[3, 0, 0, 0]].concat()), Err(PackError::Newer(3))));
+    assert!(matches!(Pack::from_bytes(&[&VERSION_1[..8], &[2, 0, 0, 0]].concat()), Err(PackError::Newer(2))));
 }
 
 #[test]
@@ -87,17 +87,10 @@ fn equal_modules_are_stored_once() {
 }
 
 #[test]
-fn a_long_range_adds_nothing_to_a_pack_or_its_bindings() {
-    let build = |max: u32| {
-        let table = format!("dimensions.A = {{ min = 1, max = {max} }}\nwhere = 'A <= 3'");
-        Project::single(&table, &kernel("A")).pack()
-    };
-    let (short, long) = (build(10), build(1_000_000));
-    let version = |bytes: &[u8]| bytes[8];
-    assert_eq!((version(&short), version(&long)), (1, 2));
-    assert!(long.len() <= short.len() + 8, "{} bytes", long.len());
-
-    let pack = Pack::from_bytes(&long).unwrap();
+fn a_long_range_is_looked_up_and_adds_nothing_to_the_bindings() {
+    let project =
+        Project::single("dimensions.A = { min = 1, max = 1000000 }\nwhere = 'A <= 3'", &kernel("A"));
+    let pack = Pack::from_bytes(&project.pack()).unwrap();
     let get = |value: u32| pack.get("S", &[("A", value.into())]).map_err(|error| error.to_string());
     assert!(get(3).unwrap().spirv().contains(&3f32.to_bits()));
     assert_eq!(get(1_000_000).unwrap_err(), "the pack has no `S` with A=1000000");
@@ -107,16 +100,8 @@ fn a_long_range_adds_nothing_to_a_pack_or_its_bindings() {
 }
 
 #[test]
-fn a_version_2_pack_opens_whole() {
-    let pack = Pack::from_bytes(include_bytes!("../formats/v2.pack")).unwrap();
-    let shader = pack.shader("S").unwrap();
-    assert_eq!((shader.space().size(), shader.ids()), (1_000_000, &[0, 999_999][..]));
-    assert!(pack.get("S", &[("A", 1_000_000.into())]).unwrap().spirv().contains(&1e6f32.to_bits()));
-}
-
-#[test]
 fn a_stored_pack_is_written_back_byte_for_byte() {
-    for name in ["v1.pack", "v1.shard.pack", "v1.awkward.pack", "v2.pack"] {
+    for name in ["v1.pack", "v1.shard.pack", "v1.awkward.pack"] {
         let path = format!("{}/tests/formats/{name}", crate::project::ROOT);
         let mut written = Vec::new();
         Pack::open_partial(&path).unwrap().write(&mut written).unwrap();

@@ -164,8 +164,7 @@ fn damage_pack(good: &[u8], module: Option<Index>, edits: &Edits) -> Vec<u8> {
 /// A damaged pack that opens is used as far as the generated bindings.
 #[test]
 fn packs() {
-    let mut good = built_packs();
-    good.push(include_bytes!("../../formats/v2.pack").into());
+    let good = built_packs();
     fuzz(1000, (any::<(Index, Option<Index>)>(), edits()), |((file, module), edits)| {
         let bytes = damage_pack(file.get::<Vec<u8>>(&good), module, &edits);
         let pack = Pack::from_bytes(&bytes).map_err(|error| error.to_string())?;
