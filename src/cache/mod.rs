@@ -25,8 +25,8 @@ pub use settings::{DEFAULT_LIMIT_MIB, SettingError, Sharing};
 pub(crate) use shared::Shared;
 pub use shared::{SharedError, Traffic};
 
-/// Raise it with any change to what is stored or to how a result comes about.
-const FORMAT: (u32, &str) = (2, env!("CARGO_PKG_VERSION"));
+/// The hash of hlslkit's own sources, from `build.rs`. It changes with whatever could change a result.
+const REVISION: &str = env!("HLSLKIT_SOURCE_HASH");
 const ENTRIES: &str = "entries";
 const EXTENSION: &str = "hlslkit";
 /// How exactly an entry's timestamp follows its last use.
@@ -43,7 +43,7 @@ pub struct Cache {
 /// The key of an entry. `kind` keeps apart entries whose other parts are equal.
 pub(crate) fn key(kind: &str, parts: &impl Serialize) -> Digest {
     // Platforms never have the same DXC, and would only replace each other's indexes in a shared cache.
-    Digest::of_value(&(FORMAT, OS, ARCH, kind, parts))
+    Digest::of_value(&(REVISION, OS, ARCH, kind, parts))
 }
 
 /// Where an entry lies below a cache's root, on disk or in a bucket.
