@@ -5,40 +5,57 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::check::Checked;
 use super::inputs::Inputs;
+use super::outcome::Product;
+use crate::Digest;
 use crate::dxc::Invocation;
 use crate::pack::{Blob, Module};
-
-/// Whether this program links Khronos' validator. Without it, DXC's own copy runs.
-pub(super) const HAS_VALIDATOR: bool = cfg!(feature = "spirv-tools");
+use crate::source::Message;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Entry {
     /// SPIR-V or DXIL.
     pub(super) code: Blob,
-    pub(super) reflection: Blob,
-    /// False if Khronos' validator has yet to see it.
-    pub(super) validated: bool,
-    /// What DXC said.
-    pub(super) warnings: String,
+    pub(super) checked: Checked,
+    /// What DXC said, but for what a separate run of the front end said too.
+    pub(super) warnings: Vec<Message>,
     pub(super) time: Duration,
-    /// What it was compiled from, if its front end has yet to be run for a key.
-    pub(super) origin: Option<(Invocation, Arc<Inputs>)>,
+    /// The files that DXC opened beyond those that the preprocessor did. No key holds them.
+    pub(super) extra_inputs: Inputs,
+    /// What it was compiled from, if the front end was not run separately.
+    pub(super) origin: Option<Origin>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Origin {
+    pub(super) invocation: Invocation,
+    pub(super) inputs: Arc<Inputs>,
+    /// The hashes of the group that was compiled, which tell for which other groups the warnings hold.
+    pub(super) exact: Digest,
+    pub(super) spelling: Option<Digest>,
 }
 
 impl Entry {
     pub(super) fn module(&self) -> Module {
-        Module::new(self.code.clone(), self.reflection.clone())
+        Module::new(self.code.clone(), self.checked.reflection.clone())
     }
 
-    /// Leaves out the front end's warnings, for an entry that is found by running the front end.
-    pub(super) fn without(self, early_warnings: &str) -> Self {
-        Self { warnings: self.warnings.strip_prefix(early_warnings).unwrap_or(&self.warnings).into(), ..self }
+    /// `key` is this entry's own.
+    pub(super) fn to_product(&self, key: Digest, warnings: Vec<Message>) -> Product {
+        Product {
+            key,
+            code: self.code.digest,
+            reflection: self.checked.reflection.digest,
+            is_validated: self.checked.is_validated,
+            warnings,
+            concerns: self.checked.concerns.clone(),
+            time: self.time,
+        }
     }
 
-    /// Whether moving a line of the source would outdate a warning.
-    pub(super) fn names_a_line(&self) -> bool {
-        !self.warnings.lines().all(|line| line.is_empty() || line.starts_with("warning: "))
+    pub(super) fn has_located_warnings(&self) -> bool {
+        self.warnings.iter().any(Message::names_a_line)
     }
 }
 

@@ -1,57 +1,56 @@
 //! Everything about one permutation.
 
-use super::session::{Outcome, Session};
-use super::{Build, BuildError, Options};
-use crate::dxc::{Backend, Invocation, Step};
+use super::context::Context;
+use super::{Build, BuildError, Options, preprocess, run_stages, summary};
+use crate::dxc::{Backend, Invocation};
 use crate::manifest::{Manifest, Selected, Shader};
+use crate::process::contain;
 
 /// One permutation, looked at closely.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Inspection {
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
+pub(crate) struct Inspection {
     /// Its module, or its failure.
-    pub build: Build,
-    /// What DXC is asked.
-    pub invocation: Invocation,
+    pub(crate) build: Build,
+    pub(crate) invocation: Invocation,
     /// The text that DXC sees, unless preprocessing fails.
-    pub preprocessed: Option<String>,
+    pub(crate) preprocessed: Option<String>,
     /// Each name that was read, with the real file behind it.
-    pub files: Vec<(String, String)>,
+    pub(crate) files: Vec<(String, String)>,
     /// Whether it reads a virtual path, which a plain `dxc` cannot.
-    pub reads_virtual_paths: bool,
+    pub(crate) reads_virtual_paths: bool,
     /// Why it last went to DXC.
-    pub reason: String,
+    pub(crate) reason: String,
+    /// False if every build must take it to DXC, for the reason above.
+    pub(crate) is_cacheable: bool,
 }
 
 /// Builds one permutation and reports on it. `options.filter` and `options.output` play no part.
-pub fn inspect(
+pub(crate) fn inspect(
     manifest: &Manifest,
     options: &Options,
     shader: &Shader,
     id: u32,
 ) -> Result<Inspection, BuildError> {
-    let session = Session::new(manifest, options, &|_| {})?;
-    let mut resolved = session.resolve(&[Selected { shader, ids: vec![id] }], Backend::Spirv, None)?;
-    session.add_targets(&mut resolved)?;
-    let (_, outcome) = &resolved.shaders[0].1[0];
-    let reason = match outcome {
-        Outcome::Built { record, .. } => &record.reason,
-        Outcome::Failed { reason, .. } => reason,
+    let context = Context::new(manifest, options, &|_| {})?;
+    let sources = &context.sources;
+    let judged = run_stages(&context, vec![Selected { shader, ids: vec![id] }], None)?;
+    let permutation = &judged.shaders[0].1[0];
+    let is_cacheable = permutation.outcomes().all(|outcome| !outcome.reads_clock);
+    let reason = match is_cacheable {
+        true => &permutation.spirv.reason,
+        false => "it cannot be cached, as its text holds `__DATE__`, `__TIME__` or `__TIMESTAMP__`",
     };
-    let invocation = Invocation::new(&shader.settings(id), options.opt);
-    let output = session
-        .pool
-        .map(&[&invocation], |worker, invocation| session.dxc().run(worker, Step::Preprocess, invocation))?
-        .pop();
-    let found = || outcome.inputs().names().filter(|name| session.sources.lookup(name).source().is_some());
+    let invocation = context.invocation(shader, id, Backend::Spirv);
+    let preprocessed = contain(preprocess::plain_text(&context, &invocation))?.ok().flatten();
+    let found: indexmap::IndexSet<&str> =
+        permutation.spirv.inputs.files().iter().map(|file| file.name).collect();
     Ok(Inspection {
-        build: session.summarise(&resolved, false, None),
-        preprocessed: output
-            .and_then(|output| output.ok()?.bytes)
-            .map(|text| String::from_utf8_lossy(&text).into()),
+        build: summary::summarise(&context, &judged, false, None),
+        preprocessed,
         invocation,
-        files: found().map(|name| (name.into(), session.sources.shown(name))).collect(),
-        reads_virtual_paths: found().any(|name| session.sources.is_virtual(name)),
-        reason: reason.to_string(),
+        files: found.iter().map(|&name| (name.into(), sources.shown(name))).collect(),
+        reads_virtual_paths: found.iter().any(|name| sources.is_virtual(name)),
+        reason: reason.into(),
+        is_cacheable,
     })
 }

@@ -1,4 +1,4 @@
-//! From a manifest to a pack. `docs/architecture.md` explains the steps and why each key is sound.
+//! From a manifest to a pack. `docs/architecture.md` explains the stages and why each key is sound.
 //!
 //! ```
 //! use hlslkit::{Manifest, build};
@@ -12,22 +12,35 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod batch;
-mod compile;
+mod check;
+mod context;
 mod entry;
+mod executor;
+mod explain;
 mod findings;
+mod front_end;
 mod history;
 mod index;
 mod inputs;
+#[cfg(feature = "validate")]
 mod inspect;
-mod make;
+mod invoke;
+mod objection;
+mod optimise;
+mod outcome;
 mod parameters;
+mod pipeline;
+mod preprocess;
+mod progress;
+mod prune;
 mod request;
-mod session;
+mod select;
 mod shard;
+mod shared_bindings;
 mod store;
-mod targets;
-mod translations;
+mod summary;
+mod translate;
+mod verdicts;
 mod write;
 
 use std::path::PathBuf;
@@ -36,16 +49,18 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::Pack;
-use crate::dxc::Backend;
 pub use crate::dxc::Opt;
-use crate::manifest::Manifest;
-use crate::process::Death;
+use crate::manifest::{Manifest, Selected};
+use context::Context;
 pub use findings::Finding;
 #[cfg(feature = "cli")]
 pub(crate) use findings::describe_spread;
-pub use inspect::{Inspection, inspect};
+#[cfg(feature = "cli")]
+pub(crate) use inspect::Inspection;
+#[cfg(feature = "validate")]
+pub(crate) use inspect::inspect;
 pub use request::{BuildError, Event, Observer, Options};
-use session::Session;
+use verdicts::Judged;
 pub use write::{Dependencies, Emit, Output, PACK_NAME, PARTIAL_PACK_NAME};
 
 /// How a permutation failed to build.
@@ -55,7 +70,7 @@ pub use write::{Dependencies, Emit, Output, PACK_NAME, PARTIAL_PACK_NAME};
 pub enum FailureKind {
     /// DXC rejected the source.
     Error,
-    /// The SPIR-V breaks Vulkan's rules.
+    /// The module breaks the rules of Vulkan or of Direct3D.
     Invalid,
     /// DXC died.
     Crash,
@@ -107,38 +122,32 @@ pub struct Build {
 pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result<Build, BuildError> {
     let started = std::time::SystemTime::now();
     let mut selection = manifest.select(&options.filter)?;
-    let session = Session::new(manifest, options, observer)?;
-    let whole = selection
-        .iter()
-        .map(|part| part.ids.len())
-        .eq(manifest.shaders().iter().map(|shader| shader.ids().len()));
-    let part = options.shard.map(|shard| session.take_shard(&mut selection, shard, whole)).transpose()?;
-    let previous = options.output.as_ref().and_then(|output| output.previous_pack(whole, options.shard));
-    let mut resolved = session.resolve(&selection, Backend::Spirv, previous.as_ref())?;
-    session.check_parameters(&mut resolved)?;
-    session.add_targets(&mut resolved)?;
-    let mut build = session.summarise(&resolved, whole, part);
+    let context = Context::new(manifest, options, observer)?;
+    let selected_counts = selection.iter().map(|selected| selected.ids.len());
+    let is_whole = selected_counts.eq(manifest.shaders().iter().map(|shader| shader.permutation_count()));
+    let part =
+        options.shard.map(|shard| shard::narrow(&context, &mut selection, shard, is_whole)).transpose()?;
+    let previous = options.output.as_ref().and_then(|output| output.previous_pack(is_whole, options.shard));
+    let judged = run_stages(&context, selection, previous.as_ref())?;
+    let mut build = summary::summarise(&context, &judged, is_whole, part);
     if let Some(output) = &options.output {
         build.pack_path = output.write(&build, previous.as_ref(), options.job_count(), started)?;
     }
     Ok(build)
 }
 
-/// Why DXC gave no module.
-#[derive(Clone, Debug)]
-struct Fault {
-    kind: FailureKind,
-    /// In DXC's own format.
-    messages: std::sync::Arc<str>,
+/// Runs every stage but the last, which writes.
+fn run_stages<'a>(
+    context: &Context,
+    selection: Vec<Selected<'a>>,
+    previous: Option<&Pack>,
+) -> Result<Judged<'a>, BuildError> {
+    let plan = select::run(context, selection, previous)?;
+    let finished = pipeline::run(context, &plan)?;
+    let mut judged = verdicts::judge(context, plan, finished);
+    explain::run(context, &mut judged.verdicts)?;
+    Ok(judged)
 }
 
-impl Fault {
-    fn of(tool: &str, death: Death) -> Self {
-        let kind = match death {
-            Death::Crash(_) => FailureKind::Crash,
-            Death::Timeout(_) => FailureKind::Timeout,
-            Death::Memory(_) => FailureKind::Memory,
-        };
-        Self { kind, messages: format!("error: {tool} {death}").into() }
-    }
-}
+/// Why a stage gave no output: a fault of one permutation, or an error that ends the build.
+type Stop = crate::process::Stop<outcome::Fault, crate::dxc::DxcError>;

@@ -1,120 +1,105 @@
 //! Divides the selected permutations among shards. Every shard works out the same plan, whatever its cache holds.
 
-use std::sync::Arc;
+use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use super::BuildError;
-use super::batch::Batch;
-use super::session::{Job, Session};
+use super::context::Context;
+use super::preprocess::PreprocessedGroup;
+use super::select::{self, Job};
+use super::{BuildError, pipeline};
 use crate::dxc::Backend;
 use crate::manifest::Selected;
 use crate::pack::{Part, Shard};
-use crate::{Digest, Target, cache};
+use crate::{Digest, cache};
 
-/// Permutations that stay together.
-#[derive(Default)]
-struct Unit {
+/// Permutations that go to one shard together.
+struct Bundle {
     jobs: Vec<usize>,
     /// Bytes of preprocessed text, for the one compile that it takes.
     size: usize,
 }
 
-impl<'a> Session<'a> {
-    /// Narrows `selection` to one shard.
-    pub(super) fn take_shard(
-        &self,
-        selection: &mut [Selected<'a>],
-        shard: Shard,
-        unfiltered: bool,
-    ) -> Result<Part, BuildError> {
-        selection.iter().try_for_each(|selected| self.require_source(selected.shader))?;
-        let targets: Vec<_> = selection.iter().map(|selected| self.targets(selected.shader)).collect();
-        let jobs = jobs_of(selection.iter(), Backend::Spirv);
-        let batches = self.batches(&jobs)?;
-        let owners = assign(&units(&jobs, &batches, shard.count() as usize), jobs.len(), shard.count());
-
-        // Without `__spirv__` a source may include other files.
-        let with_dxil = selection.iter().zip(&targets).filter(|(_, targets)| targets.contains(&Target::Dxil));
-        let dxil_jobs = jobs_of(with_dxil.map(|(selected, _)| selected), Backend::Dxil);
-        let backend = if dxil_jobs.is_empty() { Backend::Spirv } else { Backend::Dxil };
-        let inputs = [inputs_of(&jobs, &batches), inputs_of(&dxil_jobs, &self.batches(&dxil_jobs)?)];
-
-        let permutations: Vec<_> = jobs.iter().map(|job| (job.shader.name(), job.id, job.command)).collect();
-        let settings = (self.manifest.digest(), self.compiler_digest(backend), self.options.opt, targets);
-        let plan = cache::key("plan", &(settings, permutations, inputs, &owners));
-
-        let mut owners = owners.into_iter();
-        selection
-            .iter_mut()
-            .for_each(|selected| selected.ids.retain(|_| owners.next() == Some(shard.number())));
-        Ok(Part { shard, plan, unfiltered })
-    }
-}
-
-fn jobs_of<'s, 'a: 's>(selection: impl Iterator<Item = &'s Selected<'a>>, backend: Backend) -> Vec<Job<'a>> {
-    let ids = selection.flat_map(|selected| selected.ids.iter().map(|id| (selected.shader, *id)));
-    ids.map(|(shader, id)| Job::new(shader, id, backend)).collect()
-}
-
-/// The hash of what each job read.
-fn inputs_of(jobs: &[Job], batches: &[Batch]) -> Vec<Digest> {
-    let mut inputs = vec![Digest::of(&[]); jobs.len()];
-    // Permutations that share their inputs are hashed once.
-    for members in batches.iter().flat_map(|batch| batch.members.chunk_by(|a, b| Arc::ptr_eq(&a.1, &b.1))) {
-        let digest = Digest::of_value(&members[0].1);
-        members.iter().for_each(|(job, _)| inputs[*job] = digest);
-    }
-    inputs
-}
-
-/// Batches that look alike to the front end go together, unless so many do that they would fill a shard.
-fn units(jobs: &[Job], batches: &[Batch], shards: usize) -> Vec<Unit> {
-    // The time of day would part them differently on each machine.
-    let look = |batch: &Batch| {
-        if batch.is_volatile {
-            Digest::of(jobs[batch.members[0].0].shader.name().as_bytes())
-        } else {
-            batch.reach
+/// Narrows `selection` to one shard.
+pub(super) fn narrow(
+    context: &Context,
+    selection: &mut [Selected],
+    shard: Shard,
+    unfiltered: bool,
+) -> Result<Part, BuildError> {
+    let (mut jobs, mut dxil_jobs, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+    for &mut Selected { shader, ref ids } in &mut *selection {
+        select::require_source(context, shader)?;
+        targets.push(select::targets(context, shader));
+        for backend in select::backends(context, shader) {
+            let list = if backend == Backend::Dxil { &mut dxil_jobs } else { &mut jobs };
+            list.extend(ids.iter().map(|id| Job::new(shader, *id, backend)));
         }
-    };
-    let mut lookalikes: IndexMap<Digest, Vec<&Batch>> = IndexMap::new();
-    batches.iter().for_each(|batch| lookalikes.entry(look(batch)).or_default().push(batch));
-    let unit = |batches: &[&Batch]| {
-        let mut jobs: Vec<usize> =
-            batches.iter().flat_map(|batch| &batch.members).map(|(job, _)| *job).collect();
+    }
+    let groups = pipeline::preprocess_only(context, &jobs)?;
+    let owners = assign(&bundles(&groups, shard.count() as usize), jobs.len(), shard.count());
+
+    // Without `__spirv__` a source may include other files.
+    let dxil_groups = pipeline::preprocess_only(context, &dxil_jobs)?;
+    let inputs: Vec<_> = groups
+        .iter()
+        .chain(&dxil_groups)
+        .map(|group| (&group.jobs, Digest::of_value(&group.inputs)))
+        .collect();
+    let compiler = context.compiler_digest(if dxil_jobs.is_empty() { Backend::Spirv } else { Backend::Dxil });
+    let settings = (context.manifest.digest(), compiler, context.options.opt, targets);
+    let permutations: Vec<_> = jobs.iter().map(|job| (job.shader.name(), job.id, job.settings)).collect();
+    let plan = cache::key("plan", &(settings, permutations, inputs, &owners));
+
+    let mut owners = owners.into_iter();
+    for selected in selection {
+        selected.ids.retain(|_| owners.next() == Some(shard.number()));
+    }
+    Ok(Part { shard, plan, unfiltered })
+}
+
+/// Groups that look alike to the front end go together, unless so many do that they would fill a shard.
+fn bundles(groups: &[PreprocessedGroup], shards: usize) -> Vec<Bundle> {
+    let mut lookalikes: IndexMap<Digest, Vec<&PreprocessedGroup>> = IndexMap::new();
+    for group in groups {
+        lookalikes.entry(group.pruned.reach).or_default().push(group);
+    }
+    let most = groups.len().div_ceil(shards).max(8);
+    let mut bundles = Vec::new();
+    for alike in lookalikes.values().flat_map(|alike| alike.chunks(most)) {
+        let mut jobs: Vec<usize> = alike.iter().flat_map(|group| &group.jobs).copied().collect();
         jobs.sort_unstable();
-        Unit { jobs, size: batches.iter().map(|batch| batch.size).max().unwrap_or(0) + 1 }
-    };
-    let most = batches.len().div_ceil(shards).max(8);
-    let split = |alike: &Vec<&Batch>| {
-        alike.chunks(if alike[0].is_volatile { usize::MAX } else { most }).map(unit).collect::<Vec<_>>()
-    };
-    lookalikes.values().flat_map(split).collect()
+        bundles
+            .push(Bundle { jobs, size: alike.iter().map(|group| group.pruned.size).max().unwrap_or(0) + 1 });
+    }
+    bundles
 }
 
 /// The shard of each job. It evens out both compiles, for `build`, and permutations, for `validate`.
-fn assign(units: &[Unit], jobs: usize, shards: u32) -> Vec<u32> {
-    let total_size: usize = units.iter().map(|unit| unit.size).sum();
-    // Shares of the two totals, over one denominator.
-    let shares =
-        |unit: &Unit| [unit.size as u128 * jobs as u128, unit.jobs.len() as u128 * total_size as u128];
-    let mut order: Vec<&Unit> = units.iter().collect();
-    // Equal ones are shuffled, or each shard would get every Nth id, and so one value of the first dimension.
-    order.sort_by_cached_key(|unit| {
-        (std::cmp::Reverse(shares(unit).into_iter().max()), Digest::of_value(&(unit.jobs[0] as u64)))
+fn assign(bundles: &[Bundle], jobs: usize, shards: u32) -> Vec<u32> {
+    let total_size: usize = bundles.iter().map(|bundle| bundle.size).sum();
+    // These are a bundle's shares of the two totals, over one denominator.
+    let shares = |bundle: &Bundle| {
+        [bundle.size as u128 * jobs as u128, bundle.jobs.len() as u128 * total_size as u128]
+    };
+    let mut order: Vec<&Bundle> = bundles.iter().collect();
+    // Equal bundles are shuffled, or each shard would get every Nth id, and so one value of the first dimension.
+    order.sort_by_cached_key(|bundle| {
+        (Reverse(shares(bundle).into_iter().max()), Digest::of_value(&(bundle.jobs[0] as u64)))
     });
     let mut loads = vec![[0u128; 2]; shards as usize];
     let mut owners = vec![0; jobs];
-    for unit in order {
-        let with_unit = |load: &[u128; 2]| [0, 1].map(|kind| load[kind] + shares(unit)[kind]);
-        let strain = |load: &[u128; 2]| {
-            (0..2).map(|kind| load[kind].saturating_mul(shares(unit)[kind])).fold(0, u128::saturating_add)
-        };
+    for bundle in order {
+        let [size, count] = shares(bundle);
+        // A load counts for as much as the bundle would add to it.
+        let weighted =
+            |load: &[u128; 2]| load[0].saturating_mul(size).saturating_add(load[1].saturating_mul(count));
         let (number, load) =
-            (1..).zip(&mut loads).min_by_key(|(_, load)| strain(load)).expect("there is a shard");
-        *load = with_unit(load);
-        unit.jobs.iter().for_each(|job| owners[*job] = number);
+            (1..).zip(&mut loads).min_by_key(|(_, load)| weighted(load)).expect("there is a shard");
+        *load = [load[0] + size, load[1] + count];
+        for &job in &bundle.jobs {
+            owners[job] = number;
+        }
     }
     owners
 }

@@ -57,6 +57,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         console::print_json(&json!({
             "shader": shader.name(), "id": id, "values": shader.values(id), "defines": defines,
             "command": command, "arguments": invocation.arguments(), "files": files, "reason": reason,
+            "cacheable": inspection.is_cacheable,
             "reflection": reflection, "preprocessed": preprocessed, "disassembly": disassembly,
         }))?;
     } else {

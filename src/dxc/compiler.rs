@@ -1,102 +1,167 @@
-//! hassle-rs, with its traps closed. Only a worker may use this.
+//! Calls DXC through hassle-rs, and avoids the faults of both. DXC may crash, so only a worker may use this.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
 use std::path::Path;
 
 use hassle_rs::{DxcBlob, DxcCompiler, DxcIncludeHandler, DxcLibrary, HassleError};
+use serde::{Deserialize, Serialize};
 
-use super::worker::Step;
-use super::{Invocation, Version};
+use super::includes::{IncludedFile, Includes};
+use super::{Invocation, Version, messages, reflection};
+use crate::manifest::arguments::{Arguments, Effect};
+use crate::source::Message;
+use crate::target::Interface;
 
-ctor::declarative::ctor! {
-    #[ctor(unsafe)]
-    fn become_dxc_worker() {
-        crate::process::serve_if_asked(super::worker::ROLE, super::worker::serve);
-    }
+/// What the clock macros expand to in [`Step::Observe`].
+pub(crate) const CLOCK_MARKER: &str = "hlslkit: the clock";
+const CLOCK_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
+
+/// How far DXC goes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Step {
+    Preprocess,
+    /// Preprocesses so that the text shows what else a compile depends on: each use of the clock becomes
+    /// [`CLOCK_MARKER`], and each macro that an argument names is expanded at the end.
+    Observe,
+    /// Stops before legalisation and optimisation.
+    FrontEnd,
+    Compile,
+    /// Compiles without DXC's own validator.
+    CompileUnvalidated,
 }
 
-pub(super) struct Compiler {
+/// What one run of DXC gave.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct DxcOutput {
+    /// `None` if DXC failed.
+    #[serde(with = "serde_bytes")]
+    pub(crate) bytes: Option<Vec<u8>>,
+    pub(crate) messages: Vec<Message>,
+    /// Every name that DXC asked for, found or not, with the main file first.
+    pub(crate) names: Vec<String>,
+}
+
+pub(crate) struct Compiler {
     compiler: DxcCompiler,
     library: DxcLibrary,
-    /// Last, because the other two point into it.
-    _module: hassle_rs::Dxc,
-}
-
-struct NoIncludes;
-
-impl DxcIncludeHandler for NoIncludes {
-    fn load_source(&mut self, _: String) -> Option<String> {
-        None
-    }
+    version: Version,
+    /// This comes last, because the other objects point into it.
+    module: hassle_rs::Dxc,
 }
 
 impl Compiler {
-    pub(super) fn load(path: &Path) -> Result<Self, HassleError> {
+    /// The error says why the library cannot be used.
+    pub(crate) fn load(path: &Path) -> Result<Self, String> {
         use_utf8_locale();
-        let module = hassle_rs::Dxc::new(Some(path.into()))?;
-        Ok(Self { compiler: module.create_compiler()?, library: module.create_library()?, _module: module })
+        let load = || {
+            let module = hassle_rs::Dxc::new(Some(path.into()))?;
+            let (compiler, library) = (module.create_compiler()?, module.create_library()?);
+            Ok(Self { compiler, library, version: Version([0; 4]), module })
+        };
+        let mut compiler = load().map_err(|error: HassleError| root_cause(&error))?;
+        compiler.version = compiler.ask_version().ok_or("it does not tell its version")?;
+        Ok(compiler)
     }
 
-    /// There is no call for it.
-    pub(super) fn version(&self) -> Option<Version> {
-        let text = "__DXC_VERSION_MAJOR __DXC_VERSION_MINOR __DXC_VERSION_RELEASE __DXC_VERSION_COMMITS\n";
+    pub(crate) fn version(&self) -> Version {
+        self.version
+    }
+
+    /// DXC has no call for its whole version, but it has macros.
+    fn ask_version(&self) -> Option<Version> {
+        let text = b"__DXC_VERSION_MAJOR __DXC_VERSION_MINOR __DXC_VERSION_RELEASE __DXC_VERSION_COMMITS\n";
         let invocation = Invocation {
             source: "version.hlsl".into(),
             entry: "main".into(),
             profile: "cs_6_0".into(),
-            options: Vec::new(),
+            vulkan: crate::manifest::Vulkan::V1_0,
+            options: Arguments::default(),
             defines: Vec::new(),
         };
-        let output = self.run(Step::Preprocess, &invocation, text, &mut NoIncludes).ok()?.0?;
-        let numbers: Vec<u32> = str::from_utf8(&output)
-            .ok()?
-            .lines()
-            .rfind(|line| !line.trim().is_empty())?
-            .split_whitespace()
-            .flat_map(str::parse)
-            .collect();
+        let file = IncludedFile { identity: 0, bytes: text[..].into(), is_opened_twice: false };
+        let output = self.run(Step::Preprocess, &invocation, &mut |_| Some(file.clone())).ok()?.bytes?;
+        let last_line = str::from_utf8(&output).ok()?.lines().rfind(|line| !line.trim().is_empty())?;
+        let numbers: Vec<u32> = last_line.split_whitespace().flat_map(str::parse).collect();
         numbers.try_into().ok().map(Version)
     }
 
-    /// The output if DXC succeeded, and what it said.
-    pub(super) fn run(
+    /// Runs DXC on the files that `open` gives by name.
+    pub(crate) fn run(
         &self,
         step: Step,
         invocation: &Invocation,
-        text: &str,
-        includes: &mut dyn DxcIncludeHandler,
+        open: &mut dyn FnMut(&str) -> Option<IncludedFile>,
+    ) -> Result<DxcOutput, HassleError> {
+        let mut includes = Includes::new(open);
+        loop {
+            let (bytes, printed) = match includes.load_source(invocation.source.clone()) {
+                Some(text) => self.call(step, invocation, text, &mut includes)?,
+                None => (None, format!("error: cannot find {}", invocation.source)),
+            };
+            if let Some(names) = includes.finish_run() {
+                return Ok(DxcOutput {
+                    bytes,
+                    messages: messages::parse(&printed, &invocation.entry),
+                    names,
+                });
+            }
+        }
+    }
+
+    /// The output if DXC succeeded, and what it printed.
+    fn call(
+        &self,
+        step: Step,
+        invocation: &Invocation,
+        mut text: String,
+        includes: &mut Includes,
     ) -> Result<(Option<Vec<u8>>, String), HassleError> {
         let Invocation { source, entry, profile, .. } = invocation;
-        let owned: Vec<String> = invocation.options_and_defines().collect();
-        let mut arguments: Vec<&str> = owned.iter().map(String::as_str).collect();
-        match step {
+        let mut arguments: Vec<String> = invocation.options_and_defines().collect();
+        let is_preprocessing = matches!(step, Step::Preprocess | Step::Observe);
+        if is_preprocessing {
             // The profile sets built-in macros.
-            Step::Preprocess => arguments.extend(["-T", profile]),
-            Step::FrontEnd => arguments.extend(["-fcgl", "-Vd"]),
-            Step::CompileUnvalidated => arguments.push("-Vd"),
-            Step::Compile => {}
+            arguments.extend(["-T".into(), profile.clone()]);
         }
+        match step {
+            Step::Observe => {
+                for clock in CLOCK_MACROS.into_iter().filter(|clock| !invocation.defines_macro(clock)) {
+                    arguments.push(format!("-D{clock}=\"{CLOCK_MARKER}\""));
+                }
+                arguments.push("-Wno-builtin-macro-redefined".into());
+                for name in invocation.options.values(Effect::ReadsMacro) {
+                    text += &format!("\n\n#ifdef {name}\ndefined {name};\n#endif\n");
+                }
+            }
+            Step::FrontEnd => arguments.extend(["-fcgl".into(), "-Vd".into()]),
+            Step::CompileUnvalidated => arguments.push("-Vd".into()),
+            Step::Preprocess | Step::Compile => {}
+        }
+        let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
         // The blob borrows `text` without saying so, and is dropped before it.
-        let blob = self.library.create_blob_with_encoding_from_str(text)?;
-        let result = match step {
-            Step::Preprocess => self.compiler.preprocess(&blob, source, &arguments, Some(includes), &[]),
-            _ => self.compiler.compile(&blob, source, entry, profile, &arguments, Some(includes), &[]),
+        let blob = self.library.create_blob_with_encoding_from_str(&text)?;
+        let result = match is_preprocessing {
+            true => self.compiler.preprocess(&blob, source, &arguments, Some(includes), &[]),
+            false => self.compiler.compile(&blob, source, entry, profile, &arguments, Some(includes), &[]),
         };
         let (output, result) = match result {
-            Ok(result) if step == Step::Preprocess => {
-                (Some(text_of(&result.get_result()?).into_bytes()), result)
-            }
+            Ok(result) if is_preprocessing => (Some(text_of(&result.get_result()?).into_bytes()), result),
             Ok(result) => (Some(bytes(&result.get_result()?)), result),
             Err((result, _)) => (None, result),
         };
         Ok((output, text_of(&result.get_error_buffer()?.into())))
     }
 
-    pub(super) fn disassemble(&self, container: &[u8]) -> Result<String, HassleError> {
-        let blob = self.library.create_blob_with_encoding(container)?;
-        Ok(text_of(&self.compiler.disassemble(&blob.into())?.into()))
+    /// What a DXIL container needs from its host. `None` if DXC's reflection does not take it.
+    pub(crate) fn reflect_dxil(&self, container: &[u8], invocation: &Invocation) -> Option<Interface> {
+        let blob = self.library.create_blob_with_encoding(container).ok()?;
+        reflection::reflect(&self.module.create_reflector().ok()?, &blob.into(), container, invocation)
     }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 fn text_of(blob: &DxcBlob) -> String {

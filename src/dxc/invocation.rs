@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::manifest::Settings;
+use crate::manifest::arguments::{Arguments, Effect, reads_as_option};
+use crate::manifest::{Settings, Vulkan};
 
 /// How hard to optimise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -19,112 +20,99 @@ pub enum Opt {
 }
 
 /// What DXC generates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) enum Backend {
     Spirv,
     Dxil,
 }
 
 /// The parts of a `dxc` command line.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Invocation {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Invocation {
     /// The main file, relative to the manifest, or a virtual path.
-    pub source: String,
-    /// For `-E`.
-    pub entry: String,
-    /// For `-T`.
-    pub profile: String,
-    /// Everything else but the defines.
-    pub options: Vec<String>,
-    /// For `-D`.
-    pub defines: Vec<(String, String)>,
+    pub(crate) source: String,
+    pub(crate) entry: String,
+    pub(crate) profile: String,
+    /// The environment that `options` name.
+    pub(crate) vulkan: Vulkan,
+    /// Everything else but the manifest's defines.
+    pub(crate) options: Arguments,
+    pub(crate) defines: Vec<(String, String)>,
 }
 
 impl Invocation {
-    /// Spells out a permutation's settings.
-    pub fn new(settings: &Settings, opt: Opt) -> Self {
-        let target = format!("-fspv-target-env=vulkan{}", settings.vulkan.name());
-        let mut options = vec!["-spirv".into(), target, "-HV".into(), settings.hlsl.into()];
+    /// Spells out a permutation's settings, for SPIR-V.
+    pub(crate) fn new(settings: &Settings, opt: Opt) -> Self {
+        // No DXC knows Vulkan 1.4, whose devices take the same SPIR-V 1.6 as those of Vulkan 1.3.
+        let vulkan = if settings.vulkan == Vulkan::V1_4 { Vulkan::V1_3 } else { settings.vulkan };
+        let environment = format!("-fspv-target-env=vulkan{}", vulkan.name());
+        let mut options = Arguments::parse(["-spirv", &environment, "-HV", settings.hlsl]);
         for (register, shift) in "bstu".chars().zip(settings.shifts) {
-            options.extend(
-                shift
-                    .into_iter()
-                    .flat_map(|shift| [format!("-fvk-{register}-shift"), shift.to_string(), "all".into()]),
-            );
+            if let Some(shift) = shift {
+                options.extend([format!("-fvk-{register}-shift"), shift.to_string(), "all".into()]);
+            }
         }
-        options.extend(
-            settings
-                .include
-                .iter()
-                .flat_map(|folder| ["-I", folder])
-                .chain(settings.args.iter().copied())
-                .map(String::from),
-        );
+        for folder in &settings.include {
+            options.extend(["-I", folder]);
+        }
+        options.extend(settings.args.iter().copied());
+        options.remove(Effect::DiagnosticFormat);
         if opt == Opt::Debug {
-            options.extend(["-Od", "-Zi"].map(String::from));
+            options.extend(["-Od", "-Zi"]);
         }
-        let defines = settings.defines.iter().map(|&(name, text)| (name.into(), text.into())).collect();
         Self {
-            source: settings.source.into(),
+            source: unlike_an_option(settings.source),
             entry: settings.entry.into(),
             profile: settings.profile.into(),
+            vulkan,
             options,
-            defines,
+            defines: settings.defines.iter().map(|&(name, text)| (name.into(), text.into())).collect(),
         }
     }
 
     /// The same for DXIL, without the options for Vulkan, which DXC would refuse.
-    pub fn for_dxil(mut self) -> Self {
-        let mut values_to_skip = 0;
-        self.options.retain(|option| {
-            if values_to_skip > 0 {
-                values_to_skip -= 1;
-                return false;
-            }
-            let flag = option.strip_prefix(['-', '/']).unwrap_or_default();
-            values_to_skip = match flag {
-                "fvk-bind-register" => 4,
-                "fspv-max-id" => 1,
-                _ if flag.starts_with("fvk-bind-")
-                    || flag.starts_with("fvk-") && flag.ends_with("-shift") =>
-                {
-                    2
-                }
-                _ => 0,
-            };
-            !["spirv", "fvk-", "fspv-", "Oconfig", "Wno-vk-"].iter().any(|name| flag.starts_with(name))
-        });
+    pub(crate) fn for_dxil(mut self) -> Self {
+        self.options.remove_spirv_options();
         // Every `[[vk::…]]` would warn.
-        self.options.push("-Wno-ignored-attributes".into());
-        if self.has("Zi") {
-            self.options.push("-Qembed_debug".into());
+        self.options.extend(["-Wno-ignored-attributes"]);
+        if self.options.has_option("Zi") {
+            self.options.extend(["-Qembed_debug"]);
         }
         self
     }
 
+    /// The same with an `OpLine` before each instruction, and no other debug information.
+    pub(crate) fn with_lines(mut self) -> Self {
+        self.options.remove(Effect::DebugInfo);
+        self.options.extend(["-fspv-debug=line"]);
+        self
+    }
+
     /// The arguments for a `dxc` that runs in the manifest's folder.
-    pub fn arguments(&self) -> Vec<String> {
+    pub(crate) fn arguments(&self) -> Vec<String> {
         let head = ["-T", &self.profile, "-E", &self.entry].map(String::from);
         head.into_iter().chain(self.options_and_defines()).chain([self.source.clone()]).collect()
     }
 
     pub(super) fn options_and_defines(&self) -> impl Iterator<Item = String> {
-        self.options
-            .iter()
-            .cloned()
-            .chain(self.defines.iter().flat_map(|(name, text)| ["-D".into(), format!("{name}={text}")]))
+        let defines = self.defines.iter().flat_map(|(name, text)| ["-D".into(), format!("{name}={text}")]);
+        self.options.words().into_iter().chain(defines)
     }
 
-    /// Whether an option starts with `name`, after its `-` or `/`.
-    pub(crate) fn has(&self, name: &str) -> bool {
-        self.options
-            .iter()
-            .any(|option| option.strip_prefix(['-', '/']).is_some_and(|flag| flag.starts_with(name)))
+    /// Whether a macro of this name is defined on the command line.
+    pub(crate) fn defines_macro(&self, name: &str) -> bool {
+        let from_manifest = self.defines.iter().map(|(define, _)| define.as_str());
+        let mut defines = from_manifest.chain(self.options.values(Effect::Define));
+        defines.any(|define| define.split(['(', '=']).next() == Some(name))
     }
 
-    /// Whether the module will carry source text or the command line.
-    pub(crate) fn embeds_source(&self) -> bool {
-        ["Zi", "Zs", "fspv-debug"].iter().any(|name| self.has(name))
+    /// Whether DXC may go by more than the preprocessed text, so that only equal files give an equal result.
+    pub(crate) fn forbids_shortcuts(&self) -> bool {
+        self.options.has(Effect::DebugInfo) || self.options.has(Effect::Unknown)
     }
+}
+
+/// Another spelling of a path that DXC would take for an option.
+fn unlike_an_option(path: &str) -> String {
+    if path.starts_with('/') && reads_as_option(path) { format!("/.{path}") } else { path.into() }
 }

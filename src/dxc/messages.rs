@@ -1,7 +1,7 @@
-//! Turns DXC's text into diagnostics that name real files.
+//! Reads the text that DXC prints into messages.
 
-use crate::diagnostic::{Diagnostic, Location, Severity};
-use crate::source::Sources;
+use crate::diagnostic::Severity;
+use crate::source::{Message, Position};
 
 const LEVELS: [(&str, Severity); 4] = [
     ("fatal error: ", Severity::Error),
@@ -35,19 +35,20 @@ fn is_caret(line: &str) -> bool {
     line.contains('^') && line.chars().all(|c| " \t^~".contains(c))
 }
 
-pub(crate) fn parse(messages: &str, sources: &Sources) -> Vec<Diagnostic> {
-    let mut diagnostics: Vec<Diagnostic> = Vec::new();
-    let mut lines = messages
+/// `entry` is the entry point, which DXC does not name when it misses it.
+pub(super) fn parse(printed: &str, entry: &str) -> Vec<Message> {
+    let mut messages: Vec<Message> = Vec::new();
+    let mut lines = printed
         .lines()
         .filter(|line| !line.trim().is_empty() && !line.starts_with("In file included from "))
         .peekable();
     while let Some(line) = lines.next() {
-        let Some(Header { place, severity, message }) = header(line) else {
-            match diagnostics.last_mut() {
+        let Some(Header { place, severity, message: text }) = header(line) else {
+            match messages.last_mut() {
                 // Beside a snippet, loose lines are its fix-it text.
-                Some(last) if last.location.is_some() => {}
+                Some(last) if last.position.is_some() => {}
                 Some(last) => last.notes.push(line.trim().into()),
-                None => diagnostics.push(Diagnostic::error(line.trim())),
+                None => messages.push(Message::error(line.trim())),
             }
             continue;
         };
@@ -56,84 +57,51 @@ pub(crate) fn parse(messages: &str, sources: &Sources) -> Vec<Diagnostic> {
         if snippet.is_some() {
             lines = ahead;
         }
-        let mut diagnostic = Diagnostic::new(severity, message);
+        let mut message = Message::new(severity, text);
         match place {
             Some(("<built-in>" | "<command line>" | "<scratch space>", ..)) => {
                 let define = snippet.and_then(|snippet| snippet.strip_prefix("#define "));
                 let note = define.map(|define| format!("the manifest defines `{define}`"));
-                if let (Severity::Note, Some(last)) = (severity, diagnostics.last_mut()) {
+                if let (Severity::Note, Some(last)) = (severity, messages.last_mut()) {
                     last.notes.extend(note);
                     continue;
                 }
-                diagnostic.notes.extend(note);
+                message.notes.extend(note);
             }
-            Some((name, row, column)) => {
-                let lookup = sources.lookup(name);
-                let text = lookup.source().map(|source| source.text.as_str());
-                diagnostic.location = Some(Location::of_word(&sources.shown(name), text, row, column));
-                diagnostic.help.extend(missing_include_help(message, sources));
-                diagnostic.help.extend(missing_name(message).and_then(|name| sources.engine_help(name)));
+            Some((file, line, column)) => {
+                message.position = Some(Position { file: file.into(), line, column })
+            }
+            None if text == "missing entry point definition" => {
+                message.text = format!(
+                    "the source has no function `{entry}`, which the manifest names as its entry point"
+                );
             }
             None => {}
         }
-        match diagnostics.last_mut() {
-            Some(last) if severity == Severity::Note => last.related.push(diagnostic),
-            _ => diagnostics.push(diagnostic),
+        match messages.last_mut() {
+            Some(last) if severity == Severity::Note => last.related.push(message),
+            _ => messages.push(message),
         }
     }
-    diagnostics
-}
-
-fn missing_name(message: &str) -> Option<&str> {
-    let starts = ["use of undeclared identifier '", "unknown type name '"];
-    starts.iter().find_map(|start| message.strip_prefix(start))?.split('\'').next()
-}
-
-fn missing_include_help(message: &str, sources: &Sources) -> Option<String> {
-    let name = message.strip_prefix('\'')?.strip_suffix("' file not found")?;
-    Some(if name.starts_with("/Engine/Generated/") {
-        "Unreal writes this header while it compiles, so no engine has it on disk: supply one with `--mount /Engine/Generated=DIR`".into()
-    } else if name.starts_with("/Engine/") {
-        format!("hlslkit has no stand-in for this header: {}", Sources::MOUNT_AN_ENGINE)
-    } else if name.starts_with('/') && !sources.is_virtual(name) {
-        "no mount covers this path: add one to `[mounts]`".into()
-    } else if name.starts_with('/') {
-        format!(
-            "tried {}",
-            sources
-                .lookup(name)
-                .missed
-                .iter()
-                .map(|path| crate::files::shown(path))
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
-    } else {
-        "includes are searched for beside the including file, then in the manifest's `include` folders".into()
-    })
+    messages
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn parsed(messages: &str) -> Vec<Diagnostic> {
-        parse(messages, &Sources::new("nowhere".as_ref(), []))
-    }
-
     #[test]
     fn notes_join_their_error_and_snippets_are_not_mistaken_for_messages() {
-        let messages = "In file included from a.hlsl:1:\nC:\\x: y\\b.h:4:44: error: no 'zork'\nerror: zork;\n       ^~~\n       for\n\
+        let printed = "In file included from a.hlsl:1:\nC:\\x: y\\b.h:4:44: error: no 'zork'\nerror: zork;\n       ^~~\n       for\n\
                         <built-in>:66:11: note: expanded from here\n#define Q zork\n          ^\nb.h:1:2: note: declared here\n";
-        let [error] = &parsed(messages)[..] else { panic!("one error") };
-        let location = error.location.as_ref().unwrap();
-        assert_eq!((location.path.as_str(), location.line, location.column), ("C:\\x: y\\b.h", 4, 44));
+        let [error] = &parse(printed, "main")[..] else { panic!("there should be one error") };
+        assert_eq!(error.position, Some(Position { file: "C:\\x: y\\b.h".into(), line: 4, column: 44 }));
         assert_eq!(error.notes, ["the manifest defines `Q zork`"]);
-        assert_eq!(error.related[0].message, "declared here");
+        assert_eq!(error.related[0].text, "declared here");
     }
 
     #[test]
     fn text_without_a_level_is_an_error() {
-        assert_eq!(parsed("Unknown argument: '-foo'"), [Diagnostic::error("Unknown argument: '-foo'")]);
+        assert_eq!(parse("Unknown argument: '-foo'", "main"), [Message::error("Unknown argument: '-foo'")]);
     }
 }

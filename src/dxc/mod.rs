@@ -1,17 +1,16 @@
-//! Microsoft's DirectX Shader Compiler: finding it, and running it where it can do no harm.
+//! Microsoft's DirectX Shader Compiler: finding it, its arguments, calling it, and reading what it says.
 
-mod client;
 mod compiler;
-mod dxil;
 mod includes;
 #[cfg(feature = "cli")]
 pub mod install;
 mod invocation;
 mod locate;
-pub(crate) mod messages;
+mod messages;
 #[cfg(feature = "spirv-tools")]
 mod optimiser;
-mod worker;
+mod probe;
+mod reflection;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -19,15 +18,16 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::files::FileError;
-pub(crate) use client::Dxc;
-pub use client::probe;
 pub(crate) use compiler::inherited_jobserver;
-pub(crate) use invocation::Backend;
-pub use invocation::{Invocation, Opt};
+pub(crate) use compiler::{CLOCK_MARKER, Compiler, DxcOutput, Step};
+pub(crate) use includes::IncludedFile;
+pub use invocation::Opt;
+pub(crate) use invocation::{Backend, Invocation};
 pub use locate::{Library, install_folder, locate};
 #[cfg(feature = "spirv-tools")]
 pub(crate) use optimiser::optimise;
-pub(crate) use worker::{File, Files, Output, Step};
+pub use probe::probe;
+pub(crate) use probe::{LoadResult, require_loaded};
 
 /// Why there is no DXC to compile with.
 #[derive(Debug, thiserror::Error)]
@@ -46,7 +46,7 @@ pub enum DxcError {
     #[error(transparent)]
     Read(#[from] FileError),
     /// It does not load or does not work.
-    #[error("cannot use {} as DXC: {reason}; hlslkit needs DXC {OLDEST} or later with SPIR-V, which `hlslkit dxc install` provides", path.display())]
+    #[error("cannot use {} as DXC: {reason}", path.display())]
     #[allow(missing_docs)]
     Unusable { path: PathBuf, reason: String },
     /// It is no longer the file that the build's cache keys name.
@@ -57,7 +57,11 @@ pub enum DxcError {
     Spawn(std::io::Error),
 }
 
-const OLDEST: &str = "1.7.2212";
+impl DxcError {
+    pub(crate) fn unusable(library: &std::path::Path, reason: impl Into<String>) -> Self {
+        Self::Unusable { path: library.into(), reason: reason.into() }
+    }
+}
 
 /// Major, minor, release and commit count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -50,13 +50,6 @@ impl ValueSettings {
     pub(super) fn sets_entry(&self) -> bool {
         self.layers().first().is_some_and(|layer| layer.entry.is_some())
     }
-
-    /// Every define of a range. This makes them all.
-    pub(super) fn range_defines(&self) -> Vec<&Define> {
-        let Self::Range { name, min, defines } = self else { return Vec::new() };
-        let define = |choice: usize| (name.clone(), (min + choice as i64).to_string());
-        (0..defines.len()).map(|choice| defines.get(choice, define)).collect()
-    }
 }
 
 /// Checks a dimension. `shared` is the top-level `[dimensions]`, or `None` for a dimension within it.

@@ -1,5 +1,6 @@
 //! `permutations.toml`: which shaders there are, and how each permutation is compiled.
 
+pub(crate) mod arguments;
 pub(crate) mod case;
 mod dimension;
 pub(crate) mod parameters;

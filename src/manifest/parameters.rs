@@ -8,8 +8,6 @@ use super::toml_types::At;
 use crate::diagnostic::Mistake;
 use crate::reflection::{Binding, DescriptorKind, ImageDimension, Scalar, Type};
 
-pub(crate) use ResourceClass as Shape;
-
 /// A resource's type, as closely as SPIR-V records it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ResourceClass {
@@ -89,7 +87,6 @@ impl Parameters {
 
 impl ParameterType {
     /// The type of a loose global, unless no parameter can have it.
-    #[allow(dead_code)]
     pub(crate) fn of_global(ty: &Type) -> Option<Self> {
         let (element, length) = match ty {
             Type::Array { element, length, .. } => (&**element, Some(length.unwrap_or(0))),
@@ -105,7 +102,6 @@ impl ParameterType {
     }
 
     /// The type of a module's resource, sampler or constant buffer.
-    #[allow(dead_code)]
     pub(crate) fn of_binding(binding: &Binding) -> Self {
         let shape = match (&binding.image, binding.kind) {
             (Some(image), _) => ResourceClass::Image {

@@ -117,6 +117,7 @@ impl<'a> Settings<'a> {
 
 impl Layer {
     pub(super) fn new(syntax: &SettingsSyntax) -> Result<Self, Mistake> {
+        super::arguments::check(syntax.args)?;
         let vulkan = |version| {
             choose(version, "Vulkan version", &Vulkan::ALL.map(Vulkan::name)).map(|at| Vulkan::ALL[at])
         };
@@ -127,7 +128,7 @@ impl Layer {
             vulkan: syntax.vulkan.as_ref().map(vulkan).transpose()?,
             hlsl: syntax.hlsl.as_ref().map(hlsl).transpose()?,
             include: syntax.include.iter().map(path).collect::<Result<_, _>>()?,
-            args: syntax.args.iter().map(argument).collect::<Result<_, _>>()?,
+            args: syntax.args.iter().map(|word| word.value.clone()).collect(),
             defines: defines(syntax.defines)?,
             shifts: syntax
                 .shifts
@@ -237,36 +238,4 @@ fn profile(text: &At<String>) -> Result<String, Mistake> {
     Err(text
         .mistake(format!("`{}` is not a profile", text.escape_debug()))
         .help(help.or(Some(format!("add a shader model, as in `{stage}_6_0`")))))
-}
-
-/// Refuses what DXC would ignore, and what would make it return something other than a module.
-fn argument(text: &At<String>) -> Result<String, Mistake> {
-    let flag = text.strip_prefix(['-', '/']).unwrap_or_default();
-    let key = [("T", "profile"), ("E", "entry"), ("HV", "hlsl"), ("fspv-target-env", "vulkan")]
-        .into_iter()
-        .find(|(name, _)| flag.starts_with(name));
-    let is_path = text.starts_with('/') && flag.contains(['/', '.']);
-    let no_module = ["P", "M", "MD", "fcgl", "ast-dump", "dumpbin", "help", "?", "-version"].contains(&flag)
-        || ["MF", "Fo", "Fc", "Fh", "Fi"].iter().any(|name| flag.starts_with(name));
-    match key {
-        _ if text.contains(char::is_control) => {
-            Err(text.mistake("an argument cannot hold a control character"))
-        }
-        _ if is_path => Ok(text.value.clone()),
-        Some((_, key)) => Err(text
-            .mistake(format!("hlslkit passes `{}` itself", text.value))
-            .help(format!("set `{key}` instead"))),
-        None if no_module => Err(text
-            .mistake(format!("`{}` changes what DXC outputs, and hlslkit needs the module", text.value))
-            .help("see `hlslkit build --emit`, `--depfile` and `hlslkit show`".to_owned())),
-        None if text.starts_with('-')
-            && text.split('=').next().is_some_and(|name| name.contains(' '))
-            && !flag.starts_with('I') =>
-        {
-            Err(text
-                .mistake("this is several arguments in one string")
-                .help(format!("write {:?}", text.split_whitespace().collect::<Vec<_>>())))
-        }
-        None => Ok(text.value.clone()),
-    }
 }

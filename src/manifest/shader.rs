@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use super::case::CaseSyntax;
 use super::dimension::ValueSettings;
 use super::parameters::Parameters;
-use super::settings::{Layer, Settings, macro_name};
+use super::settings::{Layer, Settings};
 use super::toml_types::At;
 use super::tuning::TuningDimensions;
 use crate::Target;
@@ -110,46 +110,11 @@ impl Shader {
         self.value_settings.iter().chain(&self.tuning.value_settings)
     }
 
-    /// Every layer that the manifest spells out for it.
-    fn layers(&self) -> impl Iterator<Item = &Layer> {
-        let of_values = self.all_value_settings().flat_map(ValueSettings::layers);
-        self.fixed.iter().chain(of_values).chain(self.conditional.iter().map(|(_, layer)| layer))
-    }
-
     /// The distinct names of the defines that any permutation has, with their parameters.
     pub(super) fn define_names(&self) -> IndexSet<&str> {
         let mut names: IndexSet<&str> = self.fixed.iter().flat_map(Layer::define_names).collect();
         names.extend(self.all_value_settings().flat_map(ValueSettings::define_names));
         names.extend(self.conditional.iter().flat_map(|(_, layer)| layer.define_names()));
         names
-    }
-
-    /// The distinct macros that any permutation defines, without their parameters. A range costs one step.
-    #[allow(dead_code)]
-    pub(crate) fn macro_names(&self) -> IndexSet<&str> {
-        self.define_names().into_iter().map(macro_name).collect()
-    }
-
-    /// The distinct texts that any permutation gives a macro, except those that are only decimal digits
-    /// after an optional `-`. A range costs nothing.
-    #[allow(dead_code)]
-    pub(crate) fn non_integer_define_texts(&self) -> IndexSet<&str> {
-        let is_integer = |text: &str| {
-            let digits = text.strip_prefix('-').unwrap_or(text);
-            !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
-        };
-        let texts = self.layers().flat_map(|layer| &layer.defines).map(|(_, text)| text.as_str());
-        texts.filter(|text| !is_integer(text)).collect()
-    }
-
-    /// Every define that any permutation has. This takes a step for each value of a range.
-    pub(crate) fn all_defines(&self) -> impl Iterator<Item = &(String, String)> {
-        let of_ranges = self.all_value_settings().flat_map(ValueSettings::range_defines);
-        self.layers().flat_map(|layer| &layer.defines).chain(of_ranges)
-    }
-
-    /// Every further argument that any permutation has.
-    pub(crate) fn all_args(&self) -> impl Iterator<Item = &String> {
-        self.layers().flat_map(|layer| &layer.args)
     }
 }

@@ -71,16 +71,6 @@ fn each_kind_of_dimension_sets_its_macros() {
     assert_eq!(defines(b, 23), "SIZE=32 SCALE=1.0 BIAS=1 R=1 APPLY(X)=-(X) MODE=1");
 }
 
-#[test]
-fn a_shader_lists_each_macro_and_each_text_once() {
-    let manifest = parse(EVERYTHING);
-    let [a, b] = manifest.shaders() else { panic!("two shaders") };
-    assert!(a.macro_names().into_iter().eq(["SIZE", "SCALE", "FOG", "QUALITY", "T", "BITS"]));
-    assert!(a.non_integer_define_texts().into_iter().eq(["1.0", "low", "half"]));
-    assert!(b.macro_names().into_iter().eq(["SIZE", "SCALE", "BIAS", "R", "APPLY", "MODE"]));
-    assert!(b.non_integer_define_texts().into_iter().eq(["1.0", "abs(X)", "-(X)"]));
-}
-
 /// With a step for each value, these 2,000 shaders would take billions of steps and exhaust memory.
 #[test]
 fn a_long_range_costs_only_what_is_selected() {
@@ -95,7 +85,6 @@ fn a_long_range_costs_only_what_is_selected() {
     let filter = Filter { condition: Some("ON && A >= 100".into()), ..Filter::default() };
     for Selected { shader, ids } in manifest.select(&filter).unwrap() {
         assert_eq!((shader.permutation_count(), ids.len(), ids[0], ids[10]), (210, 11, 199, 1_999_999));
-        assert!(shader.macro_names().into_iter().eq(["ON", "A"]));
     }
     let shader = &manifest.shaders()[0];
     assert_eq!(shader.values(1_999_999).to_string(), "ON=true A=1000000");

@@ -4,8 +4,10 @@
 //! so a build script or a test needs no helper binary and runs none of its own code twice.
 
 mod child;
+mod lanes;
 mod parent;
 mod pool;
+mod queue;
 mod stop;
 
 use std::io::{self, Read, Write};
@@ -17,8 +19,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) use child::Child;
 #[cfg(feature = "validate")]
 pub(crate) use child::log_tail;
+pub(crate) use lanes::in_lanes;
 pub(crate) use parent::{Parent, serve_if_asked};
-pub(crate) use pool::{Pool, cores, on_every_core};
+pub(crate) use pool::{Pool, cores, drop_in_parallel, on_every_core};
+pub(crate) use queue::Queue;
 pub(crate) use stop::{Stop, contain};
 
 const ROLE_VARIABLE: &str = "HLSLKIT_WORKER";

@@ -33,11 +33,23 @@ impl Parent {
 
     /// Runs `job` under the time limit.
     pub(crate) fn timed<T>(&mut self, job: impl FnOnce(&mut Self) -> T) -> T {
+        let _timer = self.start_job();
+        job(self)
+    }
+
+    /// The time limit applies until the result is dropped.
+    pub(crate) fn start_job(&mut self) -> JobTimer {
         self.jobs += 1;
         JOB.store(self.jobs, Ordering::Relaxed);
-        let result = job(self);
+        JobTimer
+    }
+}
+
+pub(crate) struct JobTimer;
+
+impl Drop for JobTimer {
+    fn drop(&mut self) {
         JOB.store(0, Ordering::Relaxed);
-        result
     }
 }
 

@@ -3,8 +3,9 @@
 use std::convert::Infallible;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock, mpsc};
+use std::sync::{Mutex, OnceLock};
 
+use super::lanes::in_lanes;
 use crate::locked;
 
 pub(crate) fn cores() -> usize {
@@ -46,7 +47,7 @@ impl<W: Send> Pool<W> {
         let next = AtomicUsize::new(0);
         let results = Mutex::new(Vec::with_capacity(items.len()));
         let failure = OnceLock::new();
-        self.in_lanes(self.jobs.min(items.len()), &|| {
+        in_lanes(self.jobs.min(items.len()), self.jobserver.as_ref(), &|| {
             let mut worker = locked(&self.idle).pop();
             while failure.get().is_none() {
                 let at = next.fetch_add(1, Ordering::Relaxed);
@@ -62,52 +63,21 @@ impl<W: Send> Pool<W> {
         results.sort_by_key(|(at, _)| *at);
         failure.into_inner().map_or_else(|| Ok(results.into_iter().map(|(_, result)| result).collect()), Err)
     }
-
-    /// The first lane runs on this process's own token. Others start as tokens arrive, if they do.
-    fn in_lanes(&self, count: usize, lane: &(dyn Fn() + Sync)) {
-        let (sender, tokens) = mpsc::channel();
-        let first_lane = EndOfTokens(sender.clone());
-        let helper = self
-            .jobserver
-            .clone()
-            .filter(|_| count > 1)
-            .map(|client| client.into_helper_thread(move |token| drop(sender.send(token.ok()))));
-        std::thread::scope(|scope| {
-            match helper {
-                Some(Ok(helper)) => drop(scope.spawn(move || {
-                    (1..count).for_each(|_| helper.request_token());
-                    while let Ok(Some(token)) = tokens.recv() {
-                        scope.spawn(move || {
-                            lane();
-                            drop(token);
-                        });
-                    }
-                })),
-                Some(Err(_)) => {}
-                None => (1..count).for_each(|_| drop(scope.spawn(lane))),
-            }
-            let _first_lane = first_lane;
-            lane();
-        });
-    }
-}
-
-/// Stops the wait for tokens, also when the first lane panics.
-struct EndOfTokens(mpsc::Sender<Option<jobserver::Acquired>>);
-
-impl Drop for EndOfTokens {
-    fn drop(&mut self) {
-        let _ = self.0.send(None);
-    }
 }
 
 impl<W: Send> Drop for Pool<W> {
     fn drop(&mut self) {
-        // Each takes milliseconds to die.
-        std::thread::scope(|scope| {
-            locked(&self.idle).drain(..).for_each(|worker| drop(scope.spawn(|| drop(worker))))
-        });
+        drop_in_parallel(std::mem::take(&mut locked(&self.idle)));
     }
+}
+
+/// A worker takes milliseconds to die, so many are ended at once.
+pub(crate) fn drop_in_parallel<W: Send>(workers: Vec<W>) {
+    std::thread::scope(|scope| {
+        for worker in workers {
+            scope.spawn(|| drop(worker));
+        }
+    });
 }
 
 #[cfg(test)]

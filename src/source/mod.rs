@@ -1,9 +1,11 @@
 //! Finds and reads shader sources. Each is read once, so one build sees one version of it.
 
+mod message;
 mod mount;
 mod search;
+mod spelling;
 mod stand_ins;
-pub(crate) mod vocabulary;
+mod vocabulary;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -11,9 +13,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::files::{self, FileError, shown};
 use crate::{Digest, locked};
+pub(crate) use message::{Message, Position};
 pub use mount::{Mount, MountError};
+use spelling::Spelling;
 use stand_ins::STAND_INS;
-use vocabulary::Vocabulary;
+pub(crate) use vocabulary::Vocabulary;
 
 const ENGINE: &str = "/Engine";
 
@@ -41,13 +45,50 @@ pub struct Source {
     pub path: Option<PathBuf>,
     /// Its text, with LF line ends.
     pub text: String,
+    /// Its bytes, if it was looked up as a binary file. The text is then empty.
+    binary: Option<Vec<u8>>,
     pub(crate) digest: Digest,
     /// The same for every name that leads to this file.
     pub(crate) identity: usize,
     vocabulary: OnceLock<Vocabulary>,
+    spelling: OnceLock<Spelling>,
 }
 
+type Reader = fn(PathBuf) -> Result<Source, FileError>;
+
 impl Source {
+    fn new(path: Option<PathBuf>, text: String, binary: Option<Vec<u8>>) -> Self {
+        let digest = Digest::of(binary.as_deref().unwrap_or(text.as_bytes()));
+        Self {
+            path,
+            text,
+            binary,
+            digest,
+            identity: 0,
+            vocabulary: OnceLock::new(),
+            spelling: OnceLock::new(),
+        }
+    }
+
+    fn read_text(path: PathBuf) -> Result<Self, FileError> {
+        let text = files::read_text(&path)?;
+        Ok(Self::new(Some(path), text, None))
+    }
+
+    fn read_binary(path: PathBuf) -> Result<Self, FileError> {
+        let bytes = std::fs::read(&path).map_err(FileError::during("read", &path))?;
+        Ok(Self::new(Some(path), String::new(), Some(bytes)))
+    }
+
+    /// What DXC is given.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.binary.as_deref().unwrap_or(self.text.as_bytes())
+    }
+
+    pub(crate) fn spelling(&self) -> &Spelling {
+        self.spelling.get_or_init(|| Spelling::of(&self.text))
+    }
+
     pub(crate) fn vocabulary(&self) -> &Vocabulary {
         self.vocabulary.get_or_init(|| Vocabulary::of(&self.text))
     }
@@ -66,6 +107,12 @@ impl Lookup {
     /// The file, if it was found and read.
     pub fn source(&self) -> Option<&Arc<Source>> {
         self.found.as_ref().ok()?.as_ref()
+    }
+
+    /// "tried a.h, include/a.h".
+    pub(crate) fn describe_misses(&self) -> String {
+        let paths: Vec<String> = self.missed.iter().map(|path| shown(path)).collect();
+        format!("tried {}", paths.join(", "))
     }
 }
 
@@ -93,12 +140,21 @@ impl Sources {
 
     /// Resolves a name as DXC spells it.
     pub fn lookup(&self, name: &str) -> Arc<Lookup> {
+        self.lookup_with(name, Source::read_text)
+    }
+
+    /// Resolves the name of a file that is no text. Later lookups of that name give the same.
+    pub(crate) fn lookup_binary(&self, name: &str) -> Arc<Lookup> {
+        self.lookup_with(name, Source::read_binary)
+    }
+
+    fn lookup_with(&self, name: &str, read: Reader) -> Arc<Lookup> {
         let mut state = locked(&self.state);
         if let Some(known) = state.by_name.get(name) {
             return known.clone();
         }
         let mut missed = Vec::new();
-        let found = self.resolve(&name.replace('\\', "/"), &mut state, &mut missed);
+        let found = self.resolve(&name.replace('\\', "/"), read, &mut state, &mut missed);
         state.by_name.entry(name.into()).or_insert(Arc::new(Lookup { found, missed })).clone()
     }
 
@@ -120,6 +176,7 @@ impl Sources {
     fn resolve(
         &self,
         name: &str,
+        read: Reader,
         state: &mut State,
         missed: &mut Vec<PathBuf>,
     ) -> Result<Option<Arc<Source>>, SourceError> {
@@ -139,14 +196,16 @@ impl Sources {
             }
             if let Some(path) = found {
                 let real = dunce::canonicalize(&path).map_err(FileError::during("read", &path))?;
-                return state.source(real, || Ok((files::read_text(&path)?, Some(path.clone())))).map(Some);
+                return state.source(real, || read(path)).map(Some);
             }
         }
         let wanted = folded.as_deref().and_then(|name| mount::below(ENGINE, name));
         let stand_in =
             STAND_INS.iter().find(|(own, _)| wanted.is_some_and(|wanted| own.eq_ignore_ascii_case(wanted)));
         stand_in
-            .map(|(own, text)| state.source(own.into(), || Ok((text.replace("\r\n", "\n"), None))))
+            .map(|(own, text)| {
+                state.source(own.into(), || Ok(Source::new(None, text.replace("\r\n", "\n"), None)))
+            })
             .transpose()
     }
 }
@@ -155,19 +214,12 @@ impl State {
     fn source(
         &mut self,
         real: PathBuf,
-        read: impl FnOnce() -> Result<(String, Option<PathBuf>), SourceError>,
+        read: impl FnOnce() -> Result<Source, FileError>,
     ) -> Result<Arc<Source>, SourceError> {
         if let Some(known) = self.by_real_path.get(&real) {
             return Ok(known.clone());
         }
-        let (text, path) = read()?;
-        let source = Source {
-            path,
-            digest: Digest::of(text.as_bytes()),
-            text,
-            identity: self.by_real_path.len(),
-            vocabulary: OnceLock::new(),
-        };
+        let source = Source { identity: self.by_real_path.len(), ..read()? };
         Ok(self.by_real_path.entry(real).or_insert(Arc::new(source)).clone())
     }
 }

@@ -21,7 +21,7 @@ fn every_module_is_dxcs_and_passes_spirv_val() {
     assert_eq!(project.assert_bytes_are_dxcs(&[], &nne_mounts(&[])), 358);
     let modules: Vec<_> = files_below(&project.path("out"))
         .into_iter()
-        .filter(|path| path.extension().unwrap() == "spv")
+        .filter(|path| path.extension().is_some_and(|extension| extension == "spv"))
         .collect();
     assert_eq!(modules.len(), 358);
     for module in modules {

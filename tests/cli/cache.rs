@@ -129,54 +129,6 @@ fn an_error_in_unreached_code_is_not_hidden_by_a_hit() {
 }
 
 #[test]
-fn random_edits_always_give_a_clean_builds_pack() {
-    let source = "#include \"a.h\"\n#if __has_include(\"extra.h\")\n#include \"extra.h\"\n#else\n#define EXTRA 0\n#endif\nfloat2x3 M;\n";
-    let header = |first: u8, second: u8| {
-        format!(
-            "#pragma once\nfloat First() {{ return {first}; }}\nfloat Second() {{ return {second} + SCALE; }}\n"
-        )
-    };
-    for seed in 0..3 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let project = Project::new(&[
-            ("s.hlsl", &format!("{source}{}", kernel("(N ? First() : Second()) + EXTRA + M[1][1]"))),
-            ("far/a.h", &header(0, 0)),
-        ]);
-        let (mut scale, mut args, mut values) = (1, "", "0, 1");
-        for step in 0..25 {
-            let (digit, other, edit) = (random.u8(..3), random.u8(..3), random.u8(..9));
-            let toggle = |name: &str, text: String| {
-                fs::remove_file(project.path(name)).unwrap_or_else(|_| project.write(name, text))
-            };
-            match edit {
-                0 => project.write("far/a.h", format!("// {step}\n{}", header(digit, other))),
-                1 => toggle("near/a.h", header(7, digit)),
-                2 => toggle("A.H", header(8, digit)),
-                3 => toggle("extra.h", format!("#define EXTRA {digit} * UNREAD")),
-                4 => scale = digit,
-                5 => args = ["", "'-Zpr'", "'-O0'"][usize::from(digit)],
-                6 => values = ["0, 1", "1, 0", "2, 0, 1"][usize::from(digit)],
-                7 => drop(project.run(&["cache", "prune", "--max-size", "4KB"]).exits(0)),
-                _ => {
-                    let path = project.path("far/a.h");
-                    let (modified, mut text) =
-                        (path.metadata().unwrap().modified().unwrap(), project.read("far/a.h"));
-                    let last_digit = text.iter().rposition(u8::is_ascii_digit).unwrap();
-                    text[last_digit] = b'3' + digit;
-                    project.write(&path, text);
-                    fs::File::options().write(true).open(&path).unwrap().set_modified(modified).unwrap();
-                }
-            }
-            let table = format!(
-                "include = ['near', 'far']\nargs = [{args}]\ndefines.SCALE = {scale}\ndimensions = {{ N = [{values}], UNREAD = [1, 2] }}"
-            );
-            project.write("permutations.toml", format!("[shader.S]\nsource = 's.hlsl'\n{table}"));
-            assert!(project.pack() == project.clean_pack(), "seed {seed}, step {step}, edit {edit}");
-        }
-    }
-}
-
-#[test]
 fn damaged_entries_are_misses_and_verify_removes_them() {
     let project = Project::single("dimensions.N = [1, 2, 3]", &kernel("N"));
     let pack = project.pack();

@@ -36,6 +36,16 @@ pub fn files_below(folder: &Path) -> Vec<PathBuf> {
     paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
 }
 
+/// Numbers must match whole, so that "120 compiled" does not pass for "0 compiled".
+fn has_phrase(text: &str, phrase: &str) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    text.match_indices(phrase).any(|(start, _)| {
+        let (before, after) = (&text[..start], &text[start + phrase.len()..]);
+        !(phrase.starts_with(is_digit) && before.ends_with(is_digit)
+            || phrase.ends_with(is_digit) && after.starts_with(is_digit))
+    })
+}
+
 pub struct Project(tempfile::TempDir);
 
 #[derive(Debug)]
@@ -65,7 +75,7 @@ impl Ran {
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(
-            self.stderr.contains(text) || self.stdout.contains(text),
+            has_phrase(&self.stderr, text) || has_phrase(&self.stdout, text),
             "no `{text}` in:\n{}\n{}",
             self.stdout,
             self.stderr

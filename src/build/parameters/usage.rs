@@ -1,7 +1,7 @@
 //! What a module needs from its host, in the terms of a manifest's `parameters`.
 
 use crate::diagnostic::Severity;
-use crate::manifest::parameters::{Numbers, ParameterType, Shape};
+use crate::manifest::parameters::{Numbers, ParameterType, ResourceClass};
 use crate::reflection::{Binding, COUNTER, DescriptorKind, ImageDimension, Reflection, Scalar, Type};
 
 const GLOBALS: &str = "$Globals";
@@ -20,11 +20,22 @@ pub(super) fn of(reflection: &Reflection) -> Vec<Usage<'_>> {
     let loose = globals.iter().flat_map(|globals| &globals.members).filter(|member| member.used);
     let is_named = |binding: &&Binding| binding.name != GLOBALS && !binding.name.starts_with(COUNTER);
     let resources = reflection.bindings.iter().filter(is_named);
-    loose
-        .map(|member| (&member.name, value_type(&member.ty)))
-        .chain(resources.map(|binding| (&binding.name, resource_type(binding))))
-        .map(|(name, written)| Usage { name, ty: ParameterType::parse(&written), written })
-        .collect()
+    let mut usages = Vec::new();
+    for member in loose {
+        usages.push(Usage {
+            name: &member.name,
+            written: value_type(&member.ty),
+            ty: ParameterType::of_global(&member.ty),
+        });
+    }
+    for binding in resources {
+        usages.push(Usage {
+            name: &binding.name,
+            written: resource_type(binding),
+            ty: Some(ParameterType::of_binding(binding)),
+        });
+    }
+    usages
 }
 
 fn scalar_type(scalar: Scalar) -> &'static str {
@@ -93,7 +104,7 @@ impl Usage<'_> {
                 Resource { writable, shape, holds_floats },
                 Some(Resource { writable: own_writable, shape: own_shape, holds_floats: own_floats }),
             ) if writable == own_writable => {
-                let is_typed = matches!(shape, Some(Shape::Image { .. }));
+                let is_typed = matches!(shape, Some(ResourceClass::Image { .. }));
                 let other_numbers = is_typed && holds_floats.zip(own_floats).is_some_and(|(a, b)| a != b);
                 (shape.is_some() && shape != own_shape || other_numbers).then_some(Severity::Warning)
             }

@@ -1,0 +1,104 @@
+//! Finds resources that a module uses under one binding, and tells an accident from an alias.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::prune::position_of;
+use crate::diagnostic::Severity;
+use crate::hlsl;
+use crate::reflection::{Binding, COUNTER, DescriptorKind, Reflection};
+use crate::source::Message;
+
+/// Two resources with one set and binding.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct SharedBinding {
+    names: [String; 2],
+    /// The letters of their registers.
+    classes: [char; 2],
+    set: u32,
+    binding: u32,
+}
+
+fn register_class(resource: &Binding) -> char {
+    match resource.kind {
+        DescriptorKind::UniformBuffer => 'b',
+        DescriptorKind::Sampler => 's',
+        _ if resource.writable => 'u',
+        _ => 't',
+    }
+}
+
+/// Each resource that shares its binding with an earlier one, unless Vulkan has a use for the pair.
+pub(super) fn find(reflection: &Reflection) -> Vec<SharedBinding> {
+    // The entry points of a library may each use a binding for something else.
+    if reflection.entry_points.len() > 1 {
+        return Vec::new();
+    }
+    let mut by_place: BTreeMap<(u32, u32), Vec<&Binding>> = BTreeMap::new();
+    let mut found = Vec::new();
+    for resource in reflection.bindings.iter().filter(|resource| !resource.name.starts_with(COUNTER)) {
+        let earlier = by_place.entry((resource.set, resource.binding)).or_default();
+        if let Some(other) = earlier.iter().find(|other| !may_share(other, resource)) {
+            found.push(SharedBinding {
+                names: [other.name.clone(), resource.name.clone()],
+                classes: [register_class(other), register_class(resource)],
+                set: resource.set,
+                binding: resource.binding,
+            });
+        }
+        earlier.push(resource);
+    }
+    found
+}
+
+fn may_share(first: &Binding, second: &Binding) -> bool {
+    let is_one_table = first.count != Some(1) && second.count != Some(1);
+    let kinds = [first.kind, second.kind];
+    let is_combined_image_sampler =
+        kinds.contains(&DescriptorKind::Sampler) && kinds.contains(&DescriptorKind::SampledImage);
+    is_one_table || is_combined_image_sampler
+}
+
+impl SharedBinding {
+    /// What to tell the user, going by the declarations in the preprocessed text.
+    ///
+    /// Two resources that both ask for the binding with `[[vk::binding]]` are an alias, and get no message.
+    pub(super) fn to_message(&self, preprocessed: &str) -> Option<Message> {
+        let Self { names, classes, set, binding } = self;
+        let offsets = names.each_ref().map(|name| {
+            let found = hlsl::find_global(preprocessed, name)?;
+            Some(
+                preprocessed.split_inclusive('\n').take(found.line - 1).map(str::len).sum::<usize>()
+                    + found.column
+                    - 1,
+            )
+        });
+        let is_explicit = offsets.map(|offset| {
+            let head = preprocessed[..offset.unwrap_or(0)].rsplit([';', '}']).next().unwrap_or_default();
+            hlsl::words(head).collect::<Vec<_>>().windows(2).any(|pair| pair == ["vk", "binding"])
+        });
+        let [first, second] = names;
+        let text =
+            format!("`{first}` and `{second}` are both used, and both have set {set}, binding {binding}");
+        let message = match is_explicit {
+            [true, true] => return None,
+            [false, false] if classes[0] == classes[1] => Message::error(text).with_help(
+                "give each its own `register`, or leave `register` out and let DXC number them; \
+                 to alias them on purpose, give both `[[vk::binding]]`",
+            ),
+            [false, false] => Message::new(Severity::Warning, text).with_help(format!(
+                "Vulkan numbers `{}` and `{}` registers alike, so move them apart with \
+                 `shifts = {{ t = 0, s = 128, b = 256, u = 384 }}` in the manifest",
+                classes[0], classes[1]
+            )),
+            _ => Message::new(Severity::Warning, text).with_help(
+                "give each its own binding, or to alias them on purpose, give both `[[vk::binding]]`",
+            ),
+        };
+        let [earlier, later] = offsets.map(|offset| position_of(preprocessed, offset?));
+        let related = earlier
+            .map(|at| Message::new(Severity::Note, format!("`{first}` is declared here")).at(Some(at)));
+        Some(Message { related: related.into_iter().collect(), ..message.at(later) })
+    }
+}
