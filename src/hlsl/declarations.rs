@@ -48,7 +48,6 @@ pub(crate) struct LineColumn {
 }
 
 /// Where a text first declares a global variable or a constant buffer of this name.
-#[allow(dead_code)]
 pub(crate) fn find_global(text: &str, name: &str) -> Option<LineColumn> {
     if !text.contains(name) {
         return None;

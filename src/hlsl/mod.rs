@@ -8,19 +8,21 @@ mod reach;
 mod tokens;
 
 #[cfg(feature = "cli")]
-pub(crate) use declarations::{Declaration, DeclarationKind, declarations};
-#[allow(unused_imports)]
-pub(crate) use declarations::{LineColumn, find_global};
+pub(crate) use declarations::DeclarationKind;
+#[cfg(feature = "translate")]
+pub(crate) use declarations::LineColumn;
+pub(crate) use declarations::{Declaration, declarations, find_global};
 pub(crate) use reach::reach;
-#[allow(unused_imports)]
-pub(crate) use tokens::{Token, TokenKind, directives, splice_lines, tokens, words};
+#[cfg(feature = "cli")]
+pub(crate) use tokens::directives;
+pub(crate) use tokens::{Token, TokenKind, splice_lines, tokens, words};
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
-    use super::declarations::declarations;
+    use super::tokens::directives;
     use super::*;
 
     const PIECES: [&str; 40] = [

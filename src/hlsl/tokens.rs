@@ -42,7 +42,7 @@ pub(crate) fn tokens(text: &str) -> Tokens<'_> {
 }
 
 /// The tokens of each directive, without its `#`.
-#[cfg_attr(not(feature = "cli"), allow(dead_code))]
+#[cfg(any(feature = "cli", test))]
 pub(crate) fn directives(text: &str) -> impl Iterator<Item = Vec<Token<'_>>> {
     let found = tokens(text).filter(|token| token.kind == TokenKind::Directive);
     found.map(|directive| {

@@ -87,6 +87,8 @@ impl OutputFolder<'_> {
                 (name == PARTIAL_PACK_NAME || is_shard_name(&name)) && Some(&*path) != replaced;
             if is_candidate && Pack::open_partial(&path).is_ok_and(|pack| current.outdates(&pack)) {
                 self.remove_unless_input(&path)?;
+                // `validate --shard` keeps the hash of the pack that it wrote beside that pack.
+                self.remove_unless_input(&path.with_extension("validated"))?;
             }
         }
         Ok(())

@@ -54,6 +54,7 @@ impl Args {
         {
             guard.add_output(option, path.as_deref())?;
         }
+        self.checks.add_outputs(&mut guard)?;
         Ok(guard)
     }
 
@@ -92,6 +93,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     let timings = timings?;
     let report = &timings.report;
     guard.add_inputs("a file that the build reads", &report.build.dependencies.files)?;
+    guard.add_inputs("a file that a case reads", &report.inputs.files)?;
     // `bench --case` picks what is timed, and not what is validated, so the command to replay names no case.
     let replay_with_case = args.checks.replay(&common, "bench");
     let replay = |shader: &Shader, id, _: Option<&str>| replay_with_case(shader, id, None);

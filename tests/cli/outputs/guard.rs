@@ -34,9 +34,13 @@ fn assert_refused(project: &Project, command: &str, message: &str) -> crate::pro
 #[test]
 fn a_known_input_is_refused_before_anything_is_compiled() {
     let project = project();
-    for (command, option) in
-        [("build", "--depfile"), ("bench", "--save"), ("bench", "--csv"), ("bench", "--html")]
-    {
+    for (command, option) in [
+        ("build", "--depfile"),
+        ("bench", "--save"),
+        ("bench", "--csv"),
+        ("bench", "--html"),
+        ("bench", "--junit"),
+    ] {
         for (file, input) in [
             ("permutations.toml", "the manifest"),
             ("source.txt", "a shader's source"),
@@ -107,6 +111,7 @@ fn two_outputs_cannot_share_a_file() {
     let project = project();
     for (command, message) in [
         ("bench S -m in --save a --csv ./a", "both `--save` and `--csv` would write it"),
+        ("bench S -m in --save a --junit a", "both `--save` and `--junit` would write it"),
         ("bench S -m in --tune=a --html a", "both `--tune` and `--html` would write it"),
         ("build S -m in --out out --depfile out/shaders.pack", "both `--depfile` and `--out` would write it"),
         (

@@ -104,6 +104,15 @@ fn partial_packs_and_shards_stay_only_while_they_are_current() {
 }
 
 #[test]
+fn a_stale_shard_of_a_validation_goes_with_its_record() {
+    let project = project();
+    project.run(&["validate", "--shard=1/1"]).exits(0);
+    project.edit("s.hlsl", "10", "20");
+    build(&project, &[]);
+    assert_eq!(listing(&project), ["shaders.pack"]);
+}
+
+#[test]
 fn merge_removes_what_its_pack_outdates() {
     let project = project();
     build(&project, &["--emit=spv", "--where=N == 1"]);
