@@ -4,7 +4,7 @@ use ash::vk::{self, FormatFeatureFlags as Feature, FormatFeatureFlags2 as Featur
 use spirv::Capability;
 
 use super::device::Device;
-use super::pipeline::Pipeline;
+use super::pipeline::ComputePipeline;
 use super::{BoundPass, BoundResource, Refusal, ResourceKind, Slot};
 use crate::manifest::case::Filter;
 use crate::reflection::{DescriptorKind, Reflection};
@@ -58,7 +58,7 @@ impl Device {
     pub(super) fn check_pass(
         &self,
         pass: &BoundPass,
-        pipeline: &Pipeline,
+        pipeline: &ComputePipeline,
         resources: &[BoundResource],
     ) -> Result<(), Refusal> {
         for (groups, limit) in pass.groups.into_iter().zip(self.limits.max_compute_work_group_count) {
@@ -124,7 +124,7 @@ impl Device {
         &self,
         resource: &BoundResource,
         slot: Slot,
-        pipeline: &Pipeline,
+        pipeline: &ComputePipeline,
     ) -> Result<(), Refusal> {
         let (format, usage) = match (resource.kind, slot.kind) {
             (ResourceKind::TexelBuffer(format), DescriptorKind::StorageTexelBuffer) => (format.vulkan(), 0),

@@ -30,7 +30,7 @@ pub use timing::Estimate;
 pub(crate) use timing::Timed;
 #[cfg(feature = "cli")]
 pub(crate) use worker::probe;
-pub(crate) use worker::{Answer, Gpu};
+pub(crate) use worker::{Gpu, WorkerReply};
 
 /// Which device to use, and how.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

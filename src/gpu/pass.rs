@@ -6,13 +6,13 @@ use ash::vk;
 
 use super::device::{Device, Owned};
 use super::format::descriptor_type;
-use super::pipeline::{Pipeline, STAGE};
+use super::pipeline::{ComputePipeline, STAGE};
 use super::resource::{DeviceObject, DeviceResource, barrier};
 use super::{BoundCase, BoundPass, Descriptor, Refusal, image};
 
 pub(super) struct DevicePass<'a> {
     bound: &'a BoundPass,
-    pipeline: &'a Pipeline<'a>,
+    pipeline: &'a ComputePipeline<'a>,
     sets: Vec<vk::DescriptorSet>,
     _pool: Owned<'a, vk::DescriptorPool>,
     samplers: Vec<Owned<'a, vk::Sampler>>,
@@ -22,7 +22,7 @@ pub(super) struct DevicePass<'a> {
 pub(super) fn create_passes<'a>(
     device: &'a Device,
     case: &'a BoundCase,
-    pipelines: &'a [Rc<Pipeline<'a>>],
+    pipelines: &'a [Rc<ComputePipeline<'a>>],
     resources: &[DeviceResource],
 ) -> Result<Vec<DevicePass<'a>>, Refusal> {
     let mut passes = Vec::new();

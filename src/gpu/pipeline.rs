@@ -15,7 +15,7 @@ use crate::spirv::capabilities::strip_unused;
 
 pub(super) const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 
-pub(super) struct Pipeline<'a> {
+pub(super) struct ComputePipeline<'a> {
     pub(super) raw: Owned<'a, vk::Pipeline>,
     pub(super) layout: Owned<'a, vk::PipelineLayout>,
     pub(super) creation: Duration,
@@ -25,7 +25,7 @@ pub(super) struct Pipeline<'a> {
     pool_sizes: Vec<vk::DescriptorPoolSize>,
 }
 
-impl<'a> Pipeline<'a> {
+impl<'a> ComputePipeline<'a> {
     /// Uses the module as it is, if the device takes it. Otherwise it leaves out what is declared and never used.
     pub(super) fn new(device: &'a Device, kernel: &Kernel) -> Result<Self, Refusal> {
         let words = kernel.spirv.words();

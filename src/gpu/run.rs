@@ -8,11 +8,15 @@ use super::buffer::DeviceBuffer;
 use super::device::Device;
 use super::instance::require_silent_layer;
 use super::pass::{create_passes, record_passes};
-use super::pipeline::Pipeline;
+use super::pipeline::ComputePipeline;
 use super::resource::{DeviceResource, barrier, create_resources};
 use super::{BoundCase, Outcome, Refusal, poison};
 
-pub(super) fn run(device: &Device, case: &BoundCase, pipelines: &[Rc<Pipeline>]) -> Result<Outcome, Refusal> {
+pub(super) fn run(
+    device: &Device,
+    case: &BoundCase,
+    pipelines: &[Rc<ComputePipeline>],
+) -> Result<Outcome, Refusal> {
     let (resources, staged_bytes) = create_resources(device, case, |resource| resource.size)?;
     let passes = create_passes(device, case, pipelines, &resources)?;
     let mut staging = DeviceBuffer::staging(device, staged_bytes)?;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::buffer::DeviceBuffer;
 use super::device::Device;
 use super::pass::{create_passes, record_passes};
-use super::pipeline::Pipeline;
+use super::pipeline::ComputePipeline;
 use super::resource::{DeviceResource, barrier, create_resources};
 use super::{BoundCase, BoundResource, Refusal, ResourceKind};
 
@@ -62,7 +62,11 @@ pub(crate) struct Timed {
 }
 
 /// A resource's `start` is repeated to fill it.
-pub(super) fn time(device: &Device, case: &BoundCase, pipelines: &[Rc<Pipeline>]) -> Result<Timed, Refusal> {
+pub(super) fn time(
+    device: &Device,
+    case: &BoundCase,
+    pipelines: &[Rc<ComputePipeline>],
+) -> Result<Timed, Refusal> {
     if device.timestamp_bits == 0 {
         return Err(Refusal::Unsupported("the device's compute queue has no timestamps".into()));
     }

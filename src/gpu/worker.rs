@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::device::Device;
 use super::instance::{require_silent_layer, take_layer_messages, unavailable};
-use super::pipeline::Pipeline;
+use super::pipeline::ComputePipeline;
 use super::{BoundCase, DeviceChoice, DeviceError, DeviceInfo, Kernel, Outcome, Refusal, Timed};
 use crate::Digest;
 use crate::process::{Child, Death, Limits, Parent};
@@ -27,7 +27,7 @@ ctor::declarative::ctor! {
 
 /// The parent sends references, and the worker receives values.
 #[derive(Serialize, Deserialize)]
-enum Request<K, C> {
+enum DeviceRequest<K, C> {
     CreatePipeline(K),
     CheckLimits(C),
     Run(C),
@@ -36,23 +36,23 @@ enum Request<K, C> {
 
 struct PipelineCache<'a> {
     device: &'a Device,
-    pipelines: HashMap<Digest, Rc<Pipeline<'a>>>,
+    pipelines: HashMap<Digest, Rc<ComputePipeline<'a>>>,
 }
 
 impl<'a> PipelineCache<'a> {
-    fn get(&mut self, kernel: &Kernel) -> Result<Rc<Pipeline<'a>>, Refusal> {
+    fn get(&mut self, kernel: &Kernel) -> Result<Rc<ComputePipeline<'a>>, Refusal> {
         let key = Digest::of_value(&(kernel.spirv.digest, &kernel.slots, &kernel.constants));
         if !self.pipelines.contains_key(&key) {
             if self.pipelines.len() >= MOST_PIPELINES {
                 self.pipelines.clear();
             }
-            self.pipelines.insert(key, Pipeline::new(self.device, kernel)?.into());
+            self.pipelines.insert(key, ComputePipeline::new(self.device, kernel)?.into());
         }
         Ok(self.pipelines[&key].clone())
     }
 
     /// A pipeline for each pass, if the case is within the device's limits.
-    fn for_case(&mut self, case: &BoundCase) -> Result<Vec<Rc<Pipeline<'a>>>, Refusal> {
+    fn for_case(&mut self, case: &BoundCase) -> Result<Vec<Rc<ComputePipeline<'a>>>, Refusal> {
         let mut pipelines = Vec::new();
         for pass in &case.passes {
             let pipeline = self.get(&pass.kernel)?;
@@ -73,14 +73,14 @@ fn serve(parent: &mut Parent) -> io::Result<()> {
     let mut cache = PipelineCache { device: &device, pipelines: HashMap::new() };
     loop {
         // Creating the pipelines and running the case have a time limit each.
-        match parent.receive::<Request<Kernel, BoundCase>>()? {
-            Request::CreatePipeline(kernel) => answer(parent, || cache.get(&kernel).map(drop))?,
-            Request::CheckLimits(case) => answer(parent, || cache.for_case(&case).map(drop))?,
-            Request::Run(case) => {
+        match parent.receive::<DeviceRequest<Kernel, BoundCase>>()? {
+            DeviceRequest::CreatePipeline(kernel) => answer(parent, || cache.get(&kernel).map(drop))?,
+            DeviceRequest::CheckLimits(case) => answer(parent, || cache.for_case(&case).map(drop))?,
+            DeviceRequest::Run(case) => {
                 let pipelines = parent.timed(|_| cache.for_case(&case));
                 answer(parent, || super::run::run(&device, &case, &pipelines?))?
             }
-            Request::Time(case) => {
+            DeviceRequest::Time(case) => {
                 let pipelines = parent.timed(|_| cache.for_case(&case));
                 answer(parent, || super::timing::time(&device, &case, &pipelines?))?
             }
@@ -99,7 +99,7 @@ fn answer<T: Serialize>(parent: &mut Parent, job: impl FnOnce() -> Result<T, Ref
 }
 
 /// What a worker said, unless it died.
-pub(crate) type Answer<T> = Result<Result<T, Refusal>, Death>;
+pub(crate) type WorkerReply<T> = Result<Result<T, Refusal>, Death>;
 
 pub(crate) struct Gpu<'a> {
     pub(crate) choice: &'a DeviceChoice,
@@ -128,8 +128,8 @@ impl Gpu<'_> {
         &self,
         worker: &mut Option<Child>,
         kernel: &Kernel,
-    ) -> Result<Answer<()>, DeviceError> {
-        self.ask(worker, Request::CreatePipeline(kernel))
+    ) -> Result<WorkerReply<()>, DeviceError> {
+        self.ask(worker, DeviceRequest::CreatePipeline(kernel))
     }
 
     /// Says whether the device could run a case. The resources need no contents yet.
@@ -137,31 +137,31 @@ impl Gpu<'_> {
         &self,
         worker: &mut Option<Child>,
         case: &BoundCase,
-    ) -> Result<Answer<()>, DeviceError> {
-        self.ask(worker, Request::CheckLimits(case))
+    ) -> Result<WorkerReply<()>, DeviceError> {
+        self.ask(worker, DeviceRequest::CheckLimits(case))
     }
 
     pub(crate) fn run(
         &self,
         worker: &mut Option<Child>,
         case: &BoundCase,
-    ) -> Result<Answer<Outcome>, DeviceError> {
-        self.ask(worker, Request::Run(case))
+    ) -> Result<WorkerReply<Outcome>, DeviceError> {
+        self.ask(worker, DeviceRequest::Run(case))
     }
 
     pub(crate) fn time(
         &self,
         worker: &mut Option<Child>,
         case: &BoundCase,
-    ) -> Result<Answer<Timed>, DeviceError> {
-        self.ask(worker, Request::Time(case))
+    ) -> Result<WorkerReply<Timed>, DeviceError> {
+        self.ask(worker, DeviceRequest::Time(case))
     }
 
     fn ask<T: DeserializeOwned>(
         &self,
         worker: &mut Option<Child>,
-        request: Request<&Kernel, &BoundCase>,
-    ) -> Result<Answer<T>, DeviceError> {
+        request: DeviceRequest<&Kernel, &BoundCase>,
+    ) -> Result<WorkerReply<T>, DeviceError> {
         let mut child = worker.take().map_or_else(|| self.start().map(|(child, _)| child), Ok)?;
         let result = child.send(&request).and_then(|()| child.receive());
         // After an error the driver's state is not to be trusted.

@@ -33,8 +33,8 @@
 mod baseline;
 mod bind;
 mod describe;
+mod dispatcher;
 mod dump;
-mod executor;
 mod judge;
 mod npy;
 mod numbers;

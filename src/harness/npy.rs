@@ -36,7 +36,7 @@ pub fn read_npy(path: &Path) -> Result<Array, FileError> {
     Ok(Array { numbers: file.read()?, shape: file.shape, storage: file.storage })
 }
 
-type Reader = npyz::NpyFile<BufReader<File>>;
+type OpenNpy = npyz::NpyFile<BufReader<File>>;
 
 /// A `.npy` file of which only the header has been read.
 #[derive(Clone, Debug)]
@@ -44,7 +44,7 @@ pub struct NpyFile {
     path: PathBuf,
     shape: Vec<usize>,
     pub(super) storage: Storage,
-    read_numbers: fn(Reader, &[usize]) -> io::Result<Numbers>,
+    read_numbers: fn(OpenNpy, &[usize]) -> io::Result<Numbers>,
     stamp: Stamp,
     /// The temporary folder that holds the file, which lasts for as long as any of its files is needed.
     folder: Option<Arc<TempDir>>,
@@ -55,7 +55,7 @@ impl NpyFile {
         Self::read_header(path).map(|(file, _)| file).map_err(FileError::during("read", path))
     }
 
-    fn read_header(path: &Path) -> io::Result<(Self, Reader)> {
+    fn read_header(path: &Path) -> io::Result<(Self, OpenNpy)> {
         let (stamp, size) = (files::stamp(path), fs::metadata(path)?.len());
         if size > 2 * MAX_BUFFER_BYTES as u64 {
             return Err(io::Error::other("it is over the limit of 2 GiB"));
@@ -88,7 +88,7 @@ impl NpyFile {
         }
         let shape = header.shape().iter().map(|side| *side as usize).collect();
         let file = Self { path: path.into(), shape, storage, read_numbers, stamp, folder: None };
-        Ok((file, Reader::with_header(header, input)))
+        Ok((file, OpenNpy::with_header(header, input)))
     }
 
     /// How many numbers it holds.
@@ -151,7 +151,7 @@ fn check_header(bytes: &[u8]) -> Result<(), &'static str> {
     count.map(drop).ok_or("its shape is damaged")
 }
 
-fn read_in_c_order<T>(reader: Reader, shape: &[usize]) -> io::Result<Numbers>
+fn read_in_c_order<T>(reader: OpenNpy, shape: &[usize]) -> io::Result<Numbers>
 where
     T: npyz::Deserialize + Copy + Default,
     Numbers: From<Vec<T>>,

@@ -150,7 +150,7 @@ pub struct Verdict {
     pub warnings: Vec<Failure>,
     /// How long its cases took.
     pub time: Duration,
-    /// Whether it holds for as long as the cases and the module stay the same. Other modules and the source may bear on it too.
+    /// Whether it depends only on the cases and the module, and not on another module or on the source.
     pub(super) is_reusable: bool,
 }
 

@@ -104,9 +104,9 @@ impl Operator for Gather {
     }
 }
 
-pub(super) struct Cases;
+pub(super) struct GatherCases;
 
-impl Reference for Cases {
+impl Reference for GatherCases {
     fn workloads(&self, permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
         super::workloads::gather(permutation)
     }

@@ -157,9 +157,9 @@ impl Operator for LayerNormalization {
     }
 }
 
-pub(super) struct Cases;
+pub(super) struct LayerNormalizationCases;
 
-impl Reference for Cases {
+impl Reference for LayerNormalizationCases {
     fn workloads(&self, permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
         super::workloads::layer_normalization(permutation)
     }

@@ -30,10 +30,10 @@ pub use unary::{Unary, UnaryOp};
 
 /// What a manifest can name as a shader's `reference`.
 const REFERENCES: [(&str, &dyn Reference); 4] = [
-    ("nne/gather", &gather::Cases),
-    ("nne/unary", &unary::Cases),
-    ("nne/layer-normalization", &layer_normalization::Cases),
-    ("nne/split", &split::Cases),
+    ("nne/gather", &gather::GatherCases),
+    ("nne/unary", &unary::UnaryCases),
+    ("nne/layer-normalization", &layer_normalization::LayerNormalizationCases),
+    ("nne/split", &split::SplitCases),
 ];
 
 // The harness knows no operator, so its default options are put together here.
@@ -201,7 +201,10 @@ fn to_half(data: &mut [f32]) {
 
 /// Binds half data behind every `Buffer<float>`, as Unreal does for half tensors.
 fn in_half(mut case: Case, is_half: bool) -> Case {
-    let holds_integers = |contents: &Contents| matches!(contents, Contents::Numbers(numbers) if matches!(numbers.iter().next(), Some(Number::Int(_))));
+    let holds_integers = |contents: &Contents| match contents {
+        Contents::Numbers(numbers) => matches!(numbers.iter().next(), Some(Number::Int(_))),
+        _ => false,
+    };
     if is_half {
         for buffer in case.buffers.values_mut().filter(|buffer| !holds_integers(&buffer.contents)) {
             buffer.storage = Some(Storage::F16);

@@ -87,9 +87,9 @@ impl Operator for Split {
     }
 }
 
-pub(super) struct Cases;
+pub(super) struct SplitCases;
 
-impl Reference for Cases {
+impl Reference for SplitCases {
     fn workloads(&self, permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
         super::workloads::split(permutation)
     }

@@ -178,9 +178,9 @@ fn operator(permutation: &Permutation, len: usize) -> Result<Unary, ReferenceErr
     })
 }
 
-pub(super) struct Cases;
+pub(super) struct UnaryCases;
 
-impl Reference for Cases {
+impl Reference for UnaryCases {
     fn workloads(&self, permutation: &Permutation) -> Result<Vec<Case>, ReferenceError> {
         super::workloads::unary(permutation, |len| operator(permutation, len))
     }

@@ -8,7 +8,7 @@ use super::ir::{Change, Id, Module, Section};
 use super::{SpirvError, binary, edit};
 
 /// A descriptor set and a binding in it.
-pub(crate) type Place = (u32, u32);
+pub(crate) type BindingPoint = (u32, u32);
 
 /// How the code accesses images, where reflection does not say.
 #[derive(Default)]
@@ -16,7 +16,7 @@ pub(crate) struct ImageAccesses {
     /// Whether any sampler is used for a depth comparison.
     pub(crate) compares_depth: bool,
     /// For each image that is written, the fewest components that a write gives.
-    pub(crate) written_components: HashMap<Place, u32>,
+    pub(crate) written_components: HashMap<BindingPoint, u32>,
 }
 
 pub(crate) fn image_accesses(words: &[u32]) -> Result<ImageAccesses, SpirvError> {
@@ -47,7 +47,7 @@ pub(crate) fn image_accesses(words: &[u32]) -> Result<ImageAccesses, SpirvError>
 }
 
 /// The resource that a pointer or a loaded image comes from. `None` if it came through a parameter or a choice.
-fn place_of(module: &Module, mut id: Id) -> Option<Place> {
+fn place_of(module: &Module, mut id: Id) -> Option<BindingPoint> {
     // The bound keeps a damaged module, whose ids may form a cycle, from holding us up.
     for _ in 0..64 {
         match module.parts_of(id) {
@@ -66,7 +66,7 @@ fn place_of(module: &Module, mut id: Id) -> Option<Place> {
 pub(crate) fn hide_margins(
     words: &[u32],
     margin: u32,
-    element_sizes: &HashMap<Place, u32>,
+    element_sizes: &HashMap<BindingPoint, u32>,
 ) -> Result<Vec<u32>, SpirvError> {
     edit(words, |module| {
         module.rewrite(|builder, instruction| {
@@ -95,7 +95,7 @@ fn is_typed_buffer(module: &Module, image: Id) -> bool {
 }
 
 /// Takes DXC's guess at a format out of the images at these places, so that a view may have any format.
-pub(crate) fn forget_formats(words: &[u32], places: &[Place]) -> Result<Vec<u32>, SpirvError> {
+pub(crate) fn forget_formats(words: &[u32], places: &[BindingPoint]) -> Result<Vec<u32>, SpirvError> {
     // These are positions among the operands of `OpTypeImage`.
     const DEPTH: usize = 2;
     const USAGE: usize = 5;

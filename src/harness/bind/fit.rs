@@ -18,7 +18,7 @@ pub(super) const MAX_ELEMENT_BYTES: u32 = MAX_BUFFER_BYTES as u32 / MARGIN;
 pub(super) const TRANSLATED_TYPED_BUFFER: &str = "translated typed buffer";
 
 /// A buffer of a case, with what else bears on its layout.
-pub(super) struct Request<'a> {
+pub(super) struct BufferRequest<'a> {
     pub(super) name: &'a str,
     pub(super) buffer: &'a Buffer,
     pub(super) expected: Option<NumberSource<'a>>,
@@ -35,7 +35,7 @@ pub(super) struct Fitted {
     pub(super) format_mismatch: Option<FormatMismatch>,
 }
 
-impl Request<'_> {
+impl BufferRequest<'_> {
     pub(super) fn fit(&self, binding: &Binding) -> Result<Fitted, Problem> {
         let fitted = match (&binding.image, &binding.layout) {
             (Some(image), _) => self.fit_image(binding, image),

@@ -3,7 +3,7 @@
 use crate::gpu::{ResourceKind, TexelFormat};
 use crate::harness::{Buffer, FailureKind, Problem, Storage};
 use crate::reflection::{Image, ImageDimension};
-use crate::spirv::rebind::Place;
+use crate::spirv::rebind::BindingPoint;
 
 /// How the name of a format ends, after its channels.
 const SUFFIXES: [(Storage, &str); 12] = [
@@ -38,7 +38,7 @@ fn format_named(name: &str) -> Option<TexelFormat> {
 /// A resource that a case binds in another format than the one in the module.
 pub(crate) struct FormatMismatch {
     pub(crate) name: String,
-    pub(super) place: Place,
+    pub(super) place: BindingPoint,
     in_module: TexelFormat,
     in_case: TexelFormat,
 }
@@ -124,7 +124,7 @@ impl ChosenFormat {
         })
     }
 
-    pub(super) fn mismatch(&self, name: &str, place: Place) -> Option<FormatMismatch> {
+    pub(super) fn mismatch(&self, name: &str, place: BindingPoint) -> Option<FormatMismatch> {
         let in_module = self.in_module.filter(|format| *format != self.format)?;
         Some(FormatMismatch { name: name.into(), place, in_module, in_case: self.format })
     }

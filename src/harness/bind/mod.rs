@@ -1,6 +1,6 @@
 //! Turns a case and a module into resources and passes for a device, going by reflection.
 //!
-//! Binding has two steps. [`bind`] works out every size and descriptor, and reads no data. [`Bindings::fill`] then
+//! Binding has two steps. [`bind`] works out every size and descriptor, and reads no data. [`CaseBindings::fill`] then
 //! makes the bytes. So a case that is too large is refused before it takes memory.
 
 mod constants;
@@ -37,7 +37,7 @@ pub(super) enum Purpose {
 
 /// A case as the device takes it, and where each of its names ended up.
 #[derive(Default)]
-pub(super) struct Bindings {
+pub(super) struct CaseBindings {
     pub(super) case: BoundCase,
     /// The case's buffers and textures, and their counters.
     pub(super) buffers: HashMap<String, BoundBuffer>,
@@ -65,16 +65,16 @@ enum Supply {
 struct Binder<'a> {
     module: &'a PreparedModule,
     case: &'a Case,
-    bindings: Bindings,
+    bindings: CaseBindings,
     /// The names of the samplers that are in use.
     samplers: Vec<String>,
 }
 
-pub(super) fn bind(module: &PreparedModule, case: &Case) -> Result<Bindings, Problem> {
+pub(super) fn bind(module: &PreparedModule, case: &Case) -> Result<CaseBindings, Problem> {
     if module.image_accesses.compares_depth {
         return Err(Problem::new(FailureKind::Skipped, "hlslkit cannot bind a comparison sampler"));
     }
-    let mut binder = Binder { module, case, bindings: Bindings::default(), samplers: Vec::new() };
+    let mut binder = Binder { module, case, bindings: CaseBindings::default(), samplers: Vec::new() };
     let mut writers = Vec::new();
     for pass in &case.passes {
         writers.push(binder.add_pass(pass)?);
@@ -234,7 +234,7 @@ impl<'a> Binder<'a> {
 
     fn fit(&self, binding: &Binding, name: &str) -> Result<fit::Fitted, Problem> {
         let has_counter = self.module.reflection.binding(&format!("{COUNTER}{}", binding.name)).is_some();
-        let request = fit::Request {
+        let request = fit::BufferRequest {
             name,
             buffer: &self.case.buffers[name],
             expected: self.case.expect.get(name).and_then(|expect| expect.truth.as_ref()?.source()),
@@ -264,7 +264,7 @@ impl<'a> Binder<'a> {
                 (fitted.kind, fitted.size, Vec::new(), Some(fitted.layout))
             }
         };
-        let Bindings { case: BoundCase { resources, .. }, buffers, twins, .. } = &mut self.bindings;
+        let CaseBindings { case: BoundCase { resources, .. }, buffers, twins, .. } = &mut self.bindings;
         let index = if let Some(index) = descriptor.resource {
             let earlier = &resources[index];
             if (earlier.kind, earlier.size, &earlier.start) != (kind, size, &start) {
@@ -323,7 +323,7 @@ fn different_data(first: &str, second: &str, slot: Slot) -> Problem {
     clash(first, second, slot, "the case gives them different data")
 }
 
-impl Bindings {
+impl CaseBindings {
     /// Makes the bytes that the case's buffers start with.
     pub(super) fn fill(&mut self, case: &Case, purpose: Purpose) -> Result<(), Problem> {
         let start_of = |name: &str, kind: ResourceKind| {

@@ -8,7 +8,7 @@ use crate::gpu::{Kernel, Slot};
 use crate::harness::{FailureKind, Problem};
 use crate::pack::{Blob, Module};
 use crate::reflection::{Binding, DescriptorKind, Reflection, Stage, Struct, Type};
-use crate::spirv::rebind::{self, ImageAccesses, Place};
+use crate::spirv::rebind::{self, BindingPoint, ImageAccesses};
 use crate::spirv::{self, SpirvError};
 
 /// A compute module that cases can be bound to.
@@ -20,7 +20,7 @@ pub(crate) struct PreparedModule {
     pub(super) unused_push_constants: Option<Struct>,
     pub(super) image_accesses: ImageAccesses,
     /// For each storage buffer, the bytes that its margin is counted in.
-    pub(super) element_sizes: HashMap<Place, u32>,
+    pub(super) element_sizes: HashMap<BindingPoint, u32>,
     /// The code, with its margins hidden.
     code: Blob,
     /// The text that `code` was made from, if it has overrides to set.
@@ -94,7 +94,7 @@ impl PreparedModule {
         &self,
         slots: Vec<Slot>,
         constants: Vec<(u32, Vec<u8>)>,
-        other_formats: &[Place],
+        other_formats: &[BindingPoint],
     ) -> Result<Kernel, Problem> {
         let mut spirv = self.code.clone();
         #[cfg(feature = "translate")]
@@ -113,7 +113,7 @@ fn blob(words: &[u32]) -> Blob {
     Blob::new(bytemuck::cast_slice(words))
 }
 
-pub(super) fn place(binding: &Binding) -> Place {
+pub(super) fn place(binding: &Binding) -> BindingPoint {
     (binding.set, binding.binding)
 }
 
@@ -127,7 +127,7 @@ fn require_compute(reflection: &Reflection) -> Result<(), Problem> {
 }
 
 /// Aliases may see elements of different sizes, and the margin must be a whole number of each.
-fn element_sizes(reflection: &Reflection) -> Result<HashMap<Place, u32>, Problem> {
+fn element_sizes(reflection: &Reflection) -> Result<HashMap<BindingPoint, u32>, Problem> {
     let mut sizes = HashMap::new();
     for binding in &reflection.bindings {
         let last_member = binding.layout.as_ref().and_then(|block| block.members.last());

@@ -3,7 +3,7 @@
 //! DXC drops what a shader never uses, so such a name is a typo, or a sign that code has vanished.
 
 use super::constants::BlockWriter;
-use super::{Bindings, PreparedModule, array_name};
+use super::{CaseBindings, PreparedModule, array_name};
 use crate::diagnostic::likely_meant;
 use crate::harness::{Case, FailureKind, Problem};
 
@@ -11,7 +11,7 @@ use crate::harness::{Case, FailureKind, Problem};
 pub(super) fn reject(
     module: &PreparedModule,
     case: &Case,
-    bindings: &Bindings,
+    bindings: &CaseBindings,
     bound_samplers: &[String],
     writers: &[BlockWriter],
 ) -> Result<(), Problem> {

@@ -76,7 +76,10 @@ impl ReferenceProgram {
         match process.replies.recv_timeout(self.time_limit) {
             Ok(line) => {
                 let line = line.map_err(|error| format!("wrote an answer that cannot be read: {error}"))?;
-                serde_json::from_str(&line).map_err(|error| format!("must answer each line with a line that holds a JSON array of cases, but: {error}\nit wrote: {line:.200}"))
+                serde_json::from_str(&line).map_err(|error| {
+                    let rule = "must answer each line with a line that holds a JSON array of cases";
+                    format!("{rule}, but: {error}\nit wrote: {line:.200}")
+                })
             }
             Err(mpsc::RecvTimeoutError::Timeout) => Err(format!(
                 "gave no answer within {} s; it must flush after each line",

@@ -12,7 +12,7 @@ use crate::manifest::case::{Amount, BufferSyntax, CaseSyntax, ExpectSyntax, Nest
 use crate::manifest::shape::{OneOf, Plain};
 use crate::{Digest, Value};
 
-struct Reader<'a> {
+struct CaseReader<'a> {
     syntax: &'a CaseSyntax,
     permutation: &'a Permutation<'a>,
     /// What `npy` paths are relative to.
@@ -31,14 +31,14 @@ pub(crate) fn case(syntax: &CaseSyntax, permutation: &Permutation, folder: &Path
     if let Some(flaw) = syntax.flaw() {
         return Err(Problem::case(flaw));
     }
-    Reader { syntax, permutation, folder }.case().map_err(Problem::case)
+    CaseReader { syntax, permutation, folder }.case().map_err(Problem::case)
 }
 
 fn within<'a>(table: &'a str, name: &'a str) -> impl FnOnce(String) -> String + 'a {
     move |cause| format!("in `{table}{name}`: {cause}")
 }
 
-impl Reader<'_> {
+impl CaseReader<'_> {
     fn case(&self) -> Result<Case, String> {
         let syntax = self.syntax;
         let mut groups = [1; 3];

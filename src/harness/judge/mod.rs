@@ -4,7 +4,7 @@ mod expectation;
 mod soundness;
 mod tolerance;
 
-use super::bind::{Bindings, ElementLayout};
+use super::bind::{CaseBindings, ElementLayout};
 use super::{Case, Contents, FailureKind, Number, Problem};
 use crate::gpu::Outcome;
 use crate::reflection::COUNTER;
@@ -15,7 +15,7 @@ const SHOWN: usize = 5;
 
 /// A case that has run.
 pub(super) struct Execution {
-    pub(super) bindings: Bindings,
+    pub(super) bindings: CaseBindings,
     pub(super) outcome: Outcome,
 }
 

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::bind::PreparedModule;
 use super::describe::{Suppliers, written};
-use super::executor::Executor;
+use super::dispatcher::Dispatcher;
 use super::{
     Baseline, Case, DeviceChoice, Estimate, Options, Permutation, Problem, Reference, Report, Status,
     ValidateError, Verdict, validate,
@@ -109,7 +109,7 @@ pub fn bench(
     if let Some(baseline) = baseline {
         baseline.require_device(&device)?;
     }
-    let mut executor = Executor { gpu: &gpu, worker: &mut Some(worker) };
+    let mut dispatcher = Dispatcher { gpu: &gpu, worker: &mut Some(worker) };
     let mut report = validate(manifest, build_options, &Options { case: None, ..options.clone() }, observer)?;
 
     let pack = &report.build.pack;
@@ -119,7 +119,7 @@ pub fn bench(
     let sound: Vec<&mut Verdict> =
         report.verdicts.iter_mut().filter(|verdict| verdict.has_run_soundly()).collect();
     observer(Event::Timing(sound.len()));
-    let copy_gb_per_s = timer::copy_bandwidth(&mut executor, build_options, device.is_software)?;
+    let copy_gb_per_s = timer::copy_bandwidth(&mut dispatcher, build_options, device.is_software)?;
     let mut measurements = Vec::new();
     for verdict in sound {
         let (Some(shader), Ok(module)) =
@@ -141,7 +141,7 @@ pub fn bench(
             let before =
                 baseline.and_then(|baseline| baseline.find(shader.name(), permutation.values(), &case.name));
             let timed = match &module {
-                Ok(module) => timer::measure(&mut executor, module, case, before),
+                Ok(module) => timer::measure(&mut dispatcher, module, case, before),
                 Err(problem) => Err(Stop::Job(problem.clone())),
             };
             match contain(timed)? {

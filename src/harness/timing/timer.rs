@@ -3,7 +3,7 @@
 use crate::build::{self, BuildError};
 use crate::gpu::{Estimate, Timed};
 use crate::harness::bind::PreparedModule;
-use crate::harness::executor::{CaseResult, Executor};
+use crate::harness::dispatcher::{CaseResult, Dispatcher};
 use crate::harness::{Buffer, Case, Contents, ValidateError};
 use crate::manifest::{FILE_NAME, Manifest};
 use crate::process::{Stop, contain};
@@ -14,17 +14,17 @@ const REMEASUREMENTS: usize = 3;
 
 /// Noise only ever slows a kernel, so one measurement that matches the baseline is enough to rule out a regression.
 pub(super) fn measure(
-    executor: &mut Executor,
+    dispatcher: &mut Dispatcher,
     module: &PreparedModule,
     case: &Case,
     baseline: Option<Estimate>,
 ) -> CaseResult<Timed> {
-    let mut best = executor.time(module, case)?;
+    let mut best = dispatcher.time(module, case)?;
     for _ in 0..REMEASUREMENTS {
         if !baseline.is_some_and(|baseline| best.estimate.has_regressed_from(&baseline, false)) {
             break;
         }
-        if let Ok(again) = contain(executor.time(module, case)).map_err(Stop::Run)?
+        if let Ok(again) = contain(dispatcher.time(module, case)).map_err(Stop::Run)?
             && again.estimate.median_ns < best.estimate.median_ns
         {
             best = again;
@@ -35,7 +35,7 @@ pub(super) fn measure(
 
 /// The gigabytes a second that a plain copy kernel reads and writes, if the device can time it.
 pub(super) fn copy_bandwidth(
-    executor: &mut Executor,
+    dispatcher: &mut Dispatcher,
     options: &build::Options,
     is_software: bool,
 ) -> Result<Option<f64>, ValidateError> {
@@ -65,7 +65,7 @@ pub(super) fn copy_bandwidth(
     let mut speeds = Vec::new();
     // The first measurement also wakes the device.
     for _ in 0..3 {
-        if let Ok(timed) = contain(executor.time(&module, &case))? {
+        if let Ok(timed) = contain(dispatcher.time(&module, &case))? {
             speeds.push((2 * 16 * vectors) as f64 / timed.estimate.median_ns.max(1.0));
         }
     }

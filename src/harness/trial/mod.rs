@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use super::bind::{PreparedModule, bind};
 use super::describe::written;
-use super::executor::{CaseResult, Executor};
+use super::dispatcher::{CaseResult, Dispatcher};
 use super::judge::{Evidence, Execution, Expected};
 use super::run::Run;
 use super::{Case, Failure, FailureKind, Permutation, Problem, Reference, Truth, ValidateError, Verdict};
@@ -21,7 +21,7 @@ use crate::{Digest, locked};
 /// One permutation on one worker.
 struct Trial<'a> {
     run: &'a Run<'a>,
-    executor: Executor<'a>,
+    dispatcher: Dispatcher<'a>,
     permutation: Permutation<'a>,
     module: &'a Module,
     /// Its own module and those that it is compared with, by their hashes.
@@ -51,7 +51,7 @@ pub(super) fn try_permutation(
     let start = Instant::now();
     let mut trial = Trial {
         run,
-        executor: Executor { gpu: &run.gpu, worker },
+        dispatcher: Dispatcher { gpu: &run.gpu, worker },
         permutation: Permutation::new(shader, id, module, run.options, run.is_software),
         module,
         prepared: HashMap::new(),
@@ -159,7 +159,8 @@ impl Trial<'_> {
             }
         } else if options.case.is_none() {
             let module = self.prepare(self.module);
-            let created = module.map_err(Stop::Job).and_then(|module| self.executor.create_pipeline(&module));
+            let created =
+                module.map_err(Stop::Job).and_then(|module| self.dispatcher.create_pipeline(&module));
             match contain(created)? {
                 Err(problem) => self.verdict.add(None, problem, options),
                 Ok(()) if options.requires_cases => {
@@ -218,7 +219,7 @@ impl Trial<'_> {
                     .push(Failure { case: Some(case.name.clone()), problem: mismatch.against_guess() });
             }
         }
-        self.executor.run(case, bindings)
+        self.dispatcher.run(case, bindings)
     }
 
     fn judge(&mut self, case: &Case, execution: &Execution) -> CaseResult<Evidence> {

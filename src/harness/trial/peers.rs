@@ -4,7 +4,7 @@ use super::Trial;
 use crate::Value;
 use crate::harness::bind::bind;
 use crate::harness::describe::written;
-use crate::harness::executor::CaseResult;
+use crate::harness::dispatcher::CaseResult;
 use crate::harness::judge::{BufferResult, Evidence, Execution, Expected};
 use crate::harness::{Case, Permutation, Problem};
 use crate::pack::Module;
@@ -98,7 +98,7 @@ impl Trial<'_> {
 
     fn execute_soundly(&mut self, module: &Module, case: &Case) -> CaseResult<Execution> {
         let bindings = bind(&*self.prepare(module)?, case)?;
-        let execution = self.executor.run(case, bindings)?;
+        let execution = self.dispatcher.run(case, bindings)?;
         execution.check_soundness(case)?;
         Ok(execution)
     }

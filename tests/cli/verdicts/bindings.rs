@@ -54,7 +54,7 @@ fn a_case_cannot_give_different_data_to_one_binding() {
     project.edit("permutations.toml", "Out.len = 4", "Out.values = [1, 2, 3, 4]");
     assert_passes(&project, &[]);
 
-    let textures = "RWTexture2D<float> Canvas : register(u0); RWTexture2D<float> Mask : register(u0);
+    let textures = "[[vk::binding(0)]] RWTexture2D<float> Canvas; [[vk::binding(0)]] RWTexture2D<float> Mask;
         [numthreads(1, 1, 1)] void main(uint2 P : SV_DispatchThreadID) { Canvas[P] = 1; Mask[P] = 1; }";
     let outputs =
         case("c", "buffers = { Canvas.size = [1, 1], Mask.size = [1, 1] }\nexpect.Canvas.values = [1]");
