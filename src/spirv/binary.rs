@@ -83,11 +83,8 @@ impl Reader {
             end: (offset + words.len()) as u32,
             marker: self.marker,
         };
-        if let Some(syntax) = Syntax::of(stored.opcode.into()) {
-            let id_words = usize::from(syntax.has_type) + usize::from(syntax.has_result);
-            if words.len() <= id_words + usize::from(syntax.least_operands) {
-                return Err(Malformed("an instruction lacks an operand"));
-            }
+        if let Some(syntax) = self.syntax_of(words)? {
+            let id_words = syntax.id_words();
             if words[1..=id_words].iter().any(|&id| id == NO_ID || id >= self.module.header.bound) {
                 return Err(Malformed("an id is out of range"));
             }
@@ -106,6 +103,18 @@ impl Reader {
         let handle = self.module.instructions.add(stored);
         self.module.register(handle);
         self.place_instruction(stored.op, handle)
+    }
+
+    /// `None` if the instruction is to pass through as an unknown one.
+    fn syntax_of(&self, words: &[u32]) -> Result<Option<Syntax>, SpirvError> {
+        match Syntax::of(words[0] & 0xffff) {
+            Some(syntax) if words.len() <= syntax.id_words() + usize::from(syntax.least_operands) => match self.place {
+                // With `[[vk::ext_instruction]]` a shader can give any opcode any operands.
+                Place::Block(..) => Ok(None),
+                _ => Err(Malformed("an instruction lacks an operand")),
+            },
+            syntax => Ok(syntax),
+        }
     }
 
     fn read_marker(&mut self, op: Op, operands: &[u32]) -> Result<(), SpirvError> {

@@ -51,9 +51,14 @@ impl Syntax {
         *SYNTAX_BY_OPCODE.get(opcode as usize)?
     }
 
+    /// How many words the type and the result take.
+    pub(super) fn id_words(self) -> usize {
+        usize::from(self.has_type) + usize::from(self.has_result)
+    }
+
     /// The operands that follow the type and the result.
     pub(super) fn operands(self) -> &'static [LogicalOperand] {
-        &self.entry.operands[usize::from(self.has_type) + usize::from(self.has_result)..]
+        &self.entry.operands[self.id_words()..]
     }
 
     /// A module that uses the opcode must declare one of these, if there are any.

@@ -3,10 +3,9 @@
 use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
 use naga::{Module, WithSpan};
 
-use super::NagaShader;
 use super::lower::Lowered;
 use super::refusal::{LEAVE_OUT, Unsupported, in_naga};
-use crate::spirv::lines::SourceLine;
+use super::{NagaShader, naga_errors};
 
 const CORE: Capabilities = Capabilities::CUBE_ARRAY_TEXTURES
     .union(Capabilities::MULTISAMPLED_SHADING)
@@ -69,11 +68,6 @@ pub(super) fn validate(module: &Module, allowed: Capabilities) -> Result<Verdict
     in_naga(|| Validator::new(ValidationFlags::all(), CORE | allowed).validate(module))
 }
 
-/// An error's spans lead from the function inwards, so the last that has a line is the most exact.
-fn line_of(error: &WithSpan<ValidationError>, lowered: &Lowered) -> Option<SourceLine> {
-    error.spans().filter_map(|(span, _)| lowered.line_of_span(*span)).last()
-}
-
 /// naga does not tell what a module needs, so this finds the capabilities that it is not valid without.
 pub(super) fn find_needs(
     module: &Module,
@@ -84,8 +78,7 @@ pub(super) fn find_needs(
     }
     let optional = OPTIONAL.map(|(capability, ..)| capability);
     let mut needs = optional.into_iter().collect();
-    let info = validate(module, needs)?
-        .map_err(|error| Unsupported::from_naga(error.as_inner()).at(line_of(&error, lowered)))?;
+    let info = validate(module, needs)?.map_err(|error| naga_errors::of_validator(&error, lowered))?;
     let mut suspects = vec![&optional[..]];
     while let Some(group) = suspects.pop() {
         let fewer = needs - group.iter().copied().collect();
@@ -124,5 +117,6 @@ pub(super) fn require(shader: &NagaShader, supported: Capabilities) -> Result<()
     };
     // Without the capability, the validator points at the first thing that needs it.
     let objection = validate(&shader.module, shader.needs - capability)?.err();
-    Err(Unsupported::new(construct, help).at(objection.and_then(|error| line_of(&error, &shader.lowered))))
+    Err(Unsupported::new(construct, help)
+        .at(objection.and_then(|error| naga_errors::line_of(&error, &shader.lowered))))
 }

@@ -11,6 +11,7 @@ mod limits;
 mod locate;
 mod lower;
 mod msl;
+mod naga_errors;
 mod read;
 mod refusal;
 mod repair;

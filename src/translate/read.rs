@@ -1,15 +1,13 @@
 //! Takes a module into naga, once for all targets.
 
-use ::spirv::{BuiltIn, ExecutionMode, GlslStd450Op, Op};
-use naga::front::spv::{Error, Frontend, Options};
+use naga::front::spv::{Frontend, Options};
 use naga::valid::{Capabilities, ModuleInfo};
 use naga::{GlobalVariable, Handle, ImageClass, ResourceBinding, TypeInner};
 
 use super::lower::{Hints, Lowered, lower};
-use super::refusal::{LEAVE_OUT, REPHRASE, Unsupported, in_naga};
-use super::{bisect, capabilities, limits, locate, repair};
+use super::refusal::{Unsupported, in_naga};
+use super::{bisect, capabilities, limits, naga_errors, repair};
 use crate::Target;
-use crate::spirv::grammar::op_name;
 use crate::spirv::lines::SourceLine;
 use crate::target::{Interface, Resource};
 
@@ -123,71 +121,10 @@ fn parse(lowered: &Lowered, hints: Hints) -> Result<naga::Module, Unsupported> {
     let mut unread = words.iter().copied();
     let refusal = match in_naga(|| Frontend::new(&mut unread, &options).parse()) {
         Ok(Ok(module)) => return Ok(module),
-        Ok(Err(error)) => explain(error, lowered),
+        Ok(Err(error)) => naga_errors::of_front_end(error, lowered),
         Err(panic) => panic,
     };
     // The front end's errors have no span, but it stops in the instruction that it fails on.
     let last_read = (unread.len() > 0).then(|| words.len() - unread.len() - 1);
     Err(refusal.at(last_read.and_then(|offset| lowered.line_of_word(offset))))
-}
-
-fn explain(error: Error, lowered: &Lowered) -> Unsupported {
-    match error {
-        Error::UnsupportedInstruction(_, op) => match hlsl_construct(op) {
-            Some((construct, help)) => Unsupported::new(construct, help),
-            None => Unsupported::new(format!("the SPIR-V instruction Op{}", op_name(op)), REPHRASE),
-        },
-        Error::UnsupportedBuiltIn(number) if let Some(built_in) = BuiltIn::from_u32(number) => {
-            Unsupported::new(format!("the built-in {built_in:?}"), LEAVE_OUT)
-        }
-        Error::UnsupportedExecutionMode(number) if let Some(mode) = ExecutionMode::from_u32(number) => {
-            match mode {
-                ExecutionMode::DerivativeGroupLinearKHR | ExecutionMode::DerivativeGroupQuadsKHR => {
-                    Unsupported::new("a derivative in a compute shader", "use `SampleLevel` or `SampleGrad`")
-                }
-                _ => Unsupported::new(format!("the execution mode {mode:?}"), LEAVE_OUT),
-            }
-        }
-        Error::UnsupportedExtInst(number) if let Some(function) = GlslStd450Op::from_u32(number) => {
-            Unsupported::new(format!("the function {function:?}"), REPHRASE)
-        }
-        // naga numbers the global variables in the order of their declarations.
-        Error::InconsistentComparisonSampling(handle)
-            if let Some(variable) = lowered.module.global_variables().nth(handle.index()) =>
-        {
-            let name = lowered.module.name(variable);
-            let construct = format!("`{name}`, which is used both with and without comparison");
-            Unsupported::new(construct, "declare it twice, once for each use")
-                .at(locate::definition(&lowered.module, variable))
-        }
-        Error::InvalidTypeWidth(2) => {
-            Unsupported::new("a 16-bit integer constant", "compute with 32-bit integers")
-        }
-        other => Unsupported::from_naga(&other),
-    }
-}
-
-/// What the author wrote to get an instruction that naga lacks, and what helps.
-fn hlsl_construct(op: Op) -> Option<(&'static str, &'static str)> {
-    Some(match op {
-        Op::TypeRayQueryKHR | Op::TypeAccelerationStructureKHR => ("a ray query", LEAVE_OUT),
-        Op::SDot | Op::UDot | Op::SUDot => {
-            ("`dot4add`, or another integer dot product", "multiply and add the parts")
-        }
-        Op::ImageQueryLod => ("`CalculateLevelOfDetail`", "compute the level from `ddx` and `ddy`"),
-        Op::ImageSparseTexelsResident
-        | Op::ImageSparseSampleImplicitLod
-        | Op::ImageSparseSampleExplicitLod
-        | Op::ImageSparseSampleDrefImplicitLod
-        | Op::ImageSparseSampleDrefExplicitLod
-        | Op::ImageSparseFetch
-        | Op::ImageSparseGather
-        | Op::ImageSparseDrefGather
-        | Op::ImageSparseRead => ("a texture access with a status output", "use the form without the status"),
-        Op::SpecConstantOp => {
-            ("a constant that is computed from a specialisation constant", "compute it inside a function")
-        }
-        Op::TypeForwardPointer | Op::ConvertUToPtr => ("a buffer address", "bind the memory as a buffer"),
-        _ => return None,
-    })
 }

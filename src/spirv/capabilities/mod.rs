@@ -6,6 +6,7 @@
 mod requirements;
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use ::spirv::{Capability, Op};
 
@@ -13,6 +14,13 @@ use super::grammar::Enumerant;
 use super::ir::{Module, Section, split_string};
 use super::{SpirvError, binary, unused_resources};
 use requirements::Requirements;
+
+/// An extension that brings capabilities does nothing in a module that has none of them.
+static EXTENSIONS_WITH_CAPABILITIES: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+    // The grammar has no list of capabilities. Khronos has given out numbers up to about 7,000.
+    let capabilities = (0..1 << 14).filter_map(Capability::from_u32);
+    capabilities.flat_map(|capability| Enumerant::capability(capability).extensions()).collect()
+});
 
 /// What a module declares without need, under the names that its reflection gives.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -90,7 +98,7 @@ fn remove_unused_declarations(module: &mut Module) -> Unused {
         let is_used = declaration.op != Op::Extension
             || needed.contains(&*name)
             || module.section(Section::Imports).any(|import| import.operands == declaration.operands)
-            || !belongs_to_a_capability(&name);
+            || !EXTENSIONS_WITH_CAPABILITIES.contains(&*name);
         if !is_used {
             unused.extensions.push(name.into());
         }
@@ -133,9 +141,3 @@ fn with_implied(capabilities: impl IntoIterator<Item = Capability>) -> BTreeSet<
     all
 }
 
-/// An extension that brings a capability does nothing in a module that lacks the capability.
-fn belongs_to_a_capability(extension: &str) -> bool {
-    // The grammar has no list of capabilities. Khronos has given out numbers up to about 7,000.
-    let mut capabilities = (0..1 << 14).filter_map(Capability::from_u32);
-    capabilities.any(|capability| Enumerant::capability(capability).extensions().contains(&extension))
-}

@@ -268,7 +268,7 @@ impl Module {
         self.line_markers.len() > 0
     }
 
-    /// Whether the grammar knows the instruction's opcode.
+    /// Whether the grammar knows the instruction's opcode, and the instruction has the operands for it.
     pub fn is_known(&self, instruction: InstructionHandle) -> bool {
         let stored = &self.instructions[instruction];
         stored.op as u32 == u32::from(stored.opcode)

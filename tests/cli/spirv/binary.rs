@@ -24,6 +24,7 @@ fn dxcs_modules_round_trip_and_pass_the_verifier() {
 fn unknown_instructions_and_stray_line_markers_pass_through() {
     // `!` gives a raw word. This one is an instruction of two words whose opcode is not assigned.
     let unknown = "!0x0002fff0 !7";
+    let addition_without_operands = "!0x00030080 !2 !6";
     let words = assemble(&format!(
         "OpCapability Shader
          %1 = OpString \"a.hlsl\"
@@ -38,6 +39,7 @@ fn unknown_instructions_and_stray_line_markers_pass_through() {
          %5 = OpLabel
          OpNop
          {unknown}
+         {addition_without_operands}
          OpReturn
          OpLine %1 2 1
          OpFunctionEnd
@@ -47,7 +49,7 @@ fn unknown_instructions_and_stray_line_markers_pass_through() {
     let module = read(&words).unwrap();
     assert_eq!(write(&module).unwrap(), words);
     let known: Vec<bool> = module.code().map(|instruction| module.is_known(instruction.handle)).collect();
-    assert_eq!(known, [true, false, true]);
+    assert_eq!(known, [true, false, false, true]);
     assert_eq!(module.section(Section::Globals).count(), 3);
 }
 
