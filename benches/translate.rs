@@ -30,10 +30,9 @@ fn main() {
         });
         let all = build::run(&manifest, &Default::default(), &|_| {}).unwrap().pack;
         let cells = TARGETS.iter().zip(&builds).map(|(target, build)| {
-            build
-                .failures
-                .iter()
-                .for_each(|failure| *causes.entry(format!("{name}: {}", failure.message)).or_insert(0) += 1);
+            for failure in &build.failures {
+                *causes.entry(format!("{name}: {}", failure.message)).or_insert(0) += 1;
+            }
             let works = |spirv: &[u32]| {
                 std::panic::catch_unwind(|| naga_alone(spirv, *target).is_ok()).unwrap_or(false)
             };
@@ -50,7 +49,9 @@ fn main() {
         println!("| {name} | {} | {cells} | {native} |", all.permutations().count());
     }
     println!("\nIn brackets, naga alone.\n");
-    causes.iter().for_each(|(cause, count)| println!("{count:4} {cause}"));
+    for (cause, count) in causes {
+        println!("{count:4} {cause}");
+    }
 }
 
 /// With every capability allowed, as its own command line has it.

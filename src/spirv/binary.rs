@@ -108,11 +108,13 @@ impl Reader {
     /// `None` if the instruction is to pass through as an unknown one.
     fn syntax_of(&self, words: &[u32]) -> Result<Option<Syntax>, SpirvError> {
         match Syntax::of(words[0] & 0xffff) {
-            Some(syntax) if words.len() <= syntax.id_words() + usize::from(syntax.least_operands) => match self.place {
-                // With `[[vk::ext_instruction]]` a shader can give any opcode any operands.
-                Place::Block(..) => Ok(None),
-                _ => Err(Malformed("an instruction lacks an operand")),
-            },
+            Some(syntax) if words.len() <= syntax.id_words() + usize::from(syntax.least_operands) => {
+                match self.place {
+                    // With `[[vk::ext_instruction]]` a shader can give any opcode any operands.
+                    Place::Block(..) => Ok(None),
+                    _ => Err(Malformed("an instruction lacks an operand")),
+                }
+            }
             syntax => Ok(syntax),
         }
     }

@@ -1,18 +1,17 @@
 //! Reading, checking and editing SPIR-V.
+//!
+//! `binary` turns words into the `ir` and back, and everything else here works on the IR. A new pass is a
+//! function of a `&mut ir::Module`, which `edit` runs between reading and writing.
 
-// The hidden modules are public only for the tests and the benchmarks.
-#[doc(hidden)]
+// This module is public only for the tests and the benchmarks.
+#![doc(hidden)]
+
 pub mod analysis;
-#[doc(hidden)]
 pub mod binary;
-#[doc(hidden)]
 pub mod capabilities;
 mod debug_source;
-#[doc(hidden)]
 pub mod grammar;
-#[doc(hidden)]
 pub mod ir;
-#[doc(hidden)]
 pub mod lines;
 #[cfg(feature = "spirv-tools")]
 pub(crate) mod quick;
@@ -21,15 +20,8 @@ pub(crate) mod rebind;
 mod reflect;
 #[cfg(feature = "spirv-tools")]
 pub(crate) mod tools;
-#[cfg(feature = "validate")]
-#[allow(dead_code)]
-mod types;
 mod unused_resources;
-#[doc(hidden)]
 pub mod verify;
-#[cfg(feature = "validate")]
-#[allow(dead_code)]
-pub(crate) mod words;
 
 pub(crate) use debug_source::embed_sources;
 pub use reflect::reflect;

@@ -5,6 +5,8 @@
 
 use naga::{Block, Expression, Function, Module, Range, Span, Statement};
 
+use super::naga_ir::inner_blocks_mut;
+
 /// `None` if the module fails with no code at all.
 pub(super) fn first_failing_step(module: &Module, fails: impl Fn(&Module) -> bool) -> Option<Span> {
     let spans = cut_off(module, usize::MAX).1;
@@ -50,7 +52,7 @@ impl Cutter<'_> {
             } else {
                 self.spans.push(span);
             }
-            for inner in super::statements::inner_blocks_mut(&mut statement) {
+            for inner in inner_blocks_mut(&mut statement) {
                 self.cut(inner);
             }
             // The condition may be among what was cut off.

@@ -6,7 +6,7 @@ use ::spirv::{Op, StorageClass};
 
 use crate::hlsl;
 use crate::reflection::COUNTER;
-use crate::spirv::ir::{Id, InstructionHandle, Module};
+use crate::spirv::ir::{Id, InstructionHandle, Module, Section};
 use crate::spirv::lines::{self, SourceLine};
 use crate::spirv::source_texts;
 
@@ -23,6 +23,14 @@ pub(super) fn instruction(module: &Module, handle: InstructionHandle) -> Option<
 /// The line of whatever defines `id`.
 pub(super) fn definition(module: &Module, id: Id) -> Option<SourceLine> {
     instruction(module, module.definition(id)?.handle)
+}
+
+/// The line of the first entry point, or of the first function in a library that has none.
+pub(super) fn entry_point(module: &Module) -> Option<SourceLine> {
+    match module.section(Section::EntryPoints).next() {
+        Some(entry_point) => instruction(module, entry_point.handle),
+        None => instruction(module, module.functions().next()?.definition),
+    }
 }
 
 fn declaration(module: &Module, id: Id) -> Option<SourceLine> {

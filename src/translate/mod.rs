@@ -12,10 +12,10 @@ mod locate;
 mod lower;
 mod msl;
 mod naga_errors;
+mod naga_ir;
 mod read;
 mod refusal;
 mod repair;
-mod statements;
 mod wgsl;
 
 use serde::{Deserialize, Serialize};
@@ -27,9 +27,6 @@ pub(crate) use refusal::Unsupported;
 use refusal::{in_hlslkit, refuse};
 #[cfg(feature = "validate")]
 pub(crate) use wgsl::to_spirv as wgsl_to_spirv;
-
-/// Raise it with any change to the output, since it is part of the cache's key.
-pub(crate) const REVISION: u32 = 2;
 
 /// A module in one target's language.
 #[derive(Clone, Serialize, Deserialize)]

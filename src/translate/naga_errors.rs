@@ -9,7 +9,6 @@ use super::locate;
 use super::lower::Lowered;
 use super::refusal::{LEAVE_OUT, REPHRASE, Unsupported};
 use crate::spirv::grammar::op_name;
-use crate::spirv::ir::Section;
 use crate::spirv::lines::SourceLine;
 
 pub(super) fn of_front_end(error: Error, lowered: &Lowered) -> Unsupported {
@@ -51,7 +50,7 @@ fn of_instruction(op: Op) -> Unsupported {
         Op::TypeRayQueryKHR | Op::TypeAccelerationStructureKHR => ("a ray query", LEAVE_OUT),
         Op::SDot | Op::UDot | Op::SUDot => ("`dot4add`", "unpack the bytes, and multiply and add them"),
         Op::ImageQueryLod => ("`CalculateLevelOfDetail`", "compute the level from `ddx` and `ddy`"),
-        Op::IsHelperInvocationEXT => ("`IsHelperLane`", LEAVE_OUT),
+        Op::IsHelperInvocationEXT => ("a test for a helper lane", LEAVE_OUT),
         Op::ReadClockKHR => ("`vk::ReadClock`", LEAVE_OUT),
         Op::GroupNonUniformPartitionEXT => ("`WaveMatch`", "loop over the values with `WaveReadLaneFirst`"),
         _ if op == Op::ImageSparseRead
@@ -100,8 +99,9 @@ pub(super) fn of_validator(error: &WithSpan<ValidationError>, lowered: &Lowered)
 /// An error's spans lead from the function inwards, so the last that has a line is the most exact.
 pub(super) fn line_of(error: &WithSpan<ValidationError>, lowered: &Lowered) -> Option<SourceLine> {
     let line = error.spans().filter_map(|(span, _)| lowered.line_of_span(*span)).last();
-    // naga gives no span for what concerns the entry point as a whole.
-    let entry_point = lowered.module.section(Section::EntryPoints).next();
-    let entry_point = entry_point.filter(|_| matches!(error.as_inner(), ValidationError::EntryPoint { .. }));
-    line.or_else(|| locate::instruction(&lowered.module, entry_point?.handle))
+    match error.as_inner() {
+        // naga gives no span for what concerns the entry point as a whole.
+        ValidationError::EntryPoint { .. } => line.or_else(|| locate::entry_point(&lowered.module)),
+        _ => line,
+    }
 }

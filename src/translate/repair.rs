@@ -9,8 +9,8 @@ use naga::{
 };
 
 use super::lower::TextureAtomics;
+use super::naga_ir::{resource_type, visit_mut};
 use super::refusal::{Unsupported, in_naga};
-use super::statements::visit_mut;
 
 pub(super) fn repair(module: &mut Module, texture_atomics: &TextureAtomics) -> Result<(), Unsupported> {
     let mut functions = module.functions.take();
@@ -127,11 +127,7 @@ fn restore_texture_atomic(statement: &mut Statement, op: Op, function: &Function
 fn restore_layer_queries(function: &mut Function, module: &Module) {
     let is_layered = |function: &Function, image| {
         let Some(variable) = root_variable(function, image) else { return false };
-        let mut ty = &module.types[module.global_variables[variable].ty].inner;
-        if let TypeInner::BindingArray { base, .. } = ty {
-            ty = &module.types[*base].inner;
-        }
-        matches!(ty, TypeInner::Image { arrayed: true, class, .. } if !class.is_multisampled())
+        matches!(resource_type(module, variable), TypeInner::Image { arrayed: true, class, .. } if !class.is_multisampled())
     };
     let queries = function.expressions.iter().filter_map(|(handle, expression)| match *expression {
         Expression::ImageQuery { image, query: ImageQuery::NumSamples } if is_layered(function, image) => {

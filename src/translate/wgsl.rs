@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use naga::back::wgsl::WriterFlags;
-use naga::{ImageClass, StorageFormat, TypeInner};
+use naga::{ImageClass, ImageDimension, StorageFormat, TypeInner};
 
+use super::naga_ir::resource_type;
 use super::refusal::{REPHRASE, Unsupported, in_naga};
 use super::{NagaShader, capabilities, fences};
 use crate::Target;
@@ -17,6 +18,7 @@ const FRAGMENT_HEADER: &str = "diagnostic(off, derivative_uniformity);\n";
 
 pub(super) fn write(shader: &NagaShader) -> Result<(String, Interface), Unsupported> {
     fences::refuse_conditional(shader)?;
+    refuse_1d_arrays(shader)?;
     let header = if shader.entry().stage == naga::ShaderStage::Fragment { FRAGMENT_HEADER } else { "" };
     let (text, entry_point) = shader.run_back_end(|module| {
         let body = in_naga(|| naga::back::wgsl::write_string(module, &shader.info, WriterFlags::empty()))?
@@ -30,17 +32,28 @@ pub(super) fn write(shader: &NagaShader) -> Result<(String, Interface), Unsuppor
     let mut features: BTreeSet<&str> = capabilities::wgsl_features(shader.needs).collect();
     let mut bindings = Vec::new();
     for (variable, resource) in &shader.resources {
-        let mut ty = shader.variable_type(*variable);
-        if let TypeInner::BindingArray { base, .. } = ty {
-            ty = &shader.module.types[*base].inner;
-        }
-        if let TypeInner::Image { class: ImageClass::Storage { format, .. }, .. } = *ty {
+        if let TypeInner::Image { class: ImageClass::Storage { format, .. }, .. } =
+            *resource_type(&shader.module, *variable)
+        {
             features.extend(format_feature(format, resource.readable && resource.writable));
         }
         bindings.push(resource.clone());
     }
     let features = features.into_iter().map(String::from).collect();
     Ok((text, Interface { features, ..shader.interface(Target::Wgsl, entry_point, bindings) }))
+}
+
+fn refuse_1d_arrays(shader: &NagaShader) -> Result<(), Unsupported> {
+    for (variable, resource) in &shader.resources {
+        if let TypeInner::Image { dim: ImageDimension::D1, arrayed: true, .. } =
+            resource_type(&shader.module, *variable)
+        {
+            let construct = format!("the layered 1D texture `{}`", resource.name);
+            let refusal = Unsupported::new(construct, "make it a layered 2D texture of height 1");
+            return Err(refusal.at(shader.variable_line(*variable)));
+        }
+    }
+    Ok(())
 }
 
 fn parse(text: &str) -> Result<naga::Module, Unsupported> {

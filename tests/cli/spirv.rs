@@ -14,6 +14,15 @@ use spirv_tools::val::Validator;
 use crate::plain_dxc::PlainDxc;
 use crate::project::{Project, dxc_library};
 
+#[test]
+fn an_array_of_arrays_of_resources_reflects_as_that_many_descriptors() {
+    let source = "Texture2D<float> Grid[2][3]; RWBuffer<float> Out;
+        [numthreads(1, 1, 1)] void main() { Out[0] = Grid[1][2][int2(0, 0)]; }";
+    let reflection = hlslkit::spirv::reflect(&compile("cs_6_0", "-Vd", source)).unwrap();
+    let grid = reflection.binding("Grid").unwrap();
+    assert_eq!((grid.kind, grid.count), (hlslkit::reflection::DescriptorKind::SampledImage, Some(6)));
+}
+
 fn words_of(bytes: &[u8]) -> Vec<u32> {
     bytemuck::pod_collect_to_vec(bytes)
 }

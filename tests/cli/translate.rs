@@ -1,5 +1,7 @@
 //! WGSL, Metal, GLSL and DXIL.
 
+mod refusals;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
@@ -40,7 +42,7 @@ fn assert_accepted_elsewhere(project: &Project, distinct: usize) {
         const errors = [];
         for (const [code, file] of Object.entries({})) {{
             const {{ messages }} = await device.createShaderModule({{ code }}).getCompilationInfo();
-            errors.push(messages.filter(one => one.type == 'error').map(one => `${{file}}:${{one.lineNum}}: ${{one.message}}`));
+            errors.push(messages.filter(({{ type }}) => type == 'error').map(error => `${{file}}:${{error.lineNum}}: ${{error.message}}`));
         }}
         console.log('@@' + JSON.stringify(errors) + '@@');
         </script>",
@@ -70,7 +72,8 @@ fn every_kernel_reaches_every_target_and_computes_the_same_through_wgsl() {
     assert_eq!(widest["limits"]["maxStorageBuffersPerShaderStage"], 9);
     assert_eq!(widest["raised_limits"], json!(["maxStorageBuffersPerShaderStage"]));
 
-    let again = project.run(&["build", ALL]).exits(0).says("0 compiled");
+    let again = project.run(&["build", ALL, "--json"]).exits(0);
+    assert_eq!(again.json()["compiled"], 0);
     assert!(!again.stderr.contains("Compiling"));
     assert_eq!(
         counts(&project.run(&["validate", "--via", "wgsl", "--json"]).exits(0).json()),
@@ -85,7 +88,8 @@ fn unreals_kernels_reach_every_target() {
         (Project::nne(), format!("--mount=/NNEHlslShaders={}", test_data("unreal").display()));
     assert_all_emitted(&project, &[&mount, "Gather", "Split"], 304);
     assert_accepted_elsewhere(&project, 288);
-    project.run(&["validate", "--via=wgsl", &mount, "--where", "NUM_SPLITS == 3"]).exits(0).says("36 passed");
+    let ran = project.run(&["validate", "--via=wgsl", "--json", &mount, "--where", "NUM_SPLITS == 3"]);
+    assert_eq!(counts(&ran.exits(0).json()), [36, 0, 0, 0]);
 }
 
 #[test]
@@ -105,7 +109,7 @@ fn what_naga_rejects_or_misreads_comes_out_right() {
         }
         assert!(results.len() >= 4);
     }
-    project.run(&["validate", "Textures", "Packing"]).exits(0).says("8 passed");
+    assert_eq!(project.run(&["validate", "Textures", "Packing", "--json"]).exits(0).json()["passed"], 10);
     project.run(&["build", "--emit=wgsl,glsl,json"]).exits(0);
     assert_accepted_elsewhere(&project, 15);
 }
@@ -115,62 +119,7 @@ fn a_wrong_kernel_fails_through_wgsl_too_and_replays_that_way() {
     let project = Project::copy_of("tests/kernels/translation");
     project.edit("typed.hlsl", "Pairs[i].y", "Pairs[i].x");
     let ran = project.run(&["validate", "Typed", "--via=wgsl"]).exits(1).says("mismatch").says("--via=wgsl");
-    project.paste(&ran.stderr, "replay with: ").exits(1).says("1 failed");
-}
-
-#[test]
-fn what_cannot_be_translated_names_the_construct_the_targets_and_the_permutations() {
-    let fence = "RWBuffer<uint> B; [numthreads(4, 1, 1)] void main(uint i : SV_GroupIndex) { if (i == N + 4 || N == 0) { B[0] = 1; DeviceMemoryBarrier(); B[1] = 1; } }";
-    for (source, message) in [
-        (
-            format!("[[vk::constant_id(0)]] const float K = 1;\n{}", kernel("N ? K : 0")),
-            "Metal or GLSL: the specialisation constant `K`",
-        ),
-        (
-            format!(
-                "RWTexture2D<uint> T; uint Old() {{ uint old = 0; if (N) InterlockedAdd(T[int2(0, 0)], 1, old); return old; }}\n{}",
-                kernel("Old()")
-            ),
-            "WGSL, Metal or GLSL: an atomic on the texture `T` that needs the old value",
-        ),
-        (
-            format!("Texture2D T; SamplerState S; int2 O;\n{}", kernel("N ? T.GatherRed(S, 0, O).x : 0")),
-            "a gather whose offset is not one constant",
-        ),
-        (
-            format!("[[vk::image_format(\"rgba8\")]] Buffer<float4> B;\n{}", kernel("N ? B[0].x : 0")),
-            "the typed buffer `B`, whose format Rgba8 needs converting",
-        ),
-        (format!("Buffer<float> B[2];\n{}", kernel("N ? B[1][0] : 0")), "the array of buffers `B`"),
-        (format!("double D;\n{}", kernel("N ? float(D * D) : 0")), "Metal: `double`"),
-        (fence.into(), "WGSL or Metal: a memory barrier without `WithGroupSync`"),
-    ] {
-        let project = Project::single("targets = ['wgsl', 'msl', 'glsl']\ndimensions.N = [0, 1]", &source);
-        project
-            .run(&["build"])
-            .exits(1)
-            .says("cannot translate to")
-            .says(message)
-            .says("S fails where N == 1");
-        assert!(!project.path("out/shaders.pack").exists());
-    }
-}
-
-#[test]
-fn a_memory_barrier_in_a_function_goes_by_its_callers() {
-    let source = "RWBuffer<float> Out;
-        void Fence() { DeviceMemoryBarrier(); }
-        void Store(uint i) { Out[i] = 1; Fence(); }
-        [numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) {
-        #if SOME
-            if (i == 0)
-        #endif
-            Store(i);
-        }";
-    let project = Project::single("targets = ['wgsl']\ndimensions.SOME = 'bool'", source);
-    for opt in ["--opt=release", "--opt=debug"] {
-        project.run(&["build", opt]).exits(1).says("sure to reach").says("where SOME (1 of 2");
-    }
+    project.paste(&ran.stderr, "replay with: ").exits(1).says(" 1 failed");
 }
 
 #[test]
@@ -188,8 +137,9 @@ fn each_target_has_its_own_names_and_numbers() {
     project.run(&["build", ALL]).exits(0);
     let places = |target: &str| {
         let bindings = interface(&project, &format!("S/0.{target}"))["bindings"].as_array().unwrap().clone();
-        let place =
-            |one: &Value| format!("{}{}.{}", one["name"].as_str().unwrap(), one["set"], one["binding"]);
+        let place = |binding: &Value| {
+            format!("{}{}.{}", binding["name"].as_str().unwrap(), binding["set"], binding["binding"])
+        };
         bindings
             .iter()
             .map(place)
@@ -239,13 +189,13 @@ fn dxil_follows_what_only_it_reads() {
     project.write("d3d.h", "#define V N");
     assert_eq!(project.compiled(), 3);
     let pack = Pack::open(project.path("out/shaders.pack")).unwrap();
-    let [one, two] = [0, 1].map(|id| pack.get_by_id("S", id).unwrap());
+    let [first, second] = [0, 1].map(|id| pack.get_by_id("S", id).unwrap());
     assert!(
-        one.spirv() == two.spirv()
-            && one.translation(Target::Dxil).unwrap().bytes()
-                != two.translation(Target::Dxil).unwrap().bytes()
+        first.spirv() == second.spirv()
+            && first.translation(Target::Dxil).unwrap().bytes()
+                != second.translation(Target::Dxil).unwrap().bytes()
     );
-    assert!(one.translation(Target::Wgsl).unwrap_err().to_string().contains("targets"));
+    assert!(first.translation(Target::Wgsl).unwrap_err().to_string().contains("targets"));
 
     project.write("d3d.h", "// A comment.\n#define V N");
     assert_eq!(project.compiled(), 0);

@@ -140,4 +140,3 @@ fn with_implied(capabilities: impl IntoIterator<Item = Capability>) -> BTreeSet<
     }
     all
 }
-

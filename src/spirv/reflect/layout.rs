@@ -9,7 +9,7 @@ use crate::spirv::ir::{Id, Module};
 /// Nested structs multiply when they are written out.
 const MAX_TYPE_NODES: u32 = 1 << 20;
 /// Two levels of JSON are spent on each, and serde_json reads 128.
-const MAX_TYPE_DEPTH: u32 = 32;
+pub(super) const MAX_TYPE_DEPTH: u32 = 32;
 const NO_LAYOUT: SpirvError = SpirvError::Malformed("a buffer holds a type that has no layout");
 
 /// Expands the types of one module, within a limit that they share.

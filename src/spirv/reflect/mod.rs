@@ -11,7 +11,7 @@ use crate::reflection::{
     Binding, DescriptorKind, EntryPoint, Image, ImageDimension, Reflection, SpecializationConstant, Stage,
     StageVariable, Struct, Type,
 };
-use layout::{TypeExpander, default_value, packed_size, scalar};
+use layout::{MAX_TYPE_DEPTH, TypeExpander, default_value, packed_size, scalar};
 
 /// The bindings, layouts, entry points and requirements of a module.
 pub fn reflect(module: &[u32]) -> Result<Reflection, SpirvError> {
@@ -164,12 +164,7 @@ impl Reflector<'_> {
         use DescriptorKind::{StorageBuffer, StorageImage, StorageTexelBuffer};
         let module = self.module;
         let Some((set, binding)) = module.set_and_binding(variable) else { return Ok(None) };
-        let (ty, count) = match module.parts_of(module.pointee(variable)) {
-            (Op::TypeArray | Op::TypeRuntimeArray, [element, length @ ..]) => {
-                (*element, length.first().and_then(|length| default_value(module, *length)))
-            }
-            _ => (module.pointee(variable), Some(1)),
-        };
+        let (ty, count) = descriptor_type_and_count(module, module.pointee(variable));
         let mut is_read_only = module.has_decoration(variable, Decoration::NonWritable);
         let (kind, layout, image) = match module.parts_of(ty) {
             (Op::TypeSampler, _) => (DescriptorKind::Sampler, None, None),
@@ -199,6 +194,21 @@ impl Reflector<'_> {
             image,
         }))
     }
+}
+
+/// Looks through arrays of any rank. The count is `None` if one of them is unbounded.
+fn descriptor_type_and_count(module: &Module, mut ty: Id) -> (Id, Option<u32>) {
+    let mut count = Some(1u32);
+    // The limit ends the loop on a damaged type that holds itself.
+    for _ in 0..MAX_TYPE_DEPTH {
+        let (Op::TypeArray | Op::TypeRuntimeArray, [element, length @ ..]) = module.parts_of(ty) else {
+            break;
+        };
+        let length = length.first().and_then(|length| default_value(module, *length));
+        count = count.zip(length).map(|(count, length)| count.saturating_mul(length));
+        ty = *element;
+    }
+    (ty, count)
 }
 
 fn group_size(module: &Module, function: Id) -> Option<[u32; 3]> {

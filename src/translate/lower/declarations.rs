@@ -21,9 +21,7 @@ pub(super) fn supported_stage(module: &Module, reflection: &Reflection) -> Resul
         },
         _ => ("a library", "build each entry point under the profile of its stage"),
     };
-    let first_entry = module.section(Section::EntryPoints).next();
-    Err(Unsupported::new(construct, help)
-        .at(first_entry.and_then(|entry| locate::instruction(module, entry.handle))))
+    Err(Unsupported::new(construct, help).at(locate::entry_point(module)))
 }
 
 /// Removes debug information and `printf`, so that the later passes see only code that does something.

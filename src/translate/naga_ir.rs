@@ -1,6 +1,14 @@
-//! Walks naga's tree of statements.
+//! Finds things in naga's own form of a module.
 
-use naga::{Block, Statement};
+use naga::{Block, GlobalVariable, Handle, Module, Statement, TypeInner};
+
+/// The type of a resource, or of each element if the variable is an array of resources.
+pub(super) fn resource_type(module: &Module, variable: Handle<GlobalVariable>) -> &TypeInner {
+    match &module.types[module.global_variables[variable].ty].inner {
+        TypeInner::BindingArray { base, .. } => &module.types[*base].inner,
+        single => single,
+    }
+}
 
 /// The blocks that a statement holds, in the order of the code.
 pub(super) fn inner_blocks_mut(statement: &mut Statement) -> Vec<&mut Block> {
