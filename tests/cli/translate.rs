@@ -17,8 +17,9 @@ const ALL: &str = "--emit=wgsl,msl,glsl,dxil,json";
 
 /// Each distinct emitted text, with one file that has it.
 fn texts(project: &Project, extension: &str) -> BTreeMap<String, PathBuf> {
-    let files =
-        files_below(&project.path("out")).into_iter().filter(|file| file.extension().unwrap() == extension);
+    let files = files_below(&project.path("out"))
+        .into_iter()
+        .filter(|file| file.extension().is_some_and(|own| own == extension));
     files.map(|file| (fs::read_to_string(&file).unwrap(), file)).collect()
 }
 
@@ -57,8 +58,8 @@ fn assert_accepted_elsewhere(project: &Project, distinct: usize) {
 fn assert_all_emitted(project: &Project, options: &[&str], permutations: usize) {
     let built = project.run(&[&["build", ALL, "--json"], options].concat()).exits(0).json();
     assert_eq!(built["permutations"], permutations);
-    // Four targets with their reflection, SPIR-V's reflection, and the pack.
-    assert_eq!(files_below(&project.path("out")).len(), 9 * permutations + 1);
+    // Four targets with their reflection, and SPIR-V's reflection. Then the pack, and the list of hlslkit's files.
+    assert_eq!(files_below(&project.path("out")).len(), 9 * permutations + 2);
 }
 
 #[test]
@@ -100,7 +101,8 @@ fn what_naga_rejects_or_misreads_comes_out_right() {
             .run(&["validate", "--via=wgsl", "--json", "--opt", opt, "--dump=translated"])
             .exits(0)
             .json();
-        assert_eq!(counts(&report), [20, 0, 0, 4]);
+        // `Arithmetic` expects no values, so it counts as unchecked. The two runs are compared below.
+        assert_eq!(counts(&report), [18, 0, 2, 4]);
         project.run(&["validate", "Arithmetic", "Flow", "Waves", "--opt", opt, "--dump=direct"]).exits(0);
         let results = files_below(&project.path("direct/Arithmetic"));
         for file in &results {
@@ -119,7 +121,7 @@ fn a_wrong_kernel_fails_through_wgsl_too_and_replays_that_way() {
     let project = Project::copy_of("tests/kernels/translation");
     project.edit("typed.hlsl", "Pairs[i].y", "Pairs[i].x");
     let ran = project.run(&["validate", "Typed", "--via=wgsl"]).exits(1).says("mismatch").says("--via=wgsl");
-    project.paste(&ran.stderr, "replay with: ").exits(1).says(" 1 failed");
+    project.paste(&ran.stderr, "replay with: ").exits(1).says("1 failed");
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod requirements;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use ::spirv::{Capability, Op};
+use ::spirv::{Capability, Decoration, Op};
 
 use super::grammar::Enumerant;
 use super::ir::{Module, Section, split_string};
@@ -35,7 +35,7 @@ impl Unused {
     }
 }
 
-/// The capabilities and extensions that [`strip_unused`] would remove.
+/// The capabilities and extensions that nothing uses but unused resources. [`strip_unused`] removes them.
 pub fn find_unused(words: &[u32]) -> Result<Unused, SpirvError> {
     let mut module = binary::read(words)?;
     // Most modules declare nothing that could be unused, and are spared the walk over their code.
@@ -50,11 +50,12 @@ pub fn find_unused(words: &[u32]) -> Result<Unused, SpirvError> {
 }
 
 /// The module without the resources that no code uses, and without the capabilities and extensions that it
-/// then does not need. A module that has none of these comes back unchanged.
+/// then does not need. The notes that `-fspv-reflect` adds go too. A module with none of these is unchanged.
 pub fn strip_unused(words: &[u32]) -> Result<Vec<u32>, SpirvError> {
     let mut has_changed = false;
     let stripped = super::edit(words, |module| {
-        has_changed = unused_resources::remove(module);
+        has_changed = remove_reflection_notes(module);
+        has_changed |= unused_resources::remove(module);
         has_changed |= !remove_unused_declarations(module).is_empty();
         Ok(())
     })?;
@@ -70,6 +71,23 @@ pub(super) fn name(number: u32) -> String {
 fn declared_capabilities(module: &Module) -> Option<Vec<Capability>> {
     let declarations = module.section(Section::Capabilities);
     declarations.map(|declaration| Capability::from_u32(*declaration.operands.first()?)).collect()
+}
+
+/// These decorations are for tools and mean nothing to a driver, yet a device must have their extensions.
+fn remove_reflection_notes(module: &mut Module) -> bool {
+    const EXTENSIONS: [&str; 2] = ["SPV_GOOGLE_hlsl_functionality1", "SPV_GOOGLE_user_type"];
+    let count = module.section(Section::Extensions).count();
+    module.retain(Section::Extensions, |_, extension| {
+        !EXTENSIONS.contains(&&*split_string(extension.operands).0)
+    });
+    if module.section(Section::Extensions).count() == count {
+        return false;
+    }
+    module.retain(Section::Decorations, |_, decoration| {
+        use Decoration::{CounterBuffer, UserSemantic, UserTypeGOOGLE};
+        !matches!(decoration.decoration(), Some((CounterBuffer | UserSemantic | UserTypeGOOGLE, _)))
+    });
+    true
 }
 
 fn remove_unused_declarations(module: &mut Module) -> Unused {

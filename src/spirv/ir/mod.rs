@@ -17,7 +17,7 @@ mod operands;
 use std::borrow::Cow;
 use std::ops::Index;
 
-use ::spirv::Op;
+use ::spirv::{Decoration, Op};
 use rustc_hash::FxHashMap;
 
 use super::grammar;
@@ -178,6 +178,17 @@ impl<'a> Instruction<'a> {
     /// The pair to `match` on.
     pub fn parts(self) -> (Op, &'a [u32]) {
         (self.op, self.operands)
+    }
+
+    /// The decoration that it gives to an id or a member, and the values that follow it.
+    pub fn decoration(self) -> Option<(Decoration, &'a [u32])> {
+        match self.parts() {
+            (Op::Decorate | Op::DecorateId | Op::DecorateString, [_, kind, values @ ..])
+            | (Op::MemberDecorate | Op::MemberDecorateString, [_, _, kind, values @ ..]) => {
+                Some((Decoration::from_u32(*kind)?, values))
+            }
+            _ => None,
+        }
     }
 
     /// Its length in the binary form.

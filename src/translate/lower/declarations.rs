@@ -64,34 +64,21 @@ pub(super) fn lower(module: &mut Module) -> Result<(), Unsupported> {
     Ok(())
 }
 
-/// The kind of an `OpDecorate` or an `OpMemberDecorate`, and the values that follow it.
-pub(super) fn kind_and_values(decoration: Instruction<'_>) -> (Option<Decoration>, &[u32]) {
-    match decoration.parts() {
-        (Op::Decorate, [_, kind, values @ ..]) | (Op::MemberDecorate, [_, _, kind, values @ ..]) => {
-            (Decoration::from_u32(*kind), values)
-        }
-        _ => (None, &[]),
-    }
-}
-
 fn check_decoration(module: &Module, decoration: Instruction) -> Result<(), Unsupported> {
     use Decoration::*;
-    match kind_and_values(decoration) {
-        (Some(BuiltIn), &[built_in]) if let Some(semantic) = missing_semantic(built_in) => {
+    let Some((kind, values)) = decoration.decoration() else {
+        return Err(Unsupported::new("a SPIR-V decoration that hlslkit does not know", LEAVE_OUT));
+    };
+    match kind {
+        BuiltIn if let Some(semantic) = values.first().and_then(|built_in| missing_semantic(*built_in)) => {
             Err(Unsupported::new(format!("`{semantic}`"), LEAVE_OUT).at(locate::semantic(module, semantic)))
         }
-        (
-            Some(
-                Block | BufferBlock | Offset | ArrayStride | MatrixStride | RowMajor | ColMajor | Binding
-                | DescriptorSet | NonWritable | NonReadable | Coherent | BuiltIn | Location | Index
-                | Invariant | NoPerspective | Flat | Centroid | Sample | PerVertexKHR | SpecId,
-            ),
-            _,
-        ) => Ok(()),
+        Block | BufferBlock | Offset | ArrayStride | MatrixStride | RowMajor | ColMajor | Binding
+        | DescriptorSet | NonWritable | NonReadable | Coherent | BuiltIn | Location | Index | Invariant
+        | NoPerspective | Flat | Centroid | Sample | PerVertexKHR | SpecId => Ok(()),
         // These only allow or ask for a precision, or say what naga works out by itself.
-        (Some(RelaxedPrecision | NoContraction | NonUniform | Volatile), _) => Ok(()),
-        (Some(other), _) => Err(Unsupported::new(format!("the SPIR-V decoration {other:?}"), LEAVE_OUT)),
-        (None, _) => Err(Unsupported::new("a SPIR-V decoration that hlslkit does not know", LEAVE_OUT)),
+        RelaxedPrecision | NoContraction | NonUniform | Volatile => Ok(()),
+        other => Err(Unsupported::new(format!("the SPIR-V decoration {other:?}"), LEAVE_OUT)),
     }
 }
 

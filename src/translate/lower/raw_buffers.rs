@@ -4,7 +4,6 @@ use ::spirv::{Decoration, GlslStd450Op, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::atomics::{is_atomic, ordering_and_values};
-use super::declarations::kind_and_values;
 use super::layout::{LaidOutType, part_count};
 use super::resources::Resources;
 use super::{rewrite, variables};
@@ -67,7 +66,7 @@ pub(super) fn lower(module: &mut Module, resources: &Resources) -> Result<(), Un
     // The other buffers are laid out as naga does by itself, and it misreads some of these decorations.
     module.retain(Section::Decorations, |_, decoration| {
         use Decoration::{ArrayStride, MatrixStride, Offset, RowMajor};
-        !matches!(kind_and_values(decoration).0, Some(Offset | ArrayStride | MatrixStride | RowMajor))
+        !matches!(decoration.decoration(), Some((Offset | ArrayStride | MatrixStride | RowMajor, _)))
     });
     Ok(())
 }

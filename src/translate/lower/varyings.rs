@@ -5,7 +5,6 @@ use std::slice;
 use ::spirv::{Decoration, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
-use super::declarations::kind_and_values;
 use super::layout::{part_count, part_type};
 use super::{rewrite, variables};
 use crate::reflection::Stage;
@@ -18,7 +17,7 @@ pub(super) fn lower(module: &mut Module, stage: Stage) -> Result<(), Unsupported
         module.global_variables().any(|id| module.decoration(id, Decoration::Index) > Some(0));
     if !has_second_source {
         module.retain(Section::Decorations, |_, decoration| {
-            kind_and_values(decoration).0 != Some(Decoration::Index)
+            !matches!(decoration.decoration(), Some((Decoration::Index, _)))
         });
     }
     // The variables that take the place of each matrix, array or struct.

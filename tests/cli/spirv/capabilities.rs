@@ -21,7 +21,8 @@ fn stripped(words: &[u32]) -> Vec<String> {
     validate(&stripped).unwrap();
     let (mut before, mut after) = (reflect(words).unwrap(), reflect(&stripped).unwrap());
     before.capabilities.retain(|name| !after.capabilities.contains(name));
-    before.extensions.retain(|name| !after.extensions.contains(name));
+    // The query does not count the extensions for `-fspv-reflect`, which the user asked for.
+    before.extensions.retain(|name| !after.extensions.contains(name) && !name.contains("GOOGLE"));
     let removed = Unused { capabilities: before.capabilities, extensions: before.extensions };
     assert_eq!(find_unused(words).unwrap(), removed);
     after.capabilities.sort();
@@ -48,7 +49,7 @@ fn an_unused_resource_goes_with_all_that_it_needed() {
     for options in ["", "-fspv-preserve-bindings -fspv-reflect", "-Od -Zi", "-Od -fspv-debug=vulkan"] {
         let options = format!("{VULKAN_1_2} -enable-16bit-types {options}");
         let mut left = stripped(&compile("cs_6_5", &options, &kernel(declarations, "", "7")));
-        left.retain(|name| !name.contains("GOOGLE") && !name.contains("non_semantic"));
+        left.retain(|name| name != "SPV_KHR_non_semantic_info");
         assert_eq!(left, ["Shader", "Out"], "with {options}");
     }
     let used = compile(
