@@ -8,6 +8,7 @@ use super::lower::{Hints, Lowered, lower};
 use super::refusal::{Unsupported, in_naga};
 use super::{bisect, capabilities, limits, naga_errors, repair};
 use crate::Target;
+use crate::spirv::SpirvError;
 use crate::spirv::lines::SourceLine;
 use crate::target::{Interface, Resource};
 
@@ -27,6 +28,9 @@ impl NagaShader {
     pub(super) fn read(spirv: &[u32], hints: Hints) -> Result<Self, Unsupported> {
         let (lowered, declared_resources) = lower(spirv, hints)?;
         let mut module = parse(&lowered, hints)?;
+        if module.entry_points.len() != 1 {
+            return Err(SpirvError::Malformed("its entry point is no function").into());
+        }
         repair::repair(&mut module, &lowered.texture_atomics)?;
         in_naga(|| naga::compact::compact(&mut module, naga::compact::KeepUnused::No))?;
         let (info, needs) = capabilities::find_needs(&module, &lowered)?;
