@@ -16,6 +16,7 @@ mod import;
 mod inputs;
 mod install;
 mod keys;
+mod layers;
 mod nne;
 mod outputs;
 mod pack;
