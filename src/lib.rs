@@ -28,7 +28,7 @@ pub mod cache;
 #[cfg(feature = "build")]
 pub mod diagnostic;
 #[cfg(feature = "build")]
-pub mod domain;
+mod domain;
 #[cfg(feature = "build")]
 pub mod dxc;
 #[cfg(feature = "build")]
@@ -44,6 +44,7 @@ mod process;
 #[cfg(feature = "build")]
 pub mod source;
 #[cfg(feature = "build")]
+#[doc(hidden)]
 pub mod spirv;
 
 #[cfg(feature = "translate")]

@@ -61,7 +61,7 @@ pub(crate) use inspect::Inspection;
 pub(crate) use inspect::inspect;
 pub use request::{BuildError, Event, Observer, Options};
 use verdicts::Judged;
-pub use write::{Dependencies, Emit, Output, PACK_NAME, PARTIAL_PACK_NAME};
+pub use write::{Dependencies, Emit, Output};
 
 /// How a permutation failed to build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -131,7 +131,7 @@ pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result
     let judged = run_stages(&context, selection, previous.as_ref())?;
     let mut build = summary::summarise(&context, &judged, is_whole, part);
     if let Some(output) = &options.output {
-        build.pack_path = output.write(&build, previous.as_ref(), options.job_count(), started)?;
+        build.pack_path = output.write(manifest, &build, previous.as_ref(), options.job_count(), started)?;
     }
     Ok(build)
 }

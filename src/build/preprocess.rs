@@ -19,7 +19,7 @@ use crate::hlsl::words;
 use crate::manifest::arguments::Effect;
 use crate::manifest::macro_name;
 use crate::process::contain;
-use crate::source::{Source, Vocabulary};
+use crate::source::{Message, Source, Vocabulary};
 use crate::{Digest, locked};
 
 /// DXC gives up after this many files, and says that the next is not found.
@@ -151,8 +151,7 @@ struct PreprocessedText {
     invocation: Invocation,
     /// Empty if the preprocessor failed.
     text: String,
-    /// The hash of what the preprocessor said, if it said anything.
-    messages: Option<Digest>,
+    messages: Vec<Message>,
     inputs: Arc<Inputs>,
     files: Vec<Arc<Source>>,
     /// The words that the command line adds to those of the files.
@@ -193,7 +192,7 @@ impl PreprocessedText {
         let text = String::from_utf8(output.bytes.unwrap_or_default()).expect("the worker sends text");
         Ok(Self {
             has_built_in_header: prune::names_other_files(&text, &inputs),
-            messages: (!output.messages.is_empty()).then(|| Digest::of_value(&output.messages)),
+            messages: output.messages,
             fault: death.or(refusal.map(|cause| Fault::error(FailureKind::Error, cause))),
             invocation,
             text,
@@ -239,7 +238,7 @@ impl PreprocessedText {
             self.expanded_defines(),
             &self.inputs,
             text,
-            self.messages,
+            &self.messages,
         ))
     }
 
@@ -262,7 +261,7 @@ impl PreprocessedText {
         if !self.allows_shortcuts || self.has_macro_in_pragma() {
             pruned.code = None;
         }
-        if pruned.code.is_none() || self.messages.is_some() {
+        if pruned.code.is_none() || !self.messages.is_empty() {
             pruned.spelling = None;
         }
         PreprocessedGroup {
@@ -272,7 +271,8 @@ impl PreprocessedText {
             inputs: self.inputs.clone(),
             exact,
             pruned,
-            reads_clock: self.text.contains(CLOCK_MARKER),
+            reads_clock: self.text.contains(CLOCK_MARKER)
+                || self.messages.iter().any(|message| message.text.contains(CLOCK_MARKER)),
             lookalikes: 1,
             fault: self.fault.clone(),
         }

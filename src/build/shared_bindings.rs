@@ -66,16 +66,10 @@ impl SharedBinding {
     /// Two resources that both ask for the binding with `[[vk::binding]]` are an alias, and get no message.
     pub(super) fn to_message(&self, preprocessed: &str) -> Option<Message> {
         let Self { names, classes, set, binding } = self;
-        let offsets = names.each_ref().map(|name| {
-            let found = hlsl::find_global(preprocessed, name)?;
-            Some(
-                preprocessed.split_inclusive('\n').take(found.line - 1).map(str::len).sum::<usize>()
-                    + found.column
-                    - 1,
-            )
-        });
-        let is_explicit = offsets.map(|offset| {
-            let head = preprocessed[..offset.unwrap_or(0)].rsplit([';', '}']).next().unwrap_or_default();
+        let all = hlsl::declarations(preprocessed);
+        let declarations = names.each_ref().map(|name| hlsl::global_named(&all, name));
+        let is_explicit = declarations.map(|declaration| {
+            let head = declaration.map_or("", |declaration| &preprocessed[declaration.head()]);
             hlsl::words(head).collect::<Vec<_>>().windows(2).any(|pair| pair == ["vk", "binding"])
         });
         let [first, second] = names;
@@ -96,7 +90,8 @@ impl SharedBinding {
                 "give each its own binding, or to alias them on purpose, give both `[[vk::binding]]`",
             ),
         };
-        let [earlier, later] = offsets.map(|offset| position_of(preprocessed, offset?));
+        let [earlier, later] =
+            declarations.map(|declaration| position_of(preprocessed, declaration?.name.start));
         let related = earlier
             .map(|at| Message::new(Severity::Note, format!("`{first}` is declared here")).at(Some(at)));
         Some(Message { related: related.into_iter().collect(), ..message.at(later) })

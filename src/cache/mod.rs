@@ -19,9 +19,11 @@ use serde::de::DeserializeOwned;
 
 use crate::files::{self, FileError};
 use crate::{Digest, environment};
+// The tests prune a cache while a build uses it.
+#[doc(hidden)]
 pub use maintain::{Prune, Tally};
 pub(crate) use settings::limit_in_bytes;
-pub use settings::{DEFAULT_LIMIT_MIB, SettingError, Sharing};
+pub use settings::{SettingError, Sharing};
 pub(crate) use shared::Shared;
 pub use shared::{SharedError, Traffic};
 
@@ -34,6 +36,7 @@ const USE_RESOLUTION: Duration = Duration::from_secs(3600);
 
 /// A cache folder, which any number of builds and projects may share.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Cache {
     folder: PathBuf,
     /// Written, and not yet counted towards the cap.

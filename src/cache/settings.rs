@@ -9,7 +9,7 @@ use crate::files::shown;
 use crate::{Digest, environment};
 
 /// The size past which a build evicts the least recently used entries.
-pub const DEFAULT_LIMIT_MIB: u64 = 5120;
+const DEFAULT_LIMIT_MIB: u64 = 5120;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How to use a shared cache. The environment gives whatever is `None`.

@@ -21,7 +21,7 @@ pub(super) fn file_name() -> String {
 }
 
 /// The per-user folder that `hlslkit dxc install` fills.
-pub fn install_folder() -> Option<PathBuf> {
+pub(crate) fn install_folder() -> Option<PathBuf> {
     Some(dirs::data_local_dir()?.join("hlslkit").join("dxc"))
 }
 

@@ -3,12 +3,14 @@
 mod compiler;
 mod includes;
 #[cfg(feature = "cli")]
-pub mod install;
+pub(crate) mod install;
 mod invocation;
+mod load;
 mod locate;
 mod messages;
 #[cfg(feature = "spirv-tools")]
 mod optimiser;
+#[cfg(feature = "cli")]
 mod probe;
 mod reflection;
 
@@ -23,11 +25,15 @@ pub(crate) use compiler::{CLOCK_MARKER, Compiler, DxcOutput, Step};
 pub(crate) use includes::IncludedFile;
 pub use invocation::Opt;
 pub(crate) use invocation::{Backend, Invocation};
-pub use locate::{Library, install_folder, locate};
+pub(crate) use load::{LoadResult, require_loaded};
+#[cfg(feature = "cli")]
+pub(crate) use locate::install_folder;
+#[doc(hidden)]
+pub use locate::locate;
 #[cfg(feature = "spirv-tools")]
 pub(crate) use optimiser::optimise;
-pub use probe::probe;
-pub(crate) use probe::{LoadResult, require_loaded};
+#[cfg(feature = "cli")]
+pub(crate) use probe::probe;
 
 /// Why there is no DXC to compile with.
 #[derive(Debug, thiserror::Error)]
@@ -65,7 +71,7 @@ impl DxcError {
 
 /// Major, minor, release and commit count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Version(pub [u32; 4]);
+pub(crate) struct Version(pub(crate) [u32; 4]);
 
 impl Version {
     /// Builds from source have release 0.

@@ -11,11 +11,11 @@ mod tokens;
 pub(crate) use declarations::DeclarationKind;
 #[cfg(feature = "translate")]
 pub(crate) use declarations::LineColumn;
-pub(crate) use declarations::{Declaration, declarations, find_global};
+pub(crate) use declarations::{Declaration, declarations, find_global, global_named};
 pub(crate) use reach::reach;
 #[cfg(feature = "cli")]
 pub(crate) use tokens::directives;
-pub(crate) use tokens::{Token, TokenKind, splice_lines, tokens, words};
+pub(crate) use tokens::{Token, TokenKind, directive_tokens, splice_lines, tokens, words};
 
 #[cfg(test)]
 mod tests {

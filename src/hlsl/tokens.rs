@@ -45,10 +45,12 @@ pub(crate) fn tokens(text: &str) -> Tokens<'_> {
 #[cfg(any(feature = "cli", test))]
 pub(crate) fn directives(text: &str) -> impl Iterator<Item = Vec<Token<'_>>> {
     let found = tokens(text).filter(|token| token.kind == TokenKind::Directive);
-    found.map(|directive| {
-        Tokens { text: &text[..directive.range().end], at: directive.start + 1, is_line_start: false }
-            .collect()
-    })
+    found.map(|directive| directive_tokens(text, directive).collect())
+}
+
+/// The tokens of one directive of `text`, without its `#`.
+pub(crate) fn directive_tokens<'a>(text: &'a str, directive: Token) -> Tokens<'a> {
+    Tokens { text: &text[..directive.range().end], at: directive.start + 1, is_line_start: false }
 }
 
 /// Every run of ASCII letters, digits and `_`, also in comments and strings.

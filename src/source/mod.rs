@@ -23,7 +23,7 @@ const ENGINE: &str = "/Engine";
 
 /// A source that exists and cannot be used.
 #[derive(Debug, thiserror::Error)]
-pub enum SourceError {
+pub(crate) enum SourceError {
     /// It cannot be read.
     #[error(transparent)]
     Read(#[from] FileError),
@@ -34,17 +34,16 @@ pub enum SourceError {
         shown(first),
         shown(second)
     )]
-    #[allow(missing_docs)]
     Ambiguous { wanted: PathBuf, first: PathBuf, second: PathBuf },
 }
 
 /// A file's text.
 #[derive(Debug)]
-pub struct Source {
+pub(crate) struct Source {
     /// Where it is. `None` for a built-in header.
-    pub path: Option<PathBuf>,
+    pub(crate) path: Option<PathBuf>,
     /// Its text, with LF line ends.
-    pub text: String,
+    pub(crate) text: String,
     /// Its bytes, if it was looked up as a binary file. The text is then empty.
     binary: Option<Vec<u8>>,
     pub(crate) digest: Digest,
@@ -96,16 +95,16 @@ impl Source {
 
 /// What a name leads to.
 #[derive(Debug)]
-pub struct Lookup {
+pub(crate) struct Lookup {
     /// The file, if there is one.
-    pub found: Result<Option<Arc<Source>>, SourceError>,
+    pub(crate) found: Result<Option<Arc<Source>>, SourceError>,
     /// Paths tried in vain before that. A new file at one of them changes the answer.
-    pub missed: Vec<PathBuf>,
+    pub(crate) missed: Vec<PathBuf>,
 }
 
 impl Lookup {
     /// The file, if it was found and read.
-    pub fn source(&self) -> Option<&Arc<Source>> {
+    pub(crate) fn source(&self) -> Option<&Arc<Source>> {
         self.found.as_ref().ok()?.as_ref()
     }
 
@@ -118,7 +117,7 @@ impl Lookup {
 
 /// The sources of one build.
 #[derive(Debug)]
-pub struct Sources {
+pub(crate) struct Sources {
     root: PathBuf,
     mounts: Vec<Mount>,
     state: Mutex<State>,
@@ -132,14 +131,14 @@ struct State {
 
 impl Sources {
     /// Names are relative to `root`, or lie under `mounts`. Of equal mounts the first is searched first.
-    pub fn new(root: &Path, mounts: impl IntoIterator<Item = Mount>) -> Self {
+    pub(crate) fn new(root: &Path, mounts: impl IntoIterator<Item = Mount>) -> Self {
         let mut mounts: Vec<Mount> = mounts.into_iter().collect();
         mounts.sort_by_key(|mount| std::cmp::Reverse(mount.prefix().len()));
         Self { root: root.into(), mounts, state: Mutex::default() }
     }
 
     /// Resolves a name as DXC spells it.
-    pub fn lookup(&self, name: &str) -> Arc<Lookup> {
+    pub(crate) fn lookup(&self, name: &str) -> Arc<Lookup> {
         self.lookup_with(name, Source::read_text)
     }
 
@@ -159,13 +158,13 @@ impl Sources {
     }
 
     /// Whether a name lies under a mount, where a plain `dxc` cannot follow.
-    pub fn is_virtual(&self, name: &str) -> bool {
+    pub(crate) fn is_virtual(&self, name: &str) -> bool {
         let mut prefixes = self.mounts.iter().map(Mount::prefix).chain([ENGINE]);
         mount::fold(name).is_some_and(|name| prefixes.any(|prefix| mount::below(prefix, &name).is_some()))
     }
 
     /// The real file behind a name, for messages.
-    pub fn shown(&self, name: &str) -> String {
+    pub(crate) fn shown(&self, name: &str) -> String {
         match self.lookup(name).source().map(|source| &source.path) {
             Some(Some(path)) => shown(path),
             Some(None) => format!("<built-in>{name}"),

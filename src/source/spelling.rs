@@ -2,9 +2,8 @@
 //!
 //! Some warnings depend on more than the preprocessed text: on what came from a macro, and on what shares a line.
 
-use super::vocabulary::directive_tokens;
 use crate::Digest;
-use crate::hlsl::{Token, TokenKind, tokens};
+use crate::hlsl::{Token, TokenKind, directive_tokens, tokens};
 
 #[derive(Debug)]
 pub(crate) struct Spelling {
@@ -53,12 +52,12 @@ impl Spelling {
                 code.add(text, token);
                 continue;
             }
-            directives.end = 0;
+            directives.end = token.start;
             directives.written.push('#');
-            for part in directive_tokens(&token) {
-                directives.add(&token.text[1..], part);
+            for part in directive_tokens(text, token) {
+                directives.add(text, part);
             }
-            let Some(name) = directive_tokens(&token).next() else { continue };
+            let Some(name) = directive_tokens(text, token).next() else { continue };
             has_line_directive |= name.spelling() == "line" || name.kind == TokenKind::Number;
             if ["if", "ifdef", "ifndef", "elif", "else", "endif"].contains(&&*name.spelling()) {
                 blocks.push((block_line, code.take_digest()));

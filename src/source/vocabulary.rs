@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::hlsl::{Token, TokenKind, splice_lines, tokens, words};
+use crate::hlsl::{TokenKind, directive_tokens, splice_lines, tokens, words};
 
 type Words = FxHashSet<Box<str>>;
 
@@ -25,11 +25,6 @@ fn add_words(set: &mut Words, text: &str) {
     }
 }
 
-/// The tokens of a directive, without its `#`.
-pub(super) fn directive_tokens<'a>(directive: &Token<'a>) -> impl Iterator<Item = Token<'a>> + use<'a> {
-    tokens(&directive.text[1..])
-}
-
 impl Vocabulary {
     pub(crate) fn of(text: &str) -> Self {
         let spliced = splice_lines(text);
@@ -43,7 +38,7 @@ impl Vocabulary {
                 add_words(&mut vocabulary.expandable, token.text);
                 continue;
             }
-            let mut rest = directive_tokens(&token).map(|token| token.spelling());
+            let mut rest = directive_tokens(text, token).map(|token| token.spelling());
             match rest.next().as_deref() {
                 Some("if" | "ifdef" | "ifndef") => conditions.push(vec![token.text]),
                 Some("elif") => {

@@ -59,7 +59,9 @@ fn exports() -> BTreeMap<String, String> {
 fn imports() -> Imports {
     let (source_folder, exports) = (Path::new(ROOT).join("src"), exports());
     let mut imports = Imports::new();
-    for file in files_below(&source_folder).iter().filter(|file| file.extension().is_some_and(|end| end == "rs")) {
+    for file in
+        files_below(&source_folder).iter().filter(|file| file.extension().is_some_and(|end| end == "rs"))
+    {
         let relative = file.strip_prefix(&source_folder).unwrap();
         let module = first_name(relative.to_str().unwrap());
         let text = read(file);
@@ -82,10 +84,15 @@ fn imports() -> Imports {
 fn a_module_imports_only_from_its_own_layer_and_those_above() {
     let (layers, imports) = (layers(), imports());
     assert_eq!(layers.keys().collect::<Vec<_>>(), imports.keys().collect::<Vec<_>>());
-    assert!(imports["build"].contains("dxc") && imports["cli"].contains("manifest"), "the scan finds nothing");
+    assert!(
+        imports["build"].contains("dxc") && imports["cli"].contains("manifest"),
+        "the scan finds nothing"
+    );
     let mut upward = Vec::new();
     for (module, imported) in &imports {
-        upward.extend(imported.iter().filter(|other| layers[*other] > layers[module]).map(|other| (module, other)));
+        upward.extend(
+            imported.iter().filter(|other| layers[*other] > layers[module]).map(|other| (module, other)),
+        );
     }
     assert_eq!(upward, []);
 }
@@ -93,7 +100,9 @@ fn a_module_imports_only_from_its_own_layer_and_those_above() {
 #[test]
 fn the_imports_have_no_cycle() {
     let mut left = imports();
-    while let Some(free) = left.keys().find(|module| left[*module].iter().all(|other| !left.contains_key(other))) {
+    while let Some(free) =
+        left.keys().find(|module| left[*module].iter().all(|other| !left.contains_key(other)))
+    {
         left.remove(&free.clone());
     }
     assert!(left.is_empty(), "these are in a cycle or import from one: {left:#?}");

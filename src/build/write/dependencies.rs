@@ -16,9 +16,6 @@ pub struct Dependencies {
     pub absent: BTreeSet<PathBuf>,
     /// The names that DXC asked for.
     pub(crate) names: BTreeSet<String>,
-    pub(crate) manifest: PathBuf,
-    /// The ids of each of the manifest's shaders, selected or not. Files of any other permutation are stale.
-    pub(crate) declared_ids: Vec<(String, Vec<u32>)>,
 }
 
 impl Dependencies {
@@ -36,9 +33,7 @@ impl Dependencies {
             files.extend(lookup.source().and_then(|source| source.path.as_deref()).map(absolute));
             absent.extend(lookup.missed.iter().map(|path| absolute(path)));
         }
-        let declared_ids =
-            manifest.shaders().iter().map(|shader| (shader.name().into(), shader.ids().into())).collect();
-        Self { files, absent, names, manifest: absolute(manifest.path()), declared_ids }
+        Self { files, absent, names }
     }
 
     /// The existing folders whose timestamps change when an absent file appears.

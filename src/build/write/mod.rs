@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::Build;
-use crate::Pack;
 use crate::files::{self, FileError, OutputGuard};
 use crate::pack::Shard;
+use crate::{Manifest, Pack};
 pub use dependencies::Dependencies;
 pub use emit::Emit;
 use emit::FileKind;
@@ -25,9 +25,9 @@ use owners::Owners;
 use stale::Current;
 
 /// The pack of a complete build.
-pub const PACK_NAME: &str = "shaders.pack";
+const PACK_NAME: &str = "shaders.pack";
 /// The pack of a filtered build, which leaves the complete one alone.
-pub const PARTIAL_PACK_NAME: &str = "shaders.partial.pack";
+const PARTIAL_PACK_NAME: &str = "shaders.partial.pack";
 
 /// Where a build's results go.
 #[derive(Clone, Debug)]
@@ -62,6 +62,7 @@ impl Output {
     /// Returns where the pack is. A build with failures writes none, so that the last good one survives.
     pub(super) fn write(
         &self,
+        manifest: &Manifest,
         build: &Build,
         previous: Option<&Pack>,
         jobs: usize,
@@ -78,12 +79,18 @@ impl Output {
         guard.check("--out", &path)?;
 
         let declared: HashMap<&str, &[u32]> =
-            dependencies.declared_ids.iter().map(|(shader, ids)| (shader.as_str(), ids.as_slice())).collect();
+            manifest.shaders().iter().map(|shader| (shader.name(), shader.ids())).collect();
         let failed = failures.iter().map(|failure| (failure.shader.as_str(), failure.id)).collect();
         let current = Current::new(pack, Some(declared), failed);
         let destination = OutputFolder::lock(&self.folder, &guard, started);
         destination.remove_stale_packs(&current, failures.is_empty().then_some(&path))?;
-        destination.update_loose_files(build, &current, &FileKind::requested_by(&self.emit), jobs)?;
+        destination.update_loose_files(
+            manifest,
+            build,
+            &current,
+            &FileKind::requested_by(&self.emit),
+            jobs,
+        )?;
         if !failures.is_empty() {
             return Ok(None);
         }
@@ -164,28 +171,28 @@ impl<'a> OutputFolder<'a> {
 
     fn update_loose_files(
         &self,
+        manifest: &Manifest,
         build: &Build,
         current: &Current,
         kinds: &[FileKind],
         jobs: usize,
     ) -> Result<(), FileError> {
-        let Dependencies { manifest, declared_ids, .. } = &build.dependencies;
-        let manifest = files::relative_path(&files::real_path(self.folder), &files::real_path(manifest));
+        let owner = files::relative_path(&files::real_path(self.folder), &files::real_path(manifest.path()));
         let mut owners = Owners::load(self.folder);
         let emitted: BTreeSet<&str> = match kinds {
             [] => BTreeSet::new(),
             _ => build.pack.permutations().map(|(shader, ..)| shader.name()).collect(),
         };
-        let declared = declared_ids.iter().map(|(shader, _)| shader.as_str());
+        let declared = manifest.shaders().iter().map(|shader| shader.name());
         let shaders: BTreeSet<String> = owners.shaders().chain(declared).map(String::from).collect();
         for shader in &shaders {
             let is_emitted = emitted.contains(shader.as_str());
-            if !is_emitted && owners.is_foreign(shader, &manifest) {
+            if !is_emitted && owners.is_foreign(shader, &owner) {
                 continue;
             }
             let has_files = self.remove_stale_loose_files(current, shader, kinds)?;
             if is_emitted {
-                owners.claim(shader, &manifest);
+                owners.claim(shader, &owner);
             } else if !has_files {
                 owners.release(shader);
             }
