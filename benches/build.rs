@@ -1,6 +1,6 @@
 //! Times builds beside ShaderMake's scheme: one DXC process for each permutation, on every core.
 //!
-//! `cargo bench --bench build -- [--unreal DIR] [FOLDER_WITH_A_MANIFEST ...]`
+//! `cargo bench --bench build -- [--rounds N] [--unreal DIR] [FOLDER_WITH_A_MANIFEST ...]`
 
 // This program is also the baseline's `dxc`, so it must not link hlslkit and its allocator.
 #[path = "../tests/cli/plain_dxc.rs"]
@@ -34,6 +34,10 @@ fn main() {
         )
         .unwrap();
     }
+    let mut rounds = ROUNDS;
+    if let ["--rounds", count, after @ ..] = rest {
+        (rounds, rest) = (count.parse().unwrap(), after);
+    }
     let mut corpora = vec![Corpus::own("NNE kernels", None)];
     if let ["--unreal", folder, after @ ..] = rest {
         corpora.push(Corpus::own("Epic's Split", Some(fs::canonicalize(folder).unwrap())));
@@ -41,19 +45,21 @@ fn main() {
     }
     corpora.extend(rest.iter().map(|folder| Corpus::at(fs::canonicalize(folder).unwrap())));
 
-    println!("{} cores; medians of {ROUNDS} rounds; a factor is the baseline's time over ours\n", cores());
+    println!("{} cores; medians of {rounds} rounds; a factor is the baseline's time over ours\n", cores());
     println!(
         "| Corpus | Permutations | Compiled | Baseline | Cold | Cold, `--opt fast` | Nothing changed | Parallel efficiency | Ceiling |"
     );
     println!("|---|---|---|---|---|---|---|---|---|");
-    let more: String = corpora.iter().map(Corpus::measure).collect();
+    let more: String = corpora.iter().map(|corpus| corpus.measure(rounds)).collect();
     print!(
         "\n| Corpus | Cold, with WGSL, Metal and GLSL | A fresh clone, with a warm shared folder |\n|---|---|---|\n{more}"
     );
     println!(
         "\n| Permutations | `list --json` | Cold | Nothing changed | Peak memory, `list` and no change |\n|---|---|---|---|---|"
     );
-    [10, 100].into_iter().for_each(measure_scale);
+    for thousands in [10, 100] {
+        measure_scale(thousands);
+    }
 }
 
 impl Corpus {
@@ -104,24 +110,34 @@ impl Corpus {
     }
 
     /// Prints its row of the first table, and gives its row of the second.
-    fn measure(&self) -> String {
+    fn measure(&self, rounds: usize) -> String {
         let scratch = tempfile::tempdir().unwrap();
         let scratch = scratch.path();
         let library = String::from_utf8(output(&mut hlslkit(&["dxc", "path"]))).unwrap();
         let listed = json(&mut self.command(&["list", "--commands"], scratch));
         let permutations = listed.as_array().unwrap();
-        let file = |folder: &str, one: &serde_json::Value, separator: &str| {
-            scratch.join(format!("{folder}{}{separator}{}.spv", one["shader"].as_str().unwrap(), one["id"]))
+        let file = |folder: &str, permutation: &serde_json::Value, separator: &str| {
+            scratch.join(format!(
+                "{folder}{}{separator}{}.spv",
+                permutation["shader"].as_str().unwrap(),
+                permutation["id"]
+            ))
         };
         let mounts = serde_json::to_string(&self.mounts).unwrap();
         let baseline = || {
-            on_every_core(permutations, |one| {
+            on_every_core(permutations, |permutation| {
                 let mut dxc = Command::new(std::env::current_exe().unwrap());
-                dxc.args(["--as-dxc", library.trim(), &mounts, text(&file("", one, "-"))])
+                dxc.args(["--as-dxc", library.trim(), &mounts, text(&file("", permutation, "-"))])
                     .current_dir(&self.folder);
-                output(dxc.args(
-                    one["arguments"].as_array().unwrap().iter().map(|argument| argument.as_str().unwrap()),
-                ));
+                output(
+                    dxc.args(
+                        permutation["arguments"]
+                            .as_array()
+                            .unwrap()
+                            .iter()
+                            .map(|argument| argument.as_str().unwrap()),
+                    ),
+                );
             })
         };
 
@@ -136,7 +152,7 @@ impl Corpus {
         fs::create_dir(scratch.join("shared")).unwrap();
         output(&mut self.command(&["build", &shared, "--shared-cache-write"], scratch));
         // Interleaved, so that a machine which slows down does so for all alike.
-        let rounds: Vec<[f64; 6]> = (0..ROUNDS)
+        let rounds: Vec<[f64; 6]> = (0..rounds)
             .map(|_| {
                 [
                     seconds(baseline),
@@ -153,10 +169,11 @@ impl Corpus {
         let unchanged = median(
             (0..51).map(|_| seconds(|| drop(output(&mut self.command(&["build"], scratch))))).collect(),
         );
-        for one in permutations {
+        for permutation in permutations {
             assert!(
-                fs::read(file("", one, "-")).unwrap() == fs::read(file("out/", one, "/")).unwrap(),
-                "the bytes of {one} are not DXC's"
+                fs::read(file("", permutation, "-")).unwrap()
+                    == fs::read(file("out/", permutation, "/")).unwrap(),
+                "the bytes of {permutation} are not DXC's"
             );
         }
         println!(

@@ -111,7 +111,7 @@ pub(super) fn run(context: &Context, plan: &Plan) -> Result<Finished, DxcError> 
     }
     let translation_keys: Vec<Digest> =
         locked(&pipeline.finished).translations.keys().map(TranslationRequest::key).collect();
-    context.store.expect(translation_keys.iter().copied());
+    context.store.prefetch(translation_keys.iter().copied());
 
     work_off(context, &pipeline.queue, jobs.len(), translation_keys.len(), |task| pipeline.run_task(task))?;
     let outcomes =
@@ -173,7 +173,7 @@ impl Pipeline<'_> {
             Task::Preprocess(candidates) => {
                 let preprocessed = self.preprocess.run(candidates)?;
                 let dxil = preprocessed.finished.iter().filter(|group| group.backend == Backend::Dxil);
-                self.context.store.expect(dxil.map(|group| front_end::text_key(self.context, group)));
+                self.context.store.prefetch(dxil.map(|group| front_end::text_key(self.context, group)));
                 for candidates in preprocessed.remaining {
                     self.push(Task::Preprocess(candidates));
                 }

@@ -82,7 +82,7 @@ pub(super) fn run<'a>(
     let index_keys = |&Selected { shader, .. }: &Selected<'a>| {
         backends(context, shader).into_iter().map(move |backend| index_key(context, shader, backend))
     };
-    context.store.expect(selection.iter().flat_map(index_keys));
+    context.store.prefetch(selection.iter().flat_map(index_keys));
     for Selected { shader, ids } in selection {
         require_source(context, shader)?;
         let spirv = plan_backend(context, &mut plan, shader, &ids, Backend::Spirv);
@@ -131,7 +131,7 @@ fn plan_backend<'a>(
     }
 
     let products = checked.iter().filter_map(|(.., record)| Some(&record.as_ref().ok()?.product));
-    store.expect(
+    store.prefetch(
         products.filter(|product| !plan.modules.contains_key(&product.code)).map(|product| product.key),
     );
     let mut statuses = Vec::with_capacity(ids.len());

@@ -1,4 +1,4 @@
-//! A build's view of the caches, which never fail it. Each costs one warning at most.
+//! The local and the shared cache, as a build uses them. A cache that fails costs one warning, and never the build.
 
 use std::sync::Once;
 
@@ -9,7 +9,7 @@ use super::{BuildError, Event, Observer, Options};
 use crate::cache::{self, Cache, Sealed, Shared, SharedError, Traffic};
 use crate::{Digest, FileError};
 
-/// Dropping it ends the build: it fills the shared cache, and keeps the local one within its cap.
+/// Dropping the store fills the shared cache, and trims the local one to its cap.
 pub(super) struct Store<'a> {
     pub(super) local: Cache,
     shared: Option<Shared>,
@@ -31,7 +31,7 @@ impl<'a> Store<'a> {
         })
     }
 
-    /// Whether what passes through `get` and `put` goes to a shared cache. A shortcut would leave it out.
+    /// Whether every entry that passes through `get` or `put` is uploaded to a shared cache.
     pub(super) fn publishes(&self) -> bool {
         self.shared.as_ref().is_some_and(Shared::is_written)
     }
@@ -40,8 +40,8 @@ impl<'a> Store<'a> {
         self.shared.is_some()
     }
 
-    /// Says that these entries are about to be asked for.
-    pub(super) fn expect(&self, keys: impl Iterator<Item = Digest>) {
+    /// Downloads these entries together, since they are about to be asked for.
+    pub(super) fn prefetch(&self, keys: impl Iterator<Item = Digest>) {
         if let Some(shared) = &self.shared {
             self.tolerate_shared(shared.fetch(keys.filter(|key| !self.local.has(*key))));
         }
@@ -53,7 +53,7 @@ impl<'a> Store<'a> {
         entry.open().inspect(|_| self.offer(key, entry))
     }
 
-    /// The team's version of an entry that changes under its key.
+    /// The shared cache's version of an entry, such as an index, whose content changes under one key.
     pub(super) fn get_shared<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
         self.fetch(key)?.open()
     }

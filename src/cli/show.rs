@@ -108,11 +108,14 @@ fn write_parts(
     if only.is_none() {
         writeln!(out, "{}", title.trim_end())?;
     }
-    parts.iter().try_for_each(|(part, heading, text)| match (text, only) {
-        (Some(text), None) if !text.is_empty() => write!(out, "\n== {heading}\n{text}"),
-        (Some(text), Some(only)) if only == *part => write!(out, "{text}"),
-        _ => Ok(()),
-    })
+    for (part, heading, text) in parts {
+        match (text, only) {
+            (Some(text), None) if !text.is_empty() => write!(out, "\n== {heading}\n{text}")?,
+            (Some(text), Some(only)) if only == *part => write!(out, "{text}")?,
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn choose<'a>(args: &Args, manifest: &'a Manifest) -> Result<(&'a Shader, u32), CliError> {
@@ -121,7 +124,7 @@ fn choose<'a>(args: &Args, manifest: &'a Manifest) -> Result<(&'a Shader, u32), 
     let matching: Vec<(&Shader, u32)> =
         all.filter(|(_, id)| args.id.is_none_or(|wanted| wanted == *id)).collect();
     match matching[..] {
-        [one] => Ok(one),
+        [permutation] => Ok(permutation),
         [] => {
             Err(CliError::usage("no selected permutation has this id").help("`hlslkit list` prints the ids"))
         }

@@ -22,7 +22,9 @@ pub(crate) fn optimise(module: &[u32], environment: TargetEnv, passes: &[Passes]
     // SAFETY: each object is used only between its creation and its destruction, and a binary's `code` has `size` words.
     unsafe {
         let (optimizer, options) = (opt::optimizer_create(environment), opt::optimizer_options_create());
-        passes.iter().for_each(|pass| opt::optimizer_register_pass(optimizer, *pass));
+        for &pass in passes {
+            opt::optimizer_register_pass(optimizer, pass);
+        }
         opt::optimizer_options_run_validator(options, false);
         let (mut binary, context) = (std::ptr::null_mut(), std::ptr::null_mut());
         let result = opt::optimizer_run(

@@ -13,7 +13,7 @@ pub(super) fn find_file(base: &Path, relative: &str) -> Result<Option<PathBuf>, 
     if is_file(&exact)? {
         return Ok(Some(exact));
     }
-    // Were this a miss, a folder that a Latin-1 manifest names would silently drop out of the search.
+    // A garbled name is an error, or a folder that a Latin-1 manifest names would silently drop out of the search.
     let is_garbled =
         |path: &Path| path.file_name().and_then(OsStr::to_str).is_some_and(|name| name.contains('\u{fffd}'));
     if exact.ancestors().any(|path| is_garbled(path) && !path.exists()) {
@@ -24,7 +24,9 @@ pub(super) fn find_file(base: &Path, relative: &str) -> Result<Option<PathBuf>, 
     let mut candidates = vec![base.to_owned()];
     for part in Path::new(relative).components() {
         let Component::Normal(part) = part else {
-            candidates.iter_mut().for_each(|candidate| candidate.push(part));
+            for candidate in &mut candidates {
+                candidate.push(part);
+            }
             continue;
         };
         let wanted = part.to_string_lossy().to_lowercase();
@@ -47,7 +49,7 @@ pub(super) fn find_file(base: &Path, relative: &str) -> Result<Option<PathBuf>, 
     }
 }
 
-/// Only absence is a miss. Were a locked file one, the search would silently go on to another.
+/// Only an absent file is a miss. If a locked file were one too, the search would silently go on to another.
 fn is_file(path: &Path) -> Result<bool, FileError> {
     match path.metadata() {
         Ok(metadata) => Ok(metadata.is_file()),

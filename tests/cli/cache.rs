@@ -172,10 +172,14 @@ fn pruning_removes_only_our_own_files() {
     }
     // What killed writers left goes, once it is too old to be a running one's.
     let unfinished = ["cache/entries/0/.hlslkit-tmpAb12".into(), format!("{}#1", entry_name(1))];
-    unfinished.iter().for_each(|name| project.write(name, "half"));
+    for name in &unfinished {
+        project.write(name, "half");
+    }
     assert_eq!(project.run(&["cache", "prune", "--json"]).exits(0).json()["removed"]["entries"], 0);
     assert!(project.run(&["cache", "size", "--json"]).exits(0).json()["bytes"].as_u64().unwrap() > 0);
-    unfinished.iter().for_each(|name| backdate(&project.path(name), 2));
+    for name in &unfinished {
+        backdate(&project.path(name), 2);
+    }
     project.run(&["cache", "prune", "--all"]).exits(0).says(": 0 entries");
     assert_eq!(files_below(&project.path("cache")).len(), foreign.len());
 }
@@ -192,7 +196,9 @@ fn a_cache_that_cannot_be_written_costs_one_warning() {
 fn a_cache_over_its_cap_loses_what_was_used_longest_ago() {
     let project = Project::single("dimensions.N = [1, 2, 3]", &kernel("N"));
     project.pack();
-    files_below(&project.path("cache")).iter().for_each(|entry| backdate(entry, 1000));
+    for entry in files_below(&project.path("cache")) {
+        backdate(&entry, 1000);
+    }
     let others: Vec<_> = (0..8).map(|number| project.path(entry_name(number))).collect();
     for (number, entry) in others.iter().enumerate() {
         project.write(entry, vec![0; 200 << 10]);

@@ -89,3 +89,44 @@ fn github_gets_annotations() {
         .exits(1)
         .says("\n::error file=sub/a%2Cb.hlsl,line=1,col=2::100%25 wrong%0AS fails%0Areproduce");
 }
+
+/// The diagnostics of a build, without the lines that tell its progress and its time.
+fn printed(table: &str, files: &[(&str, &str)], arguments: &[&str]) -> String {
+    let project = Project::single(table, "");
+    for (name, text) in files {
+        project.write(name, text);
+    }
+    let stderr = project.run(&[&["build"], arguments].concat()).stderr;
+    stderr.lines().filter(|line| !line.starts_with("Compiling")).flat_map(|line| [line, "\n"]).collect()
+}
+
+#[test]
+fn the_main_diagnostics_read_as_reviewed() {
+    let in_header = format!("#include \"lib.h\"\n{}", kernel("Half(N)"));
+    let header =
+        "float Half(float x) {\n#if N > 1\n    return x / nope;\n#endif\n    return float2(x, x);\n}";
+    let error = printed("dimensions.N = [1, 2, 3]", &[("s.hlsl", &in_header), ("lib.h", header)], &[]);
+    insta::assert_snapshot!("error_and_warning_in_a_header", error);
+
+    let macros = format!("#define TWICE(x) (2 * x)\n{}", kernel("TWICE(V)"));
+    insta::assert_snapshot!("error_in_a_macro", printed("defines.V = 'nope'", &[("s.hlsl", &macros)], &[]));
+    insta::assert_snapshot!("missing_include", printed("", &[("s.hlsl", "#include \"gone.h\"")], &[]));
+    insta::assert_snapshot!(
+        "missing_entry_point",
+        printed("entry = 'Main'", &[("s.hlsl", &kernel("1"))], &[])
+    );
+    insta::assert_snapshot!("mistake_in_the_manifest", printed("profle = 'cs_6_0'", &[], &[]));
+    insta::assert_snapshot!(
+        "mistake_in_a_filter",
+        printed("dimensions.RANK = [1]", &[], &["--where", "RNAK > 0"])
+    );
+
+    let only_for_dxil = format!("#ifndef __spirv__\n#error no Direct3D\n#endif\n{}", kernel("1"));
+    insta::assert_snapshot!(
+        "error_for_dxil",
+        printed("targets = ['dxil']", &[("s.hlsl", &only_for_dxil)], &[])
+    );
+    let gain = format!("float Gain;\n{}", kernel("Gain"));
+    let parameters = "parameters = { Out = 'RWBuffer<float>', Gian = 'float' }";
+    insta::assert_snapshot!("parameter_that_the_host_lacks", printed(parameters, &[("s.hlsl", &gain)], &[]));
+}

@@ -125,7 +125,9 @@ fn after_sigkill_at_200_moments_the_next_build_is_right() {
     let (mut span, mut kills, mut partly_done) = (began.elapsed(), 0, 0);
     for version in [0, 1].into_iter().cycle() {
         set_version(&project, version);
-        ["cache", "shared"].iter().for_each(|folder| fs::remove_dir_all(project.path(folder)).unwrap());
+        for folder in ["cache", "shared"] {
+            fs::remove_dir_all(project.path(folder)).unwrap();
+        }
         let mut build = start(&mut project.command(&arguments));
         std::thread::sleep(span.mul_f64(random.f64()));
         let was_killed = build.kill().and_then(|()| build.wait()).unwrap().signal() == Some(9);

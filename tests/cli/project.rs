@@ -111,7 +111,9 @@ impl Ran {
 impl Project {
     pub fn new(files: &[(&str, &str)]) -> Self {
         let project = Self(tempfile::Builder::new().prefix("a é $#").tempdir().unwrap());
-        files.iter().for_each(|(name, text)| project.write(name, text));
+        for (name, text) in files {
+            project.write(name, text);
+        }
         project
     }
 
@@ -242,11 +244,19 @@ impl Project {
         self.run(&[&["build", "--emit", "spv"], options].concat()).exits(0);
         let dxc = crate::plain_dxc::PlainDxc::load(&dxc_library());
         let listed = self.run(&[&["list", "--commands", "--json"], options].concat()).exits(0).json();
-        for one in listed.as_array().unwrap() {
-            let arguments: Vec<&str> =
-                one["arguments"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect();
-            let ours = self.read(&format!("out/{}/{}.spv", one["shader"].as_str().unwrap(), one["id"]));
-            assert!(ours == dxc.compile(&arguments, self.0.path(), mounts), "{one}");
+        for permutation in listed.as_array().unwrap() {
+            let arguments: Vec<&str> = permutation["arguments"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|word| word.as_str().unwrap())
+                .collect();
+            let ours = self.read(&format!(
+                "out/{}/{}.spv",
+                permutation["shader"].as_str().unwrap(),
+                permutation["id"]
+            ));
+            assert!(ours == dxc.compile(&arguments, self.0.path(), mounts), "{permutation}");
         }
         listed.as_array().unwrap().len()
     }

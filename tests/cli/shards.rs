@@ -110,9 +110,9 @@ fn reports_of_a_validation_merge_with_their_failures() {
 #[test]
 fn a_clone_compiles_nothing_that_any_shard_has_shared() {
     let project = Project::single("dimensions.N = [1, 2, 3, 4]", &kernel("N"));
-    (1..=2).for_each(|number| {
-        drop(run_shard(&project, &["build", "--shared-cache=team", "--shared-cache-write"], number, 2))
-    });
+    for number in 1..=2 {
+        drop(run_shard(&project, &["build", "--shared-cache=team", "--shared-cache-write"], number, 2));
+    }
     project.run(&["build", "--shared-cache=team"]).exits(0).says("0 compiled");
 }
 
