@@ -24,11 +24,11 @@ pub(super) struct Entry {
     /// The files that DXC opened beyond those that the preprocessor did. No key holds them.
     pub(super) extra_inputs: Inputs,
     /// What it was compiled from, if the front end was not run separately.
-    pub(super) origin: Option<Origin>,
+    pub(super) provenance: Option<Provenance>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Origin {
+pub(super) struct Provenance {
     pub(super) invocation: Invocation,
     pub(super) inputs: Arc<Inputs>,
     /// The hashes of the group that was compiled, which tell for which other groups the warnings hold.

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::assemble::Artefact;
 use super::check::Concern;
 use super::context::Context;
 use super::outcome::Fault;
-use super::verdicts::Verdict;
 use super::{FailureKind, Stop, objection, preprocess};
 use crate::diagnostic::Severity;
 use crate::dxc::{Backend, DxcError, Invocation};
@@ -18,39 +18,39 @@ use crate::process::{Pool, contain};
 use crate::source::{Message, Position};
 use crate::{Digest, Target};
 
-pub(super) fn run(context: &Context, verdicts: &mut [Verdict]) -> Result<(), DxcError> {
+pub(super) fn run(context: &Context, artefacts: &mut [Artefact]) -> Result<(), DxcError> {
     // The first permutation of a shader that has a module explains it for all that have it.
     let mut requests = IndexMap::new();
     let mut wanted = Vec::new();
-    for (index, verdict) in verdicts.iter().enumerate() {
-        for concern in &verdict.concerns {
-            let request = requests.entry((verdict.shader.name(), verdict.spirv, concern));
+    for (index, artefact) in artefacts.iter().enumerate() {
+        for concern in &artefact.concerns {
+            let request = requests.entry((artefact.shader.name(), artefact.spirv, concern));
             wanted.push((index, request.index()));
-            request.or_insert((verdict, concern));
+            request.or_insert((artefact, concern));
         }
     }
-    let requests: Vec<(&Verdict, &Concern)> = requests.into_values().collect();
+    let requests: Vec<(&Artefact, &Concern)> = requests.into_values().collect();
     if requests.is_empty() {
         return Ok(());
     }
     let pool = Pool::<()>::new(context.options.job_count(), context.options.jobserver.clone());
-    let messages = pool.map(&requests, |_, (verdict, concern)| explain(context, verdict, concern))?;
+    let messages = pool.map(&requests, |_, (artefact, concern)| explain(context, artefact, concern))?;
 
     for (index, request) in wanted {
-        let verdict = &mut verdicts[index];
+        let artefact = &mut artefacts[index];
         let Some(message) = &messages[request] else { continue };
-        if message.severity == Severity::Error && verdict.result.is_ok() {
-            verdict.result = Err(FailureKind::Invalid);
+        if message.severity == Severity::Error && artefact.result.is_ok() {
+            artefact.result = Err(FailureKind::Invalid);
         }
-        verdict.messages.push(message.clone());
+        artefact.messages.push(message.clone());
     }
     Ok(())
 }
 
 /// `None` if the concern turns out to be unfounded.
-fn explain(context: &Context, verdict: &Verdict, concern: &Concern) -> Result<Option<Message>, DxcError> {
-    let invocation = context.invocation(verdict.shader, verdict.id, Backend::Spirv);
-    let inputs = &verdict.inputs;
+fn explain(context: &Context, artefact: &Artefact, concern: &Concern) -> Result<Option<Message>, DxcError> {
+    let invocation = context.invocation(artefact.shader, artefact.id, Backend::Spirv);
+    let inputs = &artefact.inputs;
     let key = context.key("explanation", Backend::Spirv, &(concern, &invocation, inputs));
     let (message, position) = match concern {
         Concern::UnusedExtension { name, used } => return Ok(Some(unused_extension(name, used))),
@@ -68,7 +68,7 @@ fn explain(context: &Context, verdict: &Verdict, concern: &Concern) -> Result<Op
         Concern::Untranslatable { construct, help, targets } => (
             Message::error(format!("cannot translate to {}: {construct}", either_of(targets)))
                 .with_help(help),
-            cached(context, key, || locate_construct(context, verdict, &invocation, construct))?,
+            cached(context, key, || locate_construct(context, artefact, &invocation, construct))?,
         ),
     };
     Ok(Some(message.at(position.unwrap_or_default())))
@@ -89,15 +89,16 @@ fn cached<T: Serialize + DeserializeOwned>(
 #[cfg(feature = "translate")]
 fn locate_construct(
     context: &Context,
-    verdict: &Verdict,
+    artefact: &Artefact,
     invocation: &Invocation,
     construct: &str,
 ) -> Result<Option<Position>, Stop> {
     let with_lines = invocation.clone().with_lines();
     let spirv =
-        super::invoke::dxc(context, crate::dxc::Step::CompileUnvalidated, &with_lines, &verdict.inputs)?.code;
+        super::invoke::dxc(context, crate::dxc::Step::CompileUnvalidated, &with_lines, &artefact.inputs)?
+            .code;
     let request =
-        super::translate::TranslationRequest::new(context, verdict.shader, verdict.id, spirv.digest);
+        super::translate::TranslationRequest::new(context, artefact.shader, artefact.id, spirv.digest);
     let Some(request) = request else { return Ok(None) };
     let mut refusals = context.executor.run(request.to_action(spirv))?.into_iter().filter_map(Result::err);
     Ok(refusals
@@ -107,7 +108,7 @@ fn locate_construct(
 }
 
 #[cfg(not(feature = "translate"))]
-fn locate_construct(_: &Context, _: &Verdict, _: &Invocation, _: &str) -> Result<Option<Position>, Stop> {
+fn locate_construct(_: &Context, _: &Artefact, _: &Invocation, _: &str) -> Result<Option<Position>, Stop> {
     Ok(None)
 }
 

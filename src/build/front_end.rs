@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
-use super::entry::{Entry, Origin};
+use super::entry::{Entry, Provenance};
 use super::preprocess::PreprocessedGroup;
 use super::{Opt, Stop, invoke};
 use crate::Digest;
@@ -106,10 +106,11 @@ pub(super) fn warnings(
     front_end: FrontEnd,
     entry: &Entry,
 ) -> Result<Vec<Message>, Stop> {
-    let is_spelled_alike =
-        |origin: &Origin| origin.spelling.is_some() && origin.spelling == group.pruned.spelling;
-    if let Some(origin) = &entry.origin
-        && (origin.exact == group.exact || is_spelled_alike(origin) && !entry.has_located_warnings())
+    let is_spelled_alike = |provenance: &Provenance| {
+        provenance.spelling.is_some() && provenance.spelling == group.pruned.spelling
+    };
+    if let Some(provenance) = &entry.provenance
+        && (provenance.exact == group.exact || is_spelled_alike(provenance) && !entry.has_located_warnings())
     {
         return Ok(entry.warnings.clone());
     }
@@ -123,7 +124,7 @@ pub(super) fn warnings(
         }
     };
     // Only the entry's own source could have led to a located warning that the front end does not give.
-    let is_current = |warning: &&Message| entry.origin.is_none() || !warning.names_a_line();
+    let is_current = |warning: &&Message| entry.provenance.is_none() || !warning.names_a_line();
     let later: Vec<Message> =
         entry.warnings.iter().filter(is_current).filter(|late| !warnings.contains(late)).cloned().collect();
     warnings.extend(later);
@@ -142,7 +143,7 @@ pub(super) fn find_earlier_module(
     let mut tried = HashSet::new();
     for key in earlier_keys.filter(|key| tried.insert(*key)) {
         let Some(mut entry) = context.store.get::<Entry>(key) else { continue };
-        let Some(Origin { invocation, inputs, .. }) = entry.origin.take() else { continue };
+        let Some(Provenance { invocation, inputs, .. }) = entry.provenance.take() else { continue };
         if invocation.options == group.invocation.options
             && let Ok(compiled) = invoke::dxc(context, Step::FrontEnd, &invocation, &inputs)
             && output_key(context, &invocation, &compiled.code) == module_key

@@ -33,8 +33,8 @@ pub(crate) fn inspect(
 ) -> Result<Inspection, BuildError> {
     let context = Context::new(manifest, options, &|_| {})?;
     let sources = &context.sources;
-    let judged = run_stages(&context, vec![Selected { shader, ids: vec![id] }], None)?;
-    let permutation = &judged.shaders[0].1[0];
+    let assembled = run_stages(&context, vec![Selected { shader, ids: vec![id] }], None)?;
+    let permutation = &assembled.shaders[0].1[0];
     let is_cacheable = permutation.outcomes().all(|outcome| !outcome.reads_clock);
     let reason = match is_cacheable {
         true => &permutation.spirv.reason,
@@ -45,7 +45,7 @@ pub(crate) fn inspect(
     let found: indexmap::IndexSet<&str> =
         permutation.spirv.inputs.files().iter().map(|file| file.name).collect();
     Ok(Inspection {
-        build: summary::summarise(&context, &judged, false, None),
+        build: summary::summarise(&context, &assembled, false, None),
         preprocessed,
         invocation,
         files: found.iter().map(|&name| (name.into(), sources.shown(name))).collect(),

@@ -12,6 +12,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod assemble;
 mod check;
 mod context;
 mod entry;
@@ -40,7 +41,6 @@ mod shared_bindings;
 mod store;
 mod summary;
 mod translate;
-mod verdicts;
 mod write;
 
 use std::path::PathBuf;
@@ -51,6 +51,7 @@ use serde::Serialize;
 use crate::Pack;
 pub use crate::dxc::Opt;
 use crate::manifest::{Manifest, Selected};
+use assemble::Assembled;
 use context::Context;
 pub use findings::Finding;
 #[cfg(feature = "cli")]
@@ -60,7 +61,6 @@ pub(crate) use inspect::Inspection;
 #[cfg(feature = "validate")]
 pub(crate) use inspect::inspect;
 pub use request::{BuildError, Event, Observer, Options};
-use verdicts::Judged;
 pub use write::{Dependencies, Emit, Output};
 
 /// How a permutation failed to build.
@@ -128,8 +128,8 @@ pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result
     let part =
         options.shard.map(|shard| shard::narrow(&context, &mut selection, shard, is_whole)).transpose()?;
     let previous = options.output.as_ref().and_then(|output| output.previous_pack(is_whole, options.shard));
-    let judged = run_stages(&context, selection, previous.as_ref())?;
-    let mut build = summary::summarise(&context, &judged, is_whole, part);
+    let assembled = run_stages(&context, selection, previous.as_ref())?;
+    let mut build = summary::summarise(&context, &assembled, is_whole, part);
     if let Some(output) = &options.output {
         build.pack_path = output.write(manifest, &build, previous.as_ref(), options.job_count(), started)?;
     }
@@ -141,12 +141,12 @@ fn run_stages<'a>(
     context: &Context,
     selection: Vec<Selected<'a>>,
     previous: Option<&Pack>,
-) -> Result<Judged<'a>, BuildError> {
+) -> Result<Assembled<'a>, BuildError> {
     let plan = select::run(context, selection, previous)?;
     let finished = pipeline::run(context, &plan)?;
-    let mut judged = verdicts::judge(context, plan, finished);
-    explain::run(context, &mut judged.verdicts)?;
-    Ok(judged)
+    let mut assembled = assemble::run(context, plan, finished);
+    explain::run(context, &mut assembled.artefacts)?;
+    Ok(assembled)
 }
 
 /// Why a stage gave no output: a fault of one permutation, or an error that ends the build.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::check::{CheckStage, Checked, HAS_VALIDATOR};
 use super::context::Context;
-use super::entry::{Entry, Origin};
+use super::entry::{Entry, Provenance};
 use super::front_end::{self, FrontEnd};
 use super::history::History;
 use super::inputs::Inputs;
@@ -61,7 +61,7 @@ impl<'a> OptimiseStage<'a> {
         let was_compiled = found.is_none();
         let mut entry = match found {
             Some(entry) => entry,
-            None if is_keyed_by_text => self.compile_with_origin(group)?,
+            None if is_keyed_by_text => self.compile_with_provenance(group)?,
             None => self.compile_after_front_end(group, front_end)?,
         };
         // A program without Khronos' validator may have stored it.
@@ -75,18 +75,18 @@ impl<'a> OptimiseStage<'a> {
         Ok(Optimised { entry, was_compiled })
     }
 
-    fn compile_with_origin(&self, group: &PreprocessedGroup) -> Result<Entry, Stop> {
+    fn compile_with_provenance(&self, group: &PreprocessedGroup) -> Result<Entry, Stop> {
         let entry = self.compile(group)?;
         if front_end::can_key_module(group) {
             self.history.keep(&group.inputs, &self.context.sources, &self.context.store.local);
         }
-        let origin = Origin {
+        let provenance = Provenance {
             invocation: group.invocation.clone(),
             inputs: group.inputs.clone(),
             exact: group.exact,
             spelling: group.pruned.spelling,
         };
-        Ok(Entry { origin: Some(origin), ..entry })
+        Ok(Entry { provenance: Some(provenance), ..entry })
     }
 
     /// Other groups share the result, so it leaves out the warnings that are this group's own.
@@ -176,7 +176,7 @@ fn new_entry(code: Blob, checked: Checked, start: Instant) -> Entry {
         warnings: Vec::new(),
         time: start.elapsed(),
         extra_inputs: Inputs::default(),
-        origin: None,
+        provenance: None,
     }
 }
 
@@ -186,5 +186,5 @@ fn new_entry(code: Blob, checked: Checked, start: Instant) -> Entry {
 pub(super) fn serves(entry: &Entry, group: &PreprocessedGroup) -> bool {
     group.backend == Backend::Spirv
         || !entry.has_located_warnings()
-        || entry.origin.as_ref().is_some_and(|origin| origin.exact == group.exact)
+        || entry.provenance.as_ref().is_some_and(|provenance| provenance.exact == group.exact)
 }

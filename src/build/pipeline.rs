@@ -13,8 +13,8 @@ use super::front_end::{self, FrontEnd};
 use super::optimise::{self, OptimiseStage, Optimised};
 use super::outcome::{Fault, Outcome, Product};
 use super::preprocess::{Candidates, PreprocessStage, PreprocessedGroup};
-use super::progress::Progress;
-use super::select::{Job, Plan, Status};
+use super::progress::ProgressCounter;
+use super::select::{Job, Plan, PlanEntry};
 use super::translate::{self, TranslationRequest};
 use crate::dxc::{Backend, DxcError};
 use crate::pack::{Blob, Module, Translation};
@@ -73,7 +73,7 @@ struct Pipeline<'a> {
     queue: Queue<Priority, Task>,
     preprocess: PreprocessStage<'a>,
     optimise: OptimiseStage<'a>,
-    progress: Progress<'a>,
+    progress: ProgressCounter<'a>,
     /// By their keys.
     shared_modules: Mutex<HashMap<Digest, SharedModule>>,
     outcomes: Vec<OnceLock<Outcome>>,
@@ -90,7 +90,7 @@ pub(super) fn run(context: &Context, plan: &Plan) -> Result<Finished, DxcError> 
         queue: Queue::new(),
         preprocess,
         optimise: OptimiseStage::new(context),
-        progress: Progress::start(context.observer, jobs),
+        progress: ProgressCounter::start(context.observer, jobs),
         shared_modules: Mutex::default(),
         outcomes: jobs.iter().map(|_| OnceLock::new()).collect(),
         finished: Mutex::default(),
@@ -99,8 +99,8 @@ pub(super) fn run(context: &Context, plan: &Plan) -> Result<Finished, DxcError> 
         pipeline.push(Task::Preprocess(candidates));
     }
     for shader in &plan.shaders {
-        for (&id, status) in shader.ids.iter().zip(&shader.spirv.statuses) {
-            if let Status::Recorded(record) = status {
+        for (&id, entry) in shader.ids.iter().zip(&shader.spirv.entries) {
+            if let PlanEntry::Recorded(record) = entry {
                 let Some(request) = TranslationRequest::new(context, shader.shader, id, record.product.code)
                 else {
                     break;

@@ -7,7 +7,7 @@ use super::{Event, Observer};
 use crate::dxc::Backend;
 use crate::locked;
 
-pub(super) struct Progress<'a> {
+pub(super) struct ProgressCounter<'a> {
     observer: Observer<'a>,
     dxil_jobs: usize,
     counts: Mutex<Counts>,
@@ -19,7 +19,7 @@ struct Counts {
     dxil_untold: usize,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> ProgressCounter<'a> {
     pub(super) fn start(observer: Observer<'a>, jobs: &[Job]) -> Self {
         let spirv_jobs = jobs.iter().filter(|job| job.backend == Backend::Spirv).count();
         let dxil_jobs = jobs.len() - spirv_jobs;

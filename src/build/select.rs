@@ -40,7 +40,7 @@ impl<'a> Job<'a> {
 }
 
 /// Where a permutation's outcome comes from.
-pub(super) enum Status {
+pub(super) enum PlanEntry {
     Recorded(Record),
     /// The index of its job.
     Pending(usize),
@@ -50,7 +50,7 @@ pub(super) enum Status {
 pub(super) struct BackendPlan {
     backend: Backend,
     index: Index,
-    pub(super) statuses: Vec<Status>,
+    pub(super) entries: Vec<PlanEntry>,
 }
 
 pub(super) struct ShaderPlan<'a> {
@@ -134,20 +134,20 @@ fn plan_backend<'a>(
     store.prefetch(
         products.filter(|product| !plan.modules.contains_key(&product.code)).map(|product| product.key),
     );
-    let mut statuses = Vec::with_capacity(ids.len());
+    let mut entries = Vec::with_capacity(ids.len());
     for (id, settings, record) in checked {
         match record
             .and_then(|record| fetch_module(context, &record.product, &mut plan.modules).map(|()| record))
         {
-            Ok(record) => statuses.push(Status::Recorded(record)),
+            Ok(record) => entries.push(PlanEntry::Recorded(record)),
             Err(reason) => {
-                statuses.push(Status::Pending(plan.jobs.len()));
+                entries.push(PlanEntry::Pending(plan.jobs.len()));
                 let earlier = index.earlier(id, settings);
                 plan.jobs.push(Job { shader, id, backend, settings, earlier, reason });
             }
         }
     }
-    BackendPlan { backend, index, statuses }
+    BackendPlan { backend, index, entries }
 }
 
 /// Makes sure that `modules` has a product's module, or says why DXC is needed after all.
@@ -181,9 +181,9 @@ impl BackendPlan {
         finished: &[Outcome],
     ) -> Vec<Outcome> {
         let (mut outcomes, mut news) = (Vec::with_capacity(ids.len()), Vec::new());
-        for (&id, status) in ids.iter().zip(self.statuses) {
-            match status {
-                Status::Recorded(record) => {
+        for (&id, entry) in ids.iter().zip(self.entries) {
+            match entry {
+                PlanEntry::Recorded(record) => {
                     // The record may come from another id, or from the shared cache.
                     if !self.index.has(id, &record) {
                         news.push((id, record.clone()));
@@ -197,7 +197,7 @@ impl BackendPlan {
                         reads_clock: false,
                     });
                 }
-                Status::Pending(job) => {
+                PlanEntry::Pending(job) => {
                     if let Outcome { result: Ok(product), inputs, reason, reads_clock: false, .. } =
                         finished[job].clone()
                     {

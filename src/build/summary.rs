@@ -1,33 +1,38 @@
-//! Sums the verdicts up as a [`Build`]: its pack, its counts, its failures and what it depends on.
+//! Sums the artefacts up as a [`Build`]: its pack, its counts, its failures and what it depends on.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::assemble::{Artefact, Assembled};
 use super::context::Context;
 use super::findings::Findings;
-use super::verdicts::{Judged, Verdict};
 use super::{Build, Dependencies, Failure};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::pack::{PackWriter, Part};
 
 /// `is_whole` says whether every permutation of the manifest was selected.
-pub(super) fn summarise(context: &Context, judged: &Judged, is_whole: bool, part: Option<Part>) -> Build {
+pub(super) fn summarise(
+    context: &Context,
+    assembled: &Assembled,
+    is_whole: bool,
+    part: Option<Part>,
+) -> Build {
     let (mut writer, mut findings) = (PackWriter::default(), Findings::default());
     let (mut failures, mut compile_times, mut selection) = (Vec::new(), Vec::new(), Vec::new());
     let (mut compiled, mut cached) = (0, 0);
-    for (place, (shader, permutations)) in judged.shaders.iter().enumerate() {
+    for (place, (shader, permutations)) in assembled.shaders.iter().enumerate() {
         let mut built = Vec::with_capacity(permutations.len());
         let mut ids_with_messages: IndexMap<usize, Vec<u32>> = IndexMap::new();
         for permutation in permutations {
-            let verdict = &judged.verdicts[permutation.verdict];
-            if verdict.result.is_err() || !verdict.messages.is_empty() {
-                ids_with_messages.entry(permutation.verdict).or_default().push(permutation.id);
+            let artefact = &assembled.artefacts[permutation.artefact];
+            if artefact.result.is_err() || !artefact.messages.is_empty() {
+                ids_with_messages.entry(permutation.artefact).or_default().push(permutation.id);
             }
-            if let Ok(module) = &verdict.result {
+            if let Ok(module) = &artefact.result {
                 built.push((permutation.id, module));
-                compile_times.push(verdict.time);
+                compile_times.push(artefact.time);
                 let compiles = permutation.outcomes().filter(|outcome| outcome.was_compiled).count();
                 compiled += compiles;
                 cached += usize::from(compiles == 0);
@@ -36,10 +41,10 @@ pub(super) fn summarise(context: &Context, judged: &Judged, is_whole: bool, part
         writer.add(shader.name(), shader.space(), built.into_iter());
 
         let first_failure = failures.len();
-        for (verdict, ids) in ids_with_messages {
-            let verdict = &judged.verdicts[verdict];
-            let diagnostics = diagnostics(context, verdict);
-            if let Err(kind) = verdict.result {
+        for (artefact, ids) in ids_with_messages {
+            let artefact = &assembled.artefacts[artefact];
+            let diagnostics = diagnostics(context, artefact);
+            if let Err(kind) = artefact.result {
                 let message: Arc<str> = error_lines(&diagnostics).into();
                 let failure =
                     |&id| Failure { shader: shader.name().into(), id, kind, message: message.clone() };
@@ -60,15 +65,15 @@ pub(super) fn summarise(context: &Context, judged: &Judged, is_whole: bool, part
         cached,
         failures,
         findings: findings.finish(&selection),
-        dependencies: dependencies(context, judged),
+        dependencies: dependencies(context, assembled),
         compile_times,
     }
 }
 
-fn diagnostics(context: &Context, verdict: &Verdict) -> Vec<Diagnostic> {
+fn diagnostics(context: &Context, artefact: &Artefact) -> Vec<Diagnostic> {
     let mut diagnostics: Vec<_> =
-        verdict.messages.iter().map(|message| message.to_diagnostic(&context.sources)).collect();
-    if verdict.result.is_err() && diagnostics.iter().all(|diagnostic| diagnostic.severity != Severity::Error)
+        artefact.messages.iter().map(|message| message.to_diagnostic(&context.sources)).collect();
+    if artefact.result.is_err() && diagnostics.iter().all(|diagnostic| diagnostic.severity != Severity::Error)
     {
         diagnostics.push(Diagnostic::error("DXC failed and gave no reason"));
     }
@@ -86,9 +91,9 @@ fn error_lines(diagnostics: &[Diagnostic]) -> String {
     lines.join("\n")
 }
 
-fn dependencies(context: &Context, judged: &Judged) -> Dependencies {
+fn dependencies(context: &Context, assembled: &Assembled) -> Dependencies {
     let (mut seen, mut names) = (rustc_hash::FxHashSet::default(), HashSet::new());
-    for permutation in judged.shaders.iter().flat_map(|(_, permutations)| permutations) {
+    for permutation in assembled.shaders.iter().flat_map(|(_, permutations)| permutations) {
         for outcome in permutation.outcomes() {
             if seen.insert(Arc::as_ptr(&outcome.inputs)) {
                 names.extend(outcome.inputs.names());

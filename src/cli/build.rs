@@ -4,9 +4,11 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use clap::ValueEnum;
+
 use super::console::{self, Progress};
 use super::options::{Common, Share};
-use super::{CliError, Verdict};
+use super::{CliError, ExitStatus};
 use crate::Manifest;
 use crate::build::{self, Build, Emit, Options, Output};
 use crate::diagnostic::{Severity, counted};
@@ -57,9 +59,9 @@ impl Args {
     }
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let build = build_and_print(args, &args.common.load()?)?;
-    Ok(Verdict::failed_if(!build.failures.is_empty()))
+    Ok(ExitStatus::failed_if(!build.failures.is_empty()))
 }
 
 pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build, CliError> {
@@ -69,7 +71,7 @@ pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build,
     let build = build::run(manifest, &args.options(manifest), &|event| progress.observe(event));
     drop(progress);
     let build = build?;
-    diagnose(&args.common, manifest, &build);
+    diagnose(&args.common, manifest, &build, &args.emit);
     let timings = args.timings.then(|| CompileTimes::of(&build));
     if args.json {
         #[derive(serde::Serialize)]
@@ -91,7 +93,11 @@ pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build,
     Ok(build)
 }
 
-pub(super) fn diagnose(common: &Common, manifest: &Manifest, build: &Build) {
+/// Prints the findings. An error may come from a target that only `emit` asks for.
+pub(super) fn diagnose(common: &Common, manifest: &Manifest, build: &Build, emit: &[Emit]) {
+    let kinds: Vec<_> =
+        emit.iter().filter_map(Emit::to_possible_value).map(|kind| kind.get_name().to_owned()).collect();
+    let emit_option = (!kinds.is_empty()).then(|| format!("--emit={}", kinds.join(",")));
     let mut diagnostics = Vec::new();
     for finding in &build.findings {
         let mut diagnostic = finding.diagnostic.clone();
@@ -99,7 +105,10 @@ pub(super) fn diagnose(common: &Common, manifest: &Manifest, build: &Build) {
             && let Some((name, ids)) = finding.permutations.first()
             && let Some((shader, &id)) = manifest.shader(name).zip(ids.first())
         {
-            diagnostic.help.push(format!("reproduce with: {}", common.replay("build", shader, id, &[])));
+            diagnostic.help.push(format!(
+                "reproduce with: {}",
+                common.replay("build", shader, id, emit_option.as_slice())
+            ));
         }
         diagnostics.push(diagnostic);
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 use super::options::CacheDir;
-use super::{CliError, Verdict, console};
+use super::{CliError, ExitStatus, console};
 use crate::cache::{Cache, Prune, Tally};
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ enum Command {
     Verify,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let cache = Cache::new(args.cache.folder.as_deref());
     let (removed, label) = match args.command {
         None | Some(Command::Size) => (Tally::default(), None),
@@ -64,7 +64,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
             writeln!(out, "{folder}: {}", spell(left))
         })?;
     }
-    Ok(Verdict::failed_if(matches!(args.command, Some(Command::Verify)) && removed.entries > 0))
+    Ok(ExitStatus::failed_if(matches!(args.command, Some(Command::Verify)) && removed.entries > 0))
 }
 
 pub(super) fn spell(Tally { entries, bytes }: Tally) -> String {

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use bytesize::ByteSize;
 
-use super::options::{CacheDir, Device, Selection, SharedCache};
-use super::{CliError, Verdict, console};
+use super::options::{CacheDir, DeviceOption, Selection, SharedCache};
+use super::{CliError, ExitStatus, console};
 use crate::build::{self, BuildError, Options};
 use crate::cache::{Cache, Shared, Sharing};
 use crate::diagnostic::counted;
@@ -24,19 +24,19 @@ pub(super) struct Args {
     #[command(flatten)]
     shared_cache: SharedCache,
     #[command(flatten)]
-    device: Device,
+    device: DeviceOption,
 }
 
 /// What is in order, or else the problem.
 type CheckResult = Result<String, Box<dyn std::error::Error>>;
 
-pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let checks = [
-        ("DXC", check_dxc(), Verdict::MachineLacks),
-        ("Vulkan", check_device(&args.device), Verdict::MachineLacks),
-        ("cache", check_cache(&Cache::new(args.cache.folder.as_deref())), Verdict::MachineLacks),
-        ("shared cache", check_shared_cache(&args.shared_cache.sharing()), Verdict::MachineLacks),
-        ("manifest", check_manifest(&args.selection), Verdict::BadUsage),
+        ("DXC", check_dxc(), ExitStatus::MachineLacks),
+        ("Vulkan", check_device(&args.device), ExitStatus::MachineLacks),
+        ("cache", check_cache(&Cache::new(args.cache.folder.as_deref())), ExitStatus::MachineLacks),
+        ("shared cache", check_shared_cache(&args.shared_cache.sharing()), ExitStatus::MachineLacks),
+        ("manifest", check_manifest(&args.selection), ExitStatus::BadUsage),
     ];
     console::print(|out| {
         writeln!(
@@ -54,7 +54,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         Ok(())
     })?;
     let failed = checks.iter().filter(|(_, result, _)| result.is_err());
-    Ok(failed.map(|(.., verdict)| *verdict).max().unwrap_or(Verdict::Good))
+    Ok(failed.map(|(.., verdict)| *verdict).max().unwrap_or(ExitStatus::Good))
 }
 
 fn with_advice(error: DxcError) -> String {
@@ -90,7 +90,7 @@ fn check_dxc() -> CheckResult {
     }
 }
 
-fn check_device(device: &Device) -> CheckResult {
+fn check_device(device: &DeviceOption) -> CheckResult {
     let DeviceInfo { name, vulkan: [major, minor], has_layer, all, .. } =
         crate::harness::probe_device(&device.choice())?;
     let layer = if has_layer { "with the validation layer" } else { "without the validation layer" };

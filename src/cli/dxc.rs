@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{CliError, Verdict, console};
+use super::{CliError, ExitStatus, console};
 use crate::FileError;
 use crate::dxc::install::{self, InstallError, InstallEvent, Installed, OTHER_SOURCES, Platform};
 use crate::dxc::{self, DxcError};
@@ -27,7 +27,7 @@ pub(super) enum Command {
     Path,
 }
 
-pub(super) fn run(command: &Command) -> Result<Verdict, CliError> {
+pub(super) fn run(command: &Command) -> Result<ExitStatus, CliError> {
     match command {
         Command::Install { from, url, sha256 } => {
             install(from.as_deref(), url.as_deref(), sha256.as_deref())?
@@ -38,7 +38,7 @@ pub(super) fn run(command: &Command) -> Result<Verdict, CliError> {
             console::print(|out| writeln!(out, "{}", library.display()))?;
         }
     }
-    Ok(Verdict::Good)
+    Ok(ExitStatus::Good)
 }
 
 fn install(from: Option<&Path>, url: Option<&str>, sha256: Option<&str>) -> Result<(), CliError> {

@@ -12,14 +12,14 @@ use crate::harness::ValidateError;
 use crate::manifest::{FilterError, ManifestError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verdict {
+pub(super) enum ExitStatus {
     Good = 0,
     Failed = 1,
     BadUsage = 2,
     MachineLacks = 3,
 }
 
-impl Verdict {
+impl ExitStatus {
     pub(super) fn failed_if(failed: bool) -> Self {
         if failed { Self::Failed } else { Self::Good }
     }
@@ -27,17 +27,17 @@ impl Verdict {
 
 #[derive(Debug)]
 pub(super) struct CliError {
-    verdict: Verdict,
+    status: ExitStatus,
     diagnostic: Box<Diagnostic>,
 }
 
 impl CliError {
     pub(super) fn usage(message: impl ToString) -> Self {
-        Self { verdict: Verdict::BadUsage, diagnostic: Diagnostic::error(message.to_string()).into() }
+        Self { status: ExitStatus::BadUsage, diagnostic: Diagnostic::error(message.to_string()).into() }
     }
 
     pub(super) fn machine(message: impl ToString) -> Self {
-        Self { verdict: Verdict::MachineLacks, ..Self::usage(message) }
+        Self { status: ExitStatus::MachineLacks, ..Self::usage(message) }
     }
 
     pub(super) fn help(mut self, help: impl Into<String>) -> Self {
@@ -45,16 +45,16 @@ impl CliError {
         self
     }
 
-    pub(super) fn report(&self) -> Verdict {
+    pub(super) fn report(&self) -> ExitStatus {
         console::diagnose(&self.diagnostic);
-        self.verdict
+        self.status
     }
 }
 
 impl From<ManifestError> for CliError {
     fn from(error: ManifestError) -> Self {
         match error {
-            ManifestError::Invalid(diagnostic) => Self { verdict: Verdict::BadUsage, diagnostic },
+            ManifestError::Invalid(diagnostic) => Self { status: ExitStatus::BadUsage, diagnostic },
             ManifestError::Read(error) if error.cause.kind() == io::ErrorKind::NotFound => {
                 Self::usage(error).help("write one with `hlslkit init`, or name one with `--manifest`")
             }
@@ -65,7 +65,7 @@ impl From<ManifestError> for CliError {
 
 impl From<FilterError> for CliError {
     fn from(FilterError(diagnostic): FilterError) -> Self {
-        Self { verdict: Verdict::BadUsage, diagnostic }
+        Self { status: ExitStatus::BadUsage, diagnostic }
     }
 }
 

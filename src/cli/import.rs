@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{CliError, Verdict, console, init};
+use super::{CliError, ExitStatus, console, init};
 use crate::diagnostic::{Severity, counted};
 use crate::files::{self, OutputGuard, folder_of, shown};
 use crate::import::draft::Imported;
@@ -125,7 +125,7 @@ impl ShaderMake {
     }
 }
 
-pub(super) fn run(command: &Command) -> Result<Verdict, CliError> {
+pub(super) fn run(command: &Command) -> Result<ExitStatus, CliError> {
     match command {
         Command::Unreal(Unreal { folder, destination, defines, engine, mount }) => {
             let options = unreal::Options { defines, engine: *engine, mounts: mount };
@@ -144,7 +144,7 @@ impl ManifestArgs {
         &self,
         config: Option<&Path>,
         import: impl FnOnce(&Path) -> Result<Imported, ImportError>,
-    ) -> Result<Verdict, CliError> {
+    ) -> Result<ExitStatus, CliError> {
         let mut guard = OutputGuard::default();
         guard.add_inputs("the config that is being imported", config)?;
         let path = init::destination(&self.output, self.force, &mut guard)?;
@@ -153,7 +153,7 @@ impl ManifestArgs {
             Err(ImportError::Read(error)) => return Err(CliError::usage(error)),
             Err(ImportError::Invalid(diagnostic)) => {
                 console::diagnose(&diagnostic);
-                return Ok(Verdict::BadUsage);
+                return Ok(ExitStatus::BadUsage);
             }
         };
         let shaders = manifest.shaders();
@@ -177,6 +177,6 @@ impl ManifestArgs {
             }
             writeln!(out, "Next: {}", init::build_command(&path))
         })
-        .map(|()| Verdict::Good)
+        .map(|()| ExitStatus::Good)
     }
 }

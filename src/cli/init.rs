@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{CliError, Verdict, console};
+use super::{CliError, ExitStatus, console};
 use crate::diagnostic::counted;
 use crate::files::{self, OutputGuard, folder_of, shown};
 use crate::import::draft::ShaderNames;
@@ -27,7 +27,7 @@ pub(super) struct Args {
     force: bool,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let mut guard = OutputGuard::default();
     let path = destination(&args.output, args.force, &mut guard)?;
     let folder = folder_of(&path);
@@ -54,7 +54,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
     console::print(|out| {
         writeln!(out, "Wrote {} with {what}, and {SCHEMA_NAME} for editors.\nNext: {next}", shown(&path))
     })
-    .map(|()| Verdict::Good)
+    .map(|()| ExitStatus::Good)
 }
 
 /// The file that `-o` names, unless writing it would lose a manifest or a source.

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::options::Common;
-use super::{CliError, Verdict, console};
+use super::{CliError, ExitStatus, console};
 use crate::diagnostic::counted;
 use crate::dxc::Invocation;
 use crate::files::command_line;
@@ -24,7 +24,7 @@ pub(super) struct Args {
     commands: bool,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let manifest = args.common.load()?;
     let selection = manifest.select(&args.common.selection.filter())?;
     let permutations = selection.iter().flat_map(|part| part.ids.iter().map(|&id| (part.shader, id)));
@@ -64,5 +64,5 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
             counted(selection.len(), "shader")
         ));
     }
-    Ok(Verdict::Good)
+    Ok(ExitStatus::Good)
 }

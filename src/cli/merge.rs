@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::{CliError, Verdict, console};
+use super::{CliError, ExitStatus, console};
 use crate::Pack;
 use crate::build::Output;
 use crate::diagnostic::counted;
@@ -38,7 +38,7 @@ struct Shards {
     paths: Vec<PathBuf>,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let mut shards = Shards::default();
     for path in &args.paths {
         shards.add(path, args, true)?;
@@ -110,7 +110,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
         true => console::print_json(&report)?,
         false => console::print(|out| writeln!(out, "{}", lines.join("\n")))?,
     }
-    Ok(Verdict::failed_if(failed > 0))
+    Ok(ExitStatus::failed_if(failed > 0))
 }
 
 impl Shards {

@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use error::{CliError, Verdict};
+use error::{CliError, ExitStatus};
 
 #[derive(Parser)]
 #[command(name = "hlslkit", version, about, after_help = EXIT_CODES)]
@@ -84,14 +84,14 @@ pub fn main() -> ExitCode {
         Command::Dxc(command) => dxc::run(&command),
         Command::Cache(args) => cache::run(&args),
         Command::Schema => console::print(|out| writeln!(out, "{:#}", crate::manifest::json_schema()))
-            .map(|()| Verdict::Good),
+            .map(|()| ExitStatus::Good),
         Command::Completions { shell } => completions(shell),
     };
     ExitCode::from(result.unwrap_or_else(|error| error.report()) as u8)
 }
 
-fn completions(shell: clap_complete::Shell) -> Result<Verdict, CliError> {
+fn completions(shell: clap_complete::Shell) -> Result<ExitStatus, CliError> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "hlslkit", &mut script);
-    console::print(|out| out.write_all(&script)).map(|()| Verdict::Good)
+    console::print(|out| out.write_all(&script)).map(|()| ExitStatus::Good)
 }

@@ -75,7 +75,7 @@ pub(super) struct Common {
     #[command(flatten)]
     shared_cache: SharedCache,
     #[command(flatten)]
-    pub(super) device: Device,
+    pub(super) device: DeviceOption,
 }
 
 #[derive(Clone, clap::Args)]
@@ -117,13 +117,13 @@ pub(super) struct Share {
 }
 
 #[derive(Clone, clap::Args)]
-pub(super) struct Device {
+pub(super) struct DeviceOption {
     /// Where to validate: a number from `hlslkit doctor`, or a part of a name [default: the first discrete GPU, else the best there is]
     #[arg(long, env = "HLSLKIT_DEVICE")]
     device: Option<String>,
 }
 
-impl Device {
+impl DeviceOption {
     pub(super) fn choice(&self) -> DeviceChoice {
         DeviceChoice { name: self.device.clone().filter(|name| !name.is_empty()), without_layer: false }
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use super::options::Common;
-use super::{CliError, Verdict, console};
+use super::{CliError, ExitStatus, console};
 use crate::build::{self, Inspection};
 use crate::files::{command_line, shown};
 use crate::manifest::{Manifest, Shader};
@@ -37,7 +37,7 @@ enum Part {
     Disassembly,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let manifest = args.common.load()?;
     let (shader, id) = choose(args, &manifest)?;
     let inspection = build::inspect(&manifest, &args.common.options(), shader, id)?;
@@ -95,8 +95,8 @@ pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
             write_parts(out, &format!("{} #{id} {}", shader.name(), shader.values(id)), &parts, args.only)
         })?;
     }
-    super::build::diagnose(&args.common, &manifest, build);
-    Ok(Verdict::failed_if(module.is_none()))
+    super::build::diagnose(&args.common, &manifest, build, &[]);
+    Ok(ExitStatus::failed_if(module.is_none()))
 }
 
 fn write_parts(

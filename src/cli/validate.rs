@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use super::console::{self, Progress};
 use super::options::{Common, Share};
-use super::{CliError, Verdict};
+use super::{CliError, ExitStatus};
 use crate::Digest;
-use crate::build::{Build, Options, Output};
+use crate::build::{Build, Emit, Options, Output};
 use crate::diagnostic::counted;
 use crate::files::{self, OutputGuard, shown};
 use crate::harness::{self, Report, Status, VerdictCache};
@@ -115,7 +115,12 @@ impl Checks {
         report: &Report,
         replay: validation::Replay,
     ) -> Result<(), CliError> {
-        super::build::diagnose(common, manifest, &report.build);
+        super::build::diagnose(
+            common,
+            manifest,
+            &report.build,
+            self.via.as_ref().map(|_| Emit::Wgsl).as_slice(),
+        );
         console::diagnose_all(validation::diagnostics(manifest, report, replay));
         let Some(path) = &self.junit else { return Ok(()) };
         let mut guard = common.guard(manifest)?;
@@ -127,14 +132,14 @@ impl Checks {
     }
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let manifest = args.common.load()?;
     let options = Options { shard: args.share.shard, ..args.common.options() };
     let report = validate_and_print(&args.common, &args.checks, &manifest, &options, args.json, None)?;
     if let Some(shard) = args.share.shard {
         write_shard_pack(&args.common.out(&manifest), shard, &report.build)?;
     }
-    Ok(Verdict::failed_if(report.count(Status::Failed) > 0))
+    Ok(ExitStatus::failed_if(report.count(Status::Failed) > 0))
 }
 
 /// Writes a shard's pack for `merge`, unless `build` has written one.

@@ -5,8 +5,8 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::shape::{At, OneOf, Plain};
 use super::syntax::tables;
+use super::toml_types::{At, OneOf, Plain};
 use crate::domain::Expr;
 
 /// A whole number, or an expression over dimensions, defines and `params`.

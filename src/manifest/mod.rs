@@ -25,7 +25,6 @@ pub use settings::{Settings, Vulkan};
 #[cfg(feature = "validate")]
 pub(crate) use shader::ReferenceName;
 pub use shader::Shader;
-pub(crate) use toml_types as shape;
 use toml_types::{At, OneOf};
 pub use tuning::{Choices, Tuning, TuningError, Winner};
 

@@ -15,7 +15,7 @@ use crate::project::{Project, Ran, files_below, kernel, wait_until};
 /// It takes many minutes. lavapipe ends an endless loop by itself, so this is many long ones.
 const SLOW_WHEN_1: &str = "RWStructuredBuffer<uint> Out;
     [numthreads(64, 1, 1)] void main() { uint X = Out[0]; for (uint I = 0; I < SLOW * 60000; ++I) X = X * X + I; if (X == 12345) Out[0] = X; }";
-const SLOW_TABLE: &str = "dimensions.SLOW = [1, 0]\ncase = [{ name = 'c', groups = ['1 + SLOW * 60000', '1 + SLOW * 1000'], buffers.Out = { fill = 2, len = 1 } }]";
+const SLOW_TABLE: &str = "dimensions.SLOW = [1, 0]\ncase = [{ name = 'c', groups = ['1 + SLOW * 60000', '1 + SLOW * 1000'], buffers.Out = { fill = 2, len = 1 }, expect.Out.values = [2] }]";
 
 /// The running processes of a command's group, with the clock ticks that each has used.
 fn group_of(leader: &Child) -> Vec<(u32, u64)> {

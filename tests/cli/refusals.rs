@@ -113,15 +113,16 @@ fn resources_that_are_aliased_on_purpose_build_in_silence() {
 #[test]
 fn what_cannot_be_translated_gets_its_current_line_and_advice() {
     let source = "RWTexture2D<uint> Counts;\nRWBuffer<uint> Out;\n#include \"count.h\"\n[numthreads(1, 1, 1)] void main() { Out[0] = Count(); }";
-    let project = Project::single("targets = ['wgsl']", source);
+    let project = Project::single("", source);
     for (blank_lines, line) in [("", 3), ("\n\n", 5)] {
         let header = "uint Count() {\n    uint Before;\n    InterlockedAdd(Counts[uint2(0, 0)], 1, Before);\n    return Before;\n}";
         project.write("count.h", format!("{blank_lines}{header}"));
         let ran = project
-            .run(&["build"])
+            .run(&["build", "--emit", "wgsl"])
             .exits(1)
             .says("cannot translate to WGSL")
             .says(&format!("--> count.h:{line}:"));
         assert_eq!(ran.stderr.matches("= help: ").count(), 2, "{}", ran.stderr);
+        project.paste(&ran.stderr, "reproduce with: ").exits(1).says("cannot translate to WGSL");
     }
 }

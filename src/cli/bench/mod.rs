@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::console::{self, Progress};
 use super::options::Common;
 use super::validate::Checks;
-use super::{CliError, Verdict};
+use super::{CliError, ExitStatus};
 use crate::diagnostic::{Diagnostic, Severity, counted};
 use crate::files::{self, OutputGuard, shown};
 use crate::harness::{self, Baseline, Status, Timings};
@@ -65,7 +65,7 @@ impl Args {
     }
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let written = args.common.load()?;
     let mut guard = args.guard(&written)?;
     let mut common = args.common.clone();
@@ -159,7 +159,7 @@ impl BenchCounts {
         self.unmatched > 0 && self.unmatched == self.timed
     }
 
-    fn report(&self) -> Result<Verdict, CliError> {
+    fn report(&self) -> Result<ExitStatus, CliError> {
         let &Self { timed, failed, regressions, unmatched } = self;
         if unmatched > 0 {
             let message = format!("the baseline lacks {unmatched} of the {timed} timed cases");
@@ -177,7 +177,7 @@ impl BenchCounts {
             )
             .help("save a new one with `--save`, and without `--baseline`"));
         }
-        Ok(Verdict::failed_if(failed + regressions > 0))
+        Ok(ExitStatus::failed_if(failed + regressions > 0))
     }
 }
 

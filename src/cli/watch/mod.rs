@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use notify::{EventKind, RecursiveMode, Watcher};
 
-use super::{CliError, Verdict, build, console, validate};
+use super::{CliError, ExitStatus, build, console, validate};
 use crate::diagnostic::counted;
 use crate::files::{Stamp, stamp};
 use crate::harness::VerdictCache;
@@ -29,7 +29,7 @@ pub(super) struct Args {
     checks: validate::Checks,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict, CliError> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let common = &args.build.common;
     let manifest_path = std::path::absolute(common.selection.manifest_path()).map_err(CliError::usage)?;
     if !manifest_path.exists() {

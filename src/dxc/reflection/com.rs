@@ -77,7 +77,7 @@ const STRUCT_CLASS: u32 = 5;
 const MAX_ARRAY_DIMENSIONS: usize = 8;
 
 /// A resource that a shader binds.
-pub(super) struct BoundResource {
+pub(super) struct ShaderInput {
     pub(super) name: String,
     /// A `D3D_SHADER_INPUT_TYPE`.
     pub(super) input_type: u32,
@@ -109,15 +109,15 @@ pub(super) struct Field {
 /// What a shader, or all the functions of a library, use.
 #[derive(Default)]
 pub(super) struct ShaderDesc {
-    pub(super) resources: Vec<BoundResource>,
+    pub(super) resources: Vec<ShaderInput>,
     /// Zeros for a stage without groups.
     pub(super) group_size: [u32; 3],
 }
 
 /// An `ID3D12ShaderReflection` or an `ID3D12LibraryReflection`, which owns all that its methods return.
-struct Owned<'a>(Object, PhantomData<&'a DxcReflector>);
+struct Reflected<'a>(Object, PhantomData<&'a DxcReflector>);
 
-impl Drop for Owned<'_> {
+impl Drop for Reflected<'_> {
     fn drop(&mut self) {
         // SAFETY: the object is a live `IUnknown`, whose third method is `Release`.
         unsafe { call!(self.0, 2, fn() -> u32) };
@@ -142,7 +142,7 @@ pub(super) fn describe(reflector: &DxcReflector, container: &DxcBlob) -> Option<
         let reflect_as = |interface: &Guid| {
             let mut object = null_mut();
             succeeded(call!(reflector, 8, fn(u32, &Guid, *mut Object) -> i32, part, interface, &mut object))?;
-            Some(Owned(object, PhantomData))
+            Some(Reflected(object, PhantomData))
         };
         if let Some(owned) = reflect_as(&SHADER_REFLECTION) {
             read_uses(owned.0, 3, &mut shader);
@@ -206,7 +206,7 @@ unsafe fn read_uses(object: Object, first: usize, shader: &mut ShaderDesc) {
                 let element = CString::new(name.clone() + &"[0]".repeat(dimensions)).ok()?;
                 read_buffer(call!(object, first + 2, fn(*const c_char) -> Object, element.as_ptr()))
             });
-            shader.resources.push(BoundResource {
+            shader.resources.push(ShaderInput {
                 name,
                 input_type,
                 dimension,

@@ -10,7 +10,7 @@ use super::Invocation;
 use crate::Target;
 use crate::reflection::DescriptorKind;
 use crate::target::{Interface, Resource};
-use com::{BoundResource, BufferLayout, Field};
+use com::{BufferLayout, Field, ShaderInput};
 
 /// Where a container keeps the hash that signs it.
 const HASH: std::ops::Range<usize> = 4..20;
@@ -55,7 +55,7 @@ pub(super) fn reflect(
 }
 
 /// The numbers are those of `D3D_SHADER_INPUT_TYPE`.
-fn classify(bound: &BoundResource) -> (RegisterClass, DescriptorKind) {
+fn classify(bound: &ShaderInput) -> (RegisterClass, DescriptorKind) {
     let is_buffer = bound.dimension == BUFFER_DIMENSION;
     match bound.input_type {
         0 => (RegisterClass::B, DescriptorKind::UniformBuffer),

@@ -9,7 +9,7 @@ use crate::harness::npy::NpyFile;
 use crate::harness::{Number, Numbers, Problem, Storage};
 use crate::manifest::Shader;
 use crate::manifest::case::{Amount, BufferSyntax, CaseSyntax, ExpectSyntax, Nested};
-use crate::manifest::shape::{OneOf, Plain};
+use crate::manifest::toml_types::{OneOf, Plain};
 use crate::{Digest, Value};
 
 struct CaseReader<'a> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::toml_types::At;
 use crate::diagnostic::Mistake;
 pub(crate) use options::Effect;
-use options::{DxcOption, OPTIONS, Syntax};
+use options::{DxcOption, OPTIONS, ValueForm};
 
 /// An option with its values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,9 +41,9 @@ pub(crate) struct Arguments(Vec<Argument>);
 fn option_of(word: &str) -> Option<&'static DxcOption> {
     let text = word.strip_prefix(['-', '/'])?;
     let fits = |option: &&DxcOption| {
-        let name_fits = match option.syntax {
-            Syntax::Flag | Syntax::Separate(_) => text == option.name,
-            Syntax::Joined | Syntax::JoinedOrSeparate => text.starts_with(option.name),
+        let name_fits = match option.form {
+            ValueForm::Flag | ValueForm::Separate(_) => text == option.name,
+            ValueForm::Joined | ValueForm::JoinedOrSeparate => text.starts_with(option.name),
         };
         name_fits && (option.takes_slash || word.starts_with('-'))
     };
@@ -103,9 +103,9 @@ impl Arguments {
         let mut words = words.into_iter().map(Word::into);
         while let Some(first) = words.next() {
             let option = option_of(&first);
-            let value_count = option.map_or(0, |option| match option.syntax {
-                Syntax::Separate(count) => count,
-                Syntax::JoinedOrSeparate if first.len() == 1 + option.name.len() => 1,
+            let value_count = option.map_or(0, |option| match option.form {
+                ValueForm::Separate(count) => count,
+                ValueForm::JoinedOrSeparate if first.len() == 1 + option.name.len() => 1,
                 _ => 0,
             });
             let words = [first].into_iter().chain(words.by_ref().take(value_count)).collect();
@@ -120,7 +120,7 @@ impl Arguments {
             // DXC's library drops each word that starts like `-E` or `-T`, even the folder in `-I /Engine`.
             let would_be_dropped = matches!(argument.value().as_bytes(), [b'-' | b'/', b'E' | b'T', ..]);
             if would_be_dropped
-                && argument.option.is_some_and(|option| option.syntax == Syntax::JoinedOrSeparate)
+                && argument.option.is_some_and(|option| option.form == ValueForm::JoinedOrSeparate)
             {
                 words.push(argument.words.concat());
             } else {

@@ -5,7 +5,7 @@
 
 /// How an option takes its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Syntax {
+pub(super) enum ValueForm {
     Flag,
     /// The value follows the name in the same word.
     Joined,
@@ -50,7 +50,7 @@ pub(crate) enum Effect {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct DxcOption {
     pub(super) name: &'static str,
-    pub(super) syntax: Syntax,
+    pub(super) form: ValueForm,
     pub(super) effect: Effect,
     /// Whether `/` may stand for its `-`.
     pub(super) takes_slash: bool,
@@ -65,21 +65,21 @@ impl DxcOption {
 }
 
 /// An option that may start with `-` or `/`.
-const fn any(name: &'static str, syntax: Syntax) -> DxcOption {
-    DxcOption { name, syntax, effect: Effect::Plain, takes_slash: true, is_spirv_only: false }
+const fn any(name: &'static str, form: ValueForm) -> DxcOption {
+    DxcOption { name, form, effect: Effect::Plain, takes_slash: true, is_spirv_only: false }
 }
 
 /// An option that must start with `-`.
-const fn dash(name: &'static str, syntax: Syntax) -> DxcOption {
-    DxcOption { takes_slash: false, ..any(name, syntax) }
+const fn dash(name: &'static str, form: ValueForm) -> DxcOption {
+    DxcOption { takes_slash: false, ..any(name, form) }
 }
 
-const fn spirv(name: &'static str, syntax: Syntax) -> DxcOption {
-    DxcOption { is_spirv_only: true, ..dash(name, syntax) }
+const fn spirv(name: &'static str, form: ValueForm) -> DxcOption {
+    DxcOption { is_spirv_only: true, ..dash(name, form) }
 }
 
 use Effect::*;
-use Syntax::*;
+use ValueForm::*;
 
 pub(super) const OPTIONS: &[DxcOption] = &[
     // The preprocessor and the language.

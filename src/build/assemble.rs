@@ -1,4 +1,4 @@
-//! Joins each permutation's SPIR-V, DXIL and translations into one verdict.
+//! Joins each permutation's SPIR-V, DXIL and translations into one artefact: a module with all its targets, or a failure.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,10 +18,10 @@ use crate::pack::{Module, Translation};
 use crate::source::Message;
 use crate::{Digest, Target};
 
-/// What the permutations of one shader that came to the same have in common.
-pub(super) struct Verdict<'a> {
+/// The result and the messages that some permutations of one shader share.
+pub(super) struct Artefact<'a> {
     pub(super) shader: &'a Shader,
-    /// The lowest id that has this verdict, and what it read for SPIR-V.
+    /// The lowest id that has this artefact, and what it read for SPIR-V.
     pub(super) id: u32,
     pub(super) inputs: Arc<Inputs>,
     /// The hash of the SPIR-V, also if something else failed.
@@ -33,32 +33,32 @@ pub(super) struct Verdict<'a> {
     pub(super) time: Duration,
 }
 
-pub(super) struct JudgedPermutation {
+pub(super) struct AssembledPermutation {
     pub(super) id: u32,
-    /// An index of [`Judged::verdicts`].
-    pub(super) verdict: usize,
+    /// An index of [`Assembled::artefacts`].
+    pub(super) artefact: usize,
     pub(super) spirv: Outcome,
     /// `None` also if there is no SPIR-V, since its errors would only come twice.
     pub(super) dxil: Option<Outcome>,
 }
 
-impl JudgedPermutation {
+impl AssembledPermutation {
     pub(super) fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
         [&self.spirv].into_iter().chain(&self.dxil)
     }
 }
 
-pub(super) struct Judged<'a> {
+pub(super) struct Assembled<'a> {
     /// Each shader's permutations ascend by id.
-    pub(super) shaders: Vec<(&'a Shader, Vec<JudgedPermutation>)>,
-    pub(super) verdicts: Vec<Verdict<'a>>,
+    pub(super) shaders: Vec<(&'a Shader, Vec<AssembledPermutation>)>,
+    pub(super) artefacts: Vec<Artefact<'a>>,
 }
 
-pub(super) fn judge<'a>(context: &Context, plan: Plan<'a>, mut finished: Finished) -> Judged<'a> {
+pub(super) fn run<'a>(context: &Context, plan: Plan<'a>, mut finished: Finished) -> Assembled<'a> {
     for (digest, module) in plan.modules {
         finished.modules.entry(digest).or_insert(module);
     }
-    let mut judged = Judged { shaders: Vec::new(), verdicts: Vec::new() };
+    let mut assembled = Assembled { shaders: Vec::new(), artefacts: Vec::new() };
     for ShaderPlan { shader, ids, spirv, dxil } in plan.shaders {
         let spirv = spirv.into_outcomes(context, shader, &ids, &plan.jobs, &finished.outcomes);
         let dxil = dxil.map(|dxil| dxil.into_outcomes(context, shader, &ids, &plan.jobs, &finished.outcomes));
@@ -70,20 +70,20 @@ pub(super) fn judge<'a>(context: &Context, plan: Plan<'a>, mut finished: Finishe
             let code = spirv.result.as_ref().ok().map(|product| product.code);
             let request = code.and_then(|code| TranslationRequest::new(context, shader, id, code));
             let identity = (spirv.result_address(), dxil.as_ref().map(Outcome::result_address), request);
-            let verdict = *known.entry(identity).or_insert_with_key(|(.., request)| {
-                let mut verdict = Verdict::new(shader, id, &spirv);
-                verdict.result = verdict.join(context, &finished, &spirv, dxil.as_ref(), request.as_ref());
-                judged.verdicts.push(verdict);
-                judged.verdicts.len() - 1
+            let artefact = *known.entry(identity).or_insert_with_key(|(.., request)| {
+                let mut artefact = Artefact::new(shader, id, &spirv);
+                artefact.result = artefact.join(context, &finished, &spirv, dxil.as_ref(), request.as_ref());
+                assembled.artefacts.push(artefact);
+                assembled.artefacts.len() - 1
             });
-            permutations.push(JudgedPermutation { id, verdict, spirv, dxil });
+            permutations.push(AssembledPermutation { id, artefact, spirv, dxil });
         }
-        judged.shaders.push((shader, permutations));
+        assembled.shaders.push((shader, permutations));
     }
-    judged
+    assembled
 }
 
-impl<'a> Verdict<'a> {
+impl<'a> Artefact<'a> {
     fn new(shader: &'a Shader, id: u32, spirv: &Outcome) -> Self {
         Self {
             shader,
