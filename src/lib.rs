@@ -44,8 +44,12 @@ mod process;
 #[cfg(feature = "build")]
 pub mod source;
 #[cfg(feature = "build")]
-#[doc(hidden)]
 pub mod spirv;
+
+#[cfg(feature = "spirv-tools")]
+mod khronos;
+#[cfg(feature = "spirv-tools")]
+mod optimise;
 
 #[cfg(feature = "translate")]
 mod translate;

@@ -1,4 +1,4 @@
-//! Joins each permutation's SPIR-V, DXIL and translations into one artefact: a module with all its targets, or a failure.
+//! Joins each permutation's SPIR-V, DXIL and translations into a module with all its targets, or a failure.
 
 use std::collections::HashMap;
 use std::sync::Arc;

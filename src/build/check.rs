@@ -127,7 +127,7 @@ impl<'a> CheckStage<'a> {
         let compiled =
             super::invoke::dxc(self.context, crate::dxc::Step::Compile, &group.invocation, &group.inputs)?;
         // A newer validator that accepts a module knows better.
-        Ok(objection.filter(|_| compiled.dxc_version.0 < spirv::tools::FIRST_DXC_WITH_A_NEWER_VALIDATOR))
+        Ok(objection.filter(|_| compiled.dxc_version.0 < crate::khronos::FIRST_DXC_WITH_A_NEWER_VALIDATOR))
     }
 
     /// DXC has validated the container already.
@@ -190,8 +190,8 @@ pub(super) fn unreadable(error: SpirvError) -> Fault {
 
 /// The rules that DXC would validate under.
 #[cfg(feature = "spirv-tools")]
-pub(super) fn environment(invocation: &Invocation) -> spirv::tools::Environment {
+pub(super) fn environment(invocation: &Invocation) -> crate::khronos::Environment {
     let scalar_layout = invocation.options.has(Effect::ScalarLayout);
     let relaxed_layout = !scalar_layout && !invocation.options.has(Effect::GlLayout);
-    spirv::tools::Environment { vulkan: invocation.vulkan, scalar_layout, relaxed_layout }
+    crate::khronos::Environment { vulkan: invocation.vulkan, scalar_layout, relaxed_layout }
 }

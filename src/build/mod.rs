@@ -56,10 +56,8 @@ use context::Context;
 pub use findings::Finding;
 #[cfg(feature = "cli")]
 pub(crate) use findings::describe_spread;
-#[cfg(feature = "cli")]
-pub(crate) use inspect::Inspection;
 #[cfg(feature = "validate")]
-pub(crate) use inspect::inspect;
+pub(crate) use inspect::{Inspection, inspect};
 pub use request::{BuildError, Event, Observer, Options};
 pub use write::{Dependencies, Emit, Output};
 

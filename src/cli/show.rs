@@ -45,7 +45,7 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let module = build.pack.modules().first();
     let reflection = module.and_then(|module| module.reflection().ok());
     let disassembly = module.map(|module| {
-        crate::spirv::disassemble(module.spirv())
+        crate::khronos::disassemble(module.spirv())
             .unwrap_or_else(|error| format!("; cannot disassemble: {error}\n"))
     });
     let command = command_line(["dxc".into()].into_iter().chain(invocation.arguments()));

@@ -89,6 +89,7 @@ impl Invocation {
     }
 
     /// The arguments for a `dxc` that runs in the manifest's folder.
+    #[cfg(feature = "cli")]
     pub(crate) fn arguments(&self) -> Vec<String> {
         let head = ["-T", &self.profile, "-E", &self.entry].map(String::from);
         head.into_iter().chain(self.options_and_defines()).chain([self.source.clone()]).collect()

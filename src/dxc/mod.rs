@@ -8,8 +8,6 @@ mod invocation;
 mod load;
 mod locate;
 mod messages;
-#[cfg(feature = "spirv-tools")]
-mod optimiser;
 #[cfg(feature = "cli")]
 mod probe;
 mod reflection;
@@ -30,8 +28,6 @@ pub(crate) use load::{LoadResult, require_loaded};
 pub(crate) use locate::install_folder;
 #[doc(hidden)]
 pub use locate::locate;
-#[cfg(feature = "spirv-tools")]
-pub(crate) use optimiser::optimise;
 #[cfg(feature = "cli")]
 pub(crate) use probe::probe;
 

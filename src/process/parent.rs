@@ -32,6 +32,7 @@ impl Parent {
     }
 
     /// Runs `job` under the time limit.
+    #[cfg(feature = "validate")]
     pub(crate) fn timed<T>(&mut self, job: impl FnOnce(&mut Self) -> T) -> T {
         let _timer = self.start_job();
         job(self)

@@ -13,20 +13,14 @@ mod debug_source;
 pub mod grammar;
 pub mod ir;
 pub mod lines;
-#[cfg(feature = "spirv-tools")]
-pub(crate) mod quick;
 #[cfg(feature = "validate")]
 pub(crate) mod rebind;
 mod reflect;
-#[cfg(feature = "spirv-tools")]
-pub(crate) mod tools;
 mod unused_resources;
 pub mod verify;
 
 pub(crate) use debug_source::embed_sources;
 pub use reflect::reflect;
-#[cfg(feature = "spirv-tools")]
-pub use tools::disassemble;
 #[cfg(feature = "translate")]
 pub(crate) use {debug_source::source_texts, reflect::reflect_module};
 
@@ -37,9 +31,6 @@ pub enum SpirvError {
     /// It is not well-formed enough to read.
     #[error("the module is malformed: {0}")]
     Malformed(&'static str),
-    /// Khronos' tools reject it.
-    #[error("{0}")]
-    Rejected(String),
 }
 
 /// Reads a module, runs a pass over it, and writes it again.

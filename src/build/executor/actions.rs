@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::worker::Tools;
 use crate::build::inputs::Inputs;
 use crate::dxc::{DxcOutput, Invocation, LoadResult, Step, Version};
-use crate::pack::Blob;
 #[cfg(feature = "spirv-tools")]
-use crate::spirv::tools::{Environment, Objection};
+use crate::khronos::{Environment, Objection};
+use crate::pack::Blob;
 
 pub(in crate::build) trait Action: Into<AnyAction> {
     type Output: Serialize + DeserializeOwned;
@@ -148,7 +148,7 @@ impl Action for Validate {
     const NEEDS_DXC: bool = false;
 
     fn perform(self, _: &mut Tools) -> io::Result<Self::Output> {
-        Ok(crate::spirv::tools::validate(self.spirv.words(), self.environment))
+        Ok(crate::khronos::validate(self.spirv.words(), self.environment))
     }
 }
 
@@ -167,7 +167,7 @@ impl Action for Legalise {
     const NEEDS_DXC: bool = false;
 
     fn perform(self, _: &mut Tools) -> io::Result<Option<Blob>> {
-        let words = crate::spirv::quick::legalise(self.spirv.words(), self.environment);
+        let words = crate::optimise::legalise(self.spirv.words(), self.environment);
         Ok(words.map(|words| Blob::new(bytemuck::cast_slice(&words))))
     }
 }

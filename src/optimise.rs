@@ -4,9 +4,9 @@ use ::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
 use rustc_hash::FxHashSet;
 use spirv_tools::opt::Passes;
 
-use super::binary;
-use super::ir::{Instruction, Module, Section, split_string};
-use super::tools::Environment;
+use crate::khronos::{self, Environment};
+use crate::spirv::ir::{Instruction, Module, Section, split_string};
+use crate::spirv::{self, binary};
 
 const PASSES: [Passes; 9] = [
     Passes::MergeReturn,
@@ -48,15 +48,15 @@ const SPARE_EXTENSIONS: [&str; 7] = [
 ];
 
 /// `None` if the short list is not enough. The result still has to be validated.
-pub(crate) fn legalise(front_end: &[u32], target: Environment) -> Option<Vec<u32>> {
-    let trimmed = super::edit(front_end, |module| {
+pub(crate) fn legalise(front_end: &[u32], environment: Environment) -> Option<Vec<u32>> {
+    let trimmed = spirv::edit(front_end, |module| {
         for section in [Section::Capabilities, Section::Extensions] {
             module.retain(section, |_, declaration| !is_spare(declaration));
         }
         Ok(())
     });
     let trimmed = trimmed.ok()?;
-    let run = |passes: &[Passes]| crate::dxc::optimise(&trimmed, target.target_env(), passes);
+    let run = |passes: &[Passes]| khronos::run_passes(&trimmed, environment, passes);
     // Merging returns gives up on unreachable blocks. Most modules have none, and are spared the extra pass.
     let legalised = run(&PASSES).or_else(|| run(&[&[Passes::DeadBranchElim], &PASSES[..]].concat()))?;
     (!needs_full_pipeline(&binary::read(&legalised).ok()?)).then_some(legalised)

@@ -1,32 +1,8 @@
-//! Khronos' validator and disassembler.
+//! Khronos' validator. It aborts on some modules, so only a worker may use it.
 
-use spirv_tools::TargetEnv;
-use spirv_tools::assembler::{Assembler, DisassembleOptions};
 use spirv_tools::val::{Validator, ValidatorOptions};
 
-use super::SpirvError;
-use crate::manifest::Vulkan;
-
-/// What a module is compiled for.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Environment {
-    pub(crate) vulkan: Vulkan,
-    pub(crate) scalar_layout: bool,
-    pub(crate) relaxed_layout: bool,
-}
-
-impl Environment {
-    pub(super) fn target_env(self) -> TargetEnv {
-        match self.vulkan {
-            Vulkan::V1_0 => TargetEnv::Vulkan_1_0,
-            Vulkan::V1_1 => TargetEnv::Vulkan_1_1,
-            Vulkan::V1_1Spirv1_4 => TargetEnv::Vulkan_1_1_Spirv_1_4,
-            Vulkan::V1_2 => TargetEnv::Vulkan_1_2,
-            Vulkan::V1_3 => TargetEnv::Vulkan_1_3,
-            Vulkan::V1_4 => TargetEnv::Vulkan_1_4,
-        }
-    }
-}
+use super::Environment;
 
 /// DXC holds a later SPIRV-Tools from this version on than the spirv-tools crate does, which has 2025.3.
 pub(crate) const FIRST_DXC_WITH_A_NEWER_VALIDATOR: [u32; 4] = [1, 9, 0, 0];
@@ -64,12 +40,4 @@ pub(crate) fn validate(module: &[u32], environment: Environment) -> Result<(), O
     // The validator counts instructions from 1.
     let instruction = error.diagnostic.and_then(|diagnostic| diagnostic.index.checked_sub(1));
     Err(Objection { text, instruction, is_sound: !is_unreadable && !is_mistaken })
-}
-
-/// The module as `spirv-dis` prints it.
-pub fn disassemble(module: &[u32]) -> Result<String, SpirvError> {
-    let options =
-        DisassembleOptions { indent: true, use_friendly_names: true, comment: false, ..Default::default() };
-    let text = spirv_tools::assembler::create(Some(TargetEnv::Universal_1_6)).disassemble(module, options);
-    Ok(text.map_err(|error| SpirvError::Rejected(describe(&error)))?.unwrap_or_default())
 }

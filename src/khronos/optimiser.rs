@@ -7,7 +7,9 @@ use std::ffi::{c_char, c_void};
 
 use spirv_tools_sys::diagnostics::{MessageLevel, Position};
 use spirv_tools_sys::opt::{self, Passes};
-use spirv_tools_sys::shared::{self, SpirvResult, TargetEnv};
+use spirv_tools_sys::shared::{self, SpirvResult};
+
+use super::Environment;
 
 extern "C" fn ignore(
     _: MessageLevel,
@@ -18,10 +20,11 @@ extern "C" fn ignore(
 ) {
 }
 
-pub(crate) fn optimise(module: &[u32], environment: TargetEnv, passes: &[Passes]) -> Option<Vec<u32>> {
+pub(crate) fn run_passes(module: &[u32], environment: Environment, passes: &[Passes]) -> Option<Vec<u32>> {
     // SAFETY: each object is used only between its creation and its destruction, and a binary's `code` has `size` words.
     unsafe {
-        let (optimizer, options) = (opt::optimizer_create(environment), opt::optimizer_options_create());
+        let (optimizer, options) =
+            (opt::optimizer_create(environment.target_env()), opt::optimizer_options_create());
         for &pass in passes {
             opt::optimizer_register_pass(optimizer, pass);
         }
