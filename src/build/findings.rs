@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::diagnostic::{Diagnostic, Severity, counted};
+use crate::diagnostic::{Diagnostic, Location, Severity, counted};
 use crate::domain::describe;
 use crate::manifest::Shader;
 
@@ -19,9 +19,11 @@ pub struct Finding {
     pub permutations: Vec<(String, Vec<u32>)>,
 }
 
-/// Diagnostics are the same if they say the same at the same place. The first one's notes stand for all.
 #[derive(Default)]
-pub(super) struct Findings(IndexMap<(Severity, String, Option<crate::diagnostic::Location>), Occurrences>);
+pub(super) struct Findings(IndexMap<Identity, Occurrences>);
+
+/// Diagnostics are the same if they say and advise the same at the same place. The first one's notes stand for all.
+type Identity = (Severity, String, Option<Location>, Vec<String>);
 
 struct Occurrences {
     diagnostic: Diagnostic,
@@ -32,7 +34,12 @@ struct Occurrences {
 impl Findings {
     /// `shader` is the shader's place in the build.
     pub(super) fn add(&mut self, diagnostic: Diagnostic, shader: usize, ids: &[u32]) {
-        let identity = (diagnostic.severity, diagnostic.message.clone(), diagnostic.location.clone());
+        let identity = (
+            diagnostic.severity,
+            diagnostic.message.clone(),
+            diagnostic.location.clone(),
+            diagnostic.help.clone(),
+        );
         let occurrences = self.0.entry(identity).or_insert(Occurrences { diagnostic, ids: IndexMap::new() });
         occurrences.ids.entry(shader).or_default().extend(ids);
     }

@@ -33,7 +33,7 @@ pub(crate) fn inspect(
 ) -> Result<Inspection, BuildError> {
     let context = Context::new(manifest, options, &|_| {})?;
     let sources = &context.sources;
-    let assembled = run_stages(&context, vec![Selected { shader, ids: vec![id] }], None)?;
+    let assembled = run_stages(&context, vec![Selected { shader, ids: vec![id] }], &|| None)?;
     let permutation = &assembled.shaders[0].1[0];
     let is_cacheable = permutation.outcomes().all(|outcome| !outcome.reads_clock);
     let reason = match is_cacheable {

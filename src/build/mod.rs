@@ -44,6 +44,7 @@ mod translate;
 mod write;
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -125,8 +126,12 @@ pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result
     let is_whole = selected_counts.eq(manifest.shaders().iter().map(|shader| shader.permutation_count()));
     let part =
         options.shard.map(|shard| shard::narrow(&context, &mut selection, shard, is_whole)).transpose()?;
-    let previous = options.output.as_ref().and_then(|output| output.previous_pack(is_whole, options.shard));
-    let assembled = run_stages(&context, selection, previous.as_ref())?;
+    let previous = LazyLock::new(|| options.output.as_ref()?.previous_pack(is_whole, options.shard));
+    let assembled = std::thread::scope(|scope| {
+        // Reading a large pack takes as long as hashing its sources, so the two overlap.
+        scope.spawn(|| LazyLock::force(&previous));
+        run_stages(&context, selection, &|| previous.as_ref())
+    })?;
     let mut build = summary::summarise(&context, &assembled, is_whole, part);
     if let Some(output) = &options.output {
         build.pack_path = output.write(manifest, &build, previous.as_ref(), options.job_count(), started)?;
@@ -138,7 +143,7 @@ pub fn run(manifest: &Manifest, options: &Options, observer: Observer) -> Result
 fn run_stages<'a>(
     context: &Context,
     selection: Vec<Selected<'a>>,
-    previous: Option<&Pack>,
+    previous: select::PreviousPack,
 ) -> Result<Assembled<'a>, BuildError> {
     let plan = select::run(context, selection, previous)?;
     let finished = pipeline::run(context, &plan)?;

@@ -2,7 +2,8 @@
 //!
 //! Its output is not cached, since finding out which files it depends on is the work itself.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
@@ -14,7 +15,7 @@ use super::outcome::Fault;
 use super::prune::{self, Pruned};
 use super::select::Job;
 use super::{FailureKind, Stop};
-use crate::dxc::{Backend, CLOCK_MARKER, DxcError, DxcOutput, Invocation, Step};
+use crate::dxc::{Backend, CLOCK_MACROS, CLOCK_MARKER, DxcError, DxcOutput, Invocation, Step};
 use crate::hlsl::words;
 use crate::manifest::arguments::Effect;
 use crate::manifest::macro_name;
@@ -38,7 +39,7 @@ pub(super) struct PreprocessedGroup {
     pub(super) pruned: Pruned,
     /// Whether the text holds the date or the time.
     pub(super) reads_clock: bool,
-    /// How many groups of its source file have the same [`Pruned::reach`], itself included.
+    /// How many distinct codes of its source file have the same [`Pruned::reach`], its own included.
     pub(super) lookalikes: usize,
     /// Why DXC cannot go on with it.
     pub(super) fault: Option<Fault>,
@@ -70,6 +71,8 @@ pub(super) struct PreprocessStage<'a> {
     context: &'a Context<'a>,
     jobs: &'a [Job<'a>],
     families: Vec<Mutex<Family>>,
+    /// Whether the words of some text so far could spell a clock macro.
+    marks_clock: AtomicBool,
 }
 
 impl<'a> PreprocessStage<'a> {
@@ -84,14 +87,15 @@ impl<'a> PreprocessStage<'a> {
             entry.or_default().unfinished_runs += 1;
             start += alike.len();
         }
-        (Self { context, jobs, families: families.into_values().map(Mutex::new).collect() }, runs)
+        let families = families.into_values().map(Mutex::new).collect();
+        (Self { context, jobs, families, marks_clock: AtomicBool::new(false) }, runs)
     }
 
     /// Preprocesses the first candidate. The others join it if they differ only in macros that nothing it read
     /// can name, and the rest are divided by the macros that can be named.
     pub(super) fn run(&self, candidates: Candidates) -> Result<Preprocessed, DxcError> {
         let first = &self.jobs[candidates.jobs[0]];
-        let text = PreprocessedText::of(self.context, first)?;
+        let text = self.preprocess(first)?;
         let mut is_read = HashMap::new();
         let mut divided: IndexMap<Digest, Vec<usize>> = IndexMap::new();
         for &index in &candidates.jobs {
@@ -121,14 +125,32 @@ impl<'a> PreprocessStage<'a> {
         let finished = if family.unfinished_runs == 0 { family.take_groups() } else { Vec::new() };
         Ok(Preprocessed { remaining, finished })
     }
+
+    /// Marking the clock slows DXC down, and changes only a text that uses it, so it starts when one might.
+    fn preprocess(&self, job: &Job) -> Result<PreprocessedText, DxcError> {
+        if !self.marks_clock.load(Ordering::Relaxed) {
+            let text = PreprocessedText::of(self.context, job, false)?;
+            let vocabularies = text.vocabularies();
+            if !CLOCK_MACROS.iter().any(|clock| Vocabulary::may_use(&vocabularies, clock)) {
+                return Ok(text);
+            }
+            self.marks_clock.store(true, Ordering::Relaxed);
+        }
+        PreprocessedText::of(self.context, job, true)
+    }
 }
 
 impl Family {
     fn take_groups(&mut self) -> Vec<PreprocessedGroup> {
         let mut groups: Vec<_> = self.groups.drain().map(|(_, group)| group).collect();
+        // Groups with the same code share a module anyway, so each code counts once.
+        let codes: HashSet<_> = groups
+            .iter()
+            .map(|group| (group.pruned.reach, group.pruned.code.unwrap_or(group.exact)))
+            .collect();
         let mut counts: HashMap<Digest, usize> = HashMap::new();
-        for group in &groups {
-            *counts.entry(group.pruned.reach).or_default() += 1;
+        for (reach, _) in codes {
+            *counts.entry(reach).or_default() += 1;
         }
         for group in &mut groups {
             group.jobs.sort_unstable();
@@ -164,10 +186,10 @@ struct PreprocessedText {
 }
 
 impl PreprocessedText {
-    fn of(context: &Context, job: &Job) -> Result<Self, DxcError> {
+    fn of(context: &Context, job: &Job, marks_clock: bool) -> Result<Self, DxcError> {
         let sources = &*context.sources;
         let invocation = context.invocation(job.shader, job.id, job.backend);
-        let action = Preprocess { step: Step::Observe, invocation: invocation.clone() };
+        let action = Preprocess { step: Step::Observe { marks_clock }, invocation: invocation.clone() };
         let (output, death) = match contain(context.executor.run(action))? {
             Ok(output) => (output, None),
             Err(death) => {

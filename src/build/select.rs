@@ -68,26 +68,46 @@ pub(super) struct Plan<'a> {
     pub(super) modules: HashMap<Digest, Module>,
 }
 
-/// `previous` is only a quick place to find modules: it takes one read, where the cache takes one for each.
+/// The last build's pack, which may still be being read.
+///
+/// It is only a quick place to find modules: it takes one read, where the cache takes one for each.
+pub(super) type PreviousPack<'p> = &'p dyn Fn() -> Option<&'p Pack>;
+
 pub(super) fn run<'a>(
     context: &Context,
     selection: Vec<Selected<'a>>,
-    previous: Option<&Pack>,
+    previous: PreviousPack,
 ) -> Result<Plan<'a>, BuildError> {
-    let mut plan = Plan { shaders: Vec::new(), jobs: Vec::new(), modules: HashMap::new() };
-    // A module must pass through the store to reach a shared cache that is being filled.
-    if let Some(pack) = previous.filter(|_| !context.store.publishes()) {
-        plan.modules.extend(pack.modules().iter().map(|module| (module.digest(), module.with(Vec::new()))));
-    }
     let index_keys = |&Selected { shader, .. }: &Selected<'a>| {
         backends(context, shader).into_iter().map(move |backend| index_key(context, shader, backend))
     };
     context.store.prefetch(selection.iter().flat_map(index_keys));
-    for Selected { shader, ids } in selection {
+    let mut plan = Plan { shaders: Vec::new(), jobs: Vec::new(), modules: HashMap::new() };
+    let mut looked_up = Vec::new();
+    for Selected { shader, ids } in &selection {
         require_source(context, shader)?;
-        let spirv = plan_backend(context, &mut plan, shader, &ids, Backend::Spirv);
-        let has_dxil = backends(context, shader).contains(&Backend::Dxil);
-        let dxil = has_dxil.then(|| plan_backend(context, &mut plan, shader, &ids, Backend::Dxil));
+        looked_up.extend(
+            backends(context, shader).into_iter().map(|backend| look_up(context, shader, ids, backend)),
+        );
+    }
+
+    // A module must pass through the store to reach a shared cache that is being filled.
+    if let Some(pack) = previous().filter(|_| !context.store.publishes()) {
+        plan.modules.extend(pack.modules().iter().map(|module| (module.digest(), module.with(Vec::new()))));
+    }
+    let records = looked_up.iter().flat_map(|found| &found.records);
+    let products = records.filter_map(|(_, record)| Some(&record.as_ref().ok()?.product));
+    let absent = products.filter(|product| !plan.modules.contains_key(&product.code));
+    context.store.prefetch(absent.map(|product| product.key));
+
+    let mut looked_up = looked_up.into_iter().peekable();
+    for Selected { shader, ids } in selection {
+        let mut next_plan = |backend| {
+            let found = looked_up.next_if(|found| found.backend == backend)?;
+            Some(plan_backend(context, &mut plan, shader, &ids, found))
+        };
+        let spirv = next_plan(Backend::Spirv).expect("every shader has SPIR-V");
+        let dxil = next_plan(Backend::Dxil);
         plan.shaders.push(ShaderPlan { shader, ids, spirv, dxil });
     }
     Ok(plan)
@@ -108,34 +128,42 @@ pub(super) fn backends(context: &Context, shader: &Shader) -> Vec<Backend> {
     }
 }
 
-fn plan_backend<'a>(
-    context: &Context,
-    plan: &mut Plan<'a>,
-    shader: &'a Shader,
-    ids: &[u32],
+/// What a shader's index says of its selected permutations on one back end.
+struct IndexLookup {
     backend: Backend,
-) -> BackendPlan {
+    index: Index,
+    /// For each id, the hash of its settings, and its record or the reason why none holds.
+    records: Vec<(Digest, Result<Record, Arc<str>>)>,
+}
+
+fn look_up(context: &Context, shader: &Shader, ids: &[u32], backend: Backend) -> IndexLookup {
     let Context { store, sources, .. } = context;
     let (key, compiler) = (index_key(context, shader, backend), context.compiler_digest(backend));
     let mut index = Index::load(store.get(key), compiler);
     // After a pull, the shared cache's index knows what the local one does not.
     let mut shared_index = None;
-    let mut checked = Vec::with_capacity(ids.len());
+    let mut records = Vec::with_capacity(ids.len());
     for &id in ids {
         let settings = Digest::of_value(&shader.settings(id));
         let record = index.check(id, settings, sources).or_else(|reason| {
             let shared = shared_index.get_or_insert_with(|| Index::load(store.get_shared(key), compiler));
             shared.check(id, settings, sources).map_err(|_| reason)
         });
-        checked.push((id, settings, record));
+        records.push((settings, record));
     }
+    IndexLookup { backend, index, records }
+}
 
-    let products = checked.iter().filter_map(|(.., record)| Some(&record.as_ref().ok()?.product));
-    store.prefetch(
-        products.filter(|product| !plan.modules.contains_key(&product.code)).map(|product| product.key),
-    );
+/// Adds the modules of the records that hold to the plan, and a job for each other permutation.
+fn plan_backend<'a>(
+    context: &Context,
+    plan: &mut Plan<'a>,
+    shader: &'a Shader,
+    ids: &[u32],
+    IndexLookup { backend, index, records }: IndexLookup,
+) -> BackendPlan {
     let mut entries = Vec::with_capacity(ids.len());
-    for (id, settings, record) in checked {
+    for (&id, (settings, record)) in ids.iter().zip(records) {
         match record
             .and_then(|record| fetch_module(context, &record.product, &mut plan.modules).map(|()| record))
         {

@@ -15,15 +15,17 @@ use crate::target::Interface;
 
 /// What the clock macros expand to in [`Step::Observe`].
 pub(crate) const CLOCK_MARKER: &str = "hlslkit: the clock";
-const CLOCK_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
+pub(crate) const CLOCK_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
 
 /// How far DXC goes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Step {
     Preprocess,
-    /// Preprocesses so that the text shows what else a compile depends on: each use of the clock becomes
-    /// [`CLOCK_MARKER`], and each macro that an argument names is expanded at the end.
-    Observe,
+    /// Preprocesses so that the text shows what else a compile depends on: each macro that an argument names is
+    /// expanded at the end, and on request each use of the clock becomes [`CLOCK_MARKER`].
+    Observe {
+        marks_clock: bool,
+    },
     /// Stops before legalisation and optimisation.
     FrontEnd,
     Compile,
@@ -118,18 +120,20 @@ impl Compiler {
         includes: &mut Includes,
     ) -> Result<(Option<Vec<u8>>, String), HassleError> {
         let Invocation { source, entry, profile, .. } = invocation;
-        let mut arguments: Vec<String> = invocation.options_and_defines().collect();
-        let is_preprocessing = matches!(step, Step::Preprocess | Step::Observe);
+        let mut arguments = invocation.library_arguments();
+        let is_preprocessing = matches!(step, Step::Preprocess | Step::Observe { .. });
         if is_preprocessing {
             // The profile sets built-in macros.
             arguments.extend(["-T".into(), profile.clone()]);
         }
         match step {
-            Step::Observe => {
-                for clock in CLOCK_MACROS.into_iter().filter(|clock| !invocation.defines_macro(clock)) {
-                    arguments.push(format!("-D{clock}=\"{CLOCK_MARKER}\""));
+            Step::Observe { marks_clock } => {
+                if marks_clock {
+                    for clock in CLOCK_MACROS.into_iter().filter(|clock| !invocation.defines_macro(clock)) {
+                        arguments.push(format!("-D{clock}=\"{CLOCK_MARKER}\""));
+                    }
+                    arguments.push("-Wno-builtin-macro-redefined".into());
                 }
-                arguments.push("-Wno-builtin-macro-redefined".into());
                 for name in invocation.options.values(Effect::ReadsMacro) {
                     text += &format!("\n\n#ifdef {name}\ndefined {name};\n#endif\n");
                 }

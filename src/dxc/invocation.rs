@@ -95,7 +95,18 @@ impl Invocation {
         head.into_iter().chain(self.options_and_defines()).chain([self.source.clone()]).collect()
     }
 
-    pub(super) fn options_and_defines(&self) -> impl Iterator<Item = String> {
+    /// The arguments for DXC's library, which takes the source, the entry point and the profile apart.
+    pub(super) fn library_arguments(&self) -> Vec<String> {
+        // A debug module records its arguments, so it gets the words that `show` prints.
+        if self.options.has(Effect::DebugInfo) {
+            return self.options_and_defines().collect();
+        }
+        // DXC takes long over each word, so a define is one word and not two.
+        let defines = self.defines.iter().map(|(name, text)| format!("-D{name}={text}"));
+        self.options.words().into_iter().chain(defines).collect()
+    }
+
+    fn options_and_defines(&self) -> impl Iterator<Item = String> {
         let defines = self.defines.iter().flat_map(|(name, text)| ["-D".into(), format!("{name}={text}")]);
         self.options.words().into_iter().chain(defines)
     }

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::FileError;
 pub(crate) use compiler::inherited_jobserver;
-pub(crate) use compiler::{CLOCK_MARKER, Compiler, DxcOutput, Step};
+pub(crate) use compiler::{CLOCK_MACROS, CLOCK_MARKER, Compiler, DxcOutput, Step};
 pub(crate) use includes::IncludedFile;
 pub use invocation::Opt;
 pub(crate) use invocation::{Backend, Invocation};

@@ -76,15 +76,26 @@ pub(crate) fn replace(
 
 /// Leaves an equal file alone, so that tools which go by timestamps have nothing to redo.
 pub(crate) fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
-    match fs::metadata(path) {
+    write_unless_refused(path, bytes, || Ok(()))
+}
+
+/// The same, but asks `permit` first, and only if the file would change.
+pub(crate) fn write_unless_refused(
+    path: &Path,
+    bytes: &[u8],
+    permit: impl FnOnce() -> Result<(), FileError>,
+) -> Result<(), FileError> {
+    let existing = fs::metadata(path);
+    let has_same_size =
+        existing.as_ref().is_ok_and(|file| file.is_file() && file.len() == bytes.len() as u64);
+    if has_same_size && fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    permit()?;
+    match existing {
         // Renaming over a device, a pipe or a link would destroy it.
         Ok(existing) if !existing.is_file() => {
             fs::write(path, bytes).map_err(FileError::during("write", path))
-        }
-        Ok(existing)
-            if existing.len() == bytes.len() as u64 && fs::read(path).is_ok_and(|old| old == bytes) =>
-        {
-            Ok(())
         }
         _ if path.is_symlink() => replace(&real_path(path), |writer| writer.write_all(bytes)),
         _ => replace(path, |writer| writer.write_all(bytes)),

@@ -16,12 +16,15 @@ struct Backlog<Priority, Task> {
     waiting: BTreeMap<(Priority, Reverse<usize>), Task>,
     added: usize,
     running: usize,
+    /// The threads that wait for a task. Waking none would still cost a system call.
+    idle_threads: usize,
     is_cancelled: bool,
 }
 
 impl<Priority: Ord, Task> Queue<Priority, Task> {
     pub(crate) fn new() -> Self {
-        let backlog = Backlog { waiting: BTreeMap::new(), added: 0, running: 0, is_cancelled: false };
+        let backlog =
+            Backlog { waiting: BTreeMap::new(), added: 0, running: 0, idle_threads: 0, is_cancelled: false };
         Self { backlog: Mutex::new(backlog), changed: Condvar::new() }
     }
 
@@ -30,7 +33,9 @@ impl<Priority: Ord, Task> Queue<Priority, Task> {
         backlog.added += 1;
         let place = (priority, Reverse(backlog.added));
         backlog.waiting.insert(place, task);
-        self.changed.notify_one();
+        if backlog.idle_threads > 0 {
+            self.changed.notify_one();
+        }
     }
 
     /// Runs tasks until none waits and none runs on any thread. An error or a panic stops every thread.
@@ -47,8 +52,10 @@ impl<Priority: Ord, Task> Queue<Priority, Task> {
         let must_wait = |backlog: &mut Backlog<Priority, Task>| {
             backlog.waiting.is_empty() && backlog.running > 0 && !backlog.is_cancelled
         };
-        let mut backlog =
-            self.changed.wait_while(locked(&self.backlog), must_wait).unwrap_or_else(PoisonError::into_inner);
+        let mut backlog = locked(&self.backlog);
+        backlog.idle_threads += 1;
+        backlog = self.changed.wait_while(backlog, must_wait).unwrap_or_else(PoisonError::into_inner);
+        backlog.idle_threads -= 1;
         if backlog.is_cancelled {
             return None;
         }
@@ -69,7 +76,7 @@ impl<Priority, Task> Drop for Running<'_, Priority, Task> {
         let mut backlog = locked(&self.queue.backlog);
         backlog.running -= 1;
         backlog.is_cancelled |= !self.has_succeeded;
-        if backlog.is_cancelled || backlog.running == 0 {
+        if backlog.idle_threads > 0 && (backlog.is_cancelled || backlog.running == 0) {
             self.queue.changed.notify_all();
         }
     }

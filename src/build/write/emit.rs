@@ -117,8 +117,7 @@ pub(super) fn write_loose_files(
             for kind in kinds {
                 if let Some(bytes) = kind.bytes(module) {
                     let path = folder.join(kind.file_name(id));
-                    destination.guard.check("--emit", &path)?;
-                    files::write_if_changed(&path, bytes)?;
+                    files::write_unless_refused(&path, bytes, || destination.guard.check("--emit", &path))?;
                 }
             }
         }
