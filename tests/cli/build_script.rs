@@ -66,6 +66,13 @@ fn cargo_reruns_the_script_exactly_when_needed_and_shares_the_cache() {
     run().exits(101).says("--> a.h:3:1").says("3 | flaot Typo;");
     project.write("s.hlsl", include_str!("../dxc-cases/crash-pick-buffer/main.hlsl"));
     run().exits(101).says("error: DXC crashed");
+
+    // Without Khronos' validator, the line comes from what DXC's own validator says.
+    project.write("s.hlsl", include_str!("../kernels/refusals/choice.hlsl"));
+    run().exits(101).says("DXC's SPIR-V is invalid").says("--> s.hlsl:").says("name the global resource");
+    project.write("s.hlsl", include_str!("../kernels/refusals/matrix.hlsl"));
+    project.edit("permutations.toml", "include", "args = ['-fvk-use-dx-layout']\ninclude");
+    run().exits(101).says("--> s.hlsl:5:11");
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! After any series of edits, a build gives what a build with an empty cache gives.
 
+use std::cell::Cell;
 use std::fs;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use crate::project::Project;
+use crate::properties::seeded;
 
 const SOURCE: &str = r#"#include "a.h"
 #if __has_include("extra.h")
@@ -157,17 +158,20 @@ impl Edited {
     }
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 6, rng_seed: RngSeed::Fixed(13), failure_persistence: None, max_shrink_iters: 60, ..Config::default() })]
-
-    #[test]
-    fn a_build_after_any_edits_equals_a_clean_one(edits in prop::collection::vec(any_edit(), 1..40)) {
+#[test]
+fn a_build_after_any_edits_equals_a_clean_one() {
+    let (failed, warned) = (Cell::new(0), Cell::new(0));
+    seeded::check(6, prop::collection::vec(any_edit(), 1..40), |edits| {
         let mut edited = Edited::new();
-        prop_assert_eq!(edited.build("out", "cache").0, 0);
+        assert_eq!(edited.build("out", "cache").0, 0);
         for (step, edit) in edits.iter().enumerate() {
             edited.apply(edit);
-            let clean = format!("clean/{step}");
-            prop_assert_eq!(edited.build("out", "cache"), edited.build(&clean, &clean), "after step {}", step);
+            let (built, clean) = (edited.build("out", "cache"), format!("clean/{step}"));
+            assert_eq!(built, edited.build(&clean, &clean), "after step {step}");
+            let (code, diagnostics, ..) = built;
+            failed.set(failed.get() + code);
+            warned.set(warned.get() + usize::from(diagnostics.iter().any(|line| line.contains("[-W"))));
         }
-    }
+    });
+    assert!(failed.get() >= 10 && warned.get() >= 10, "{failed:?} failed and {warned:?} warned");
 }

@@ -6,6 +6,7 @@ mod worker;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 
 use super::outcome::Fault;
 use super::{Stop, history};
@@ -33,6 +34,7 @@ pub(super) struct Executor {
 struct Worker {
     process: Child,
     has_dxc: bool,
+    last_thread: ThreadId,
 }
 
 impl Executor {
@@ -81,8 +83,7 @@ impl Executor {
 
     /// Blocks until a worker has performed the action. A worker's death fails only the job.
     pub(super) fn run<A: Action>(&self, action: A) -> Result<A::Output, Stop> {
-        let idle = locked(&self.idle).pop();
-        let mut worker = idle.map_or_else(|| self.spawn(), Ok).map_err(Stop::Run)?;
+        let mut worker = self.take_idle_worker().map_or_else(|| self.spawn(), Ok).map_err(Stop::Run)?;
         let to_fault = |death| Fault::of_death(A::TOOL, death);
         if A::NEEDS_DXC && !worker.has_dxc {
             self.load_dxc(&mut worker).map_err(Stop::Run)?.map_err(to_fault)?;
@@ -92,10 +93,22 @@ impl Executor {
         Ok(output)
     }
 
+    /// A thread takes the worker that it had last if it can, which keeps the two on one core.
+    fn take_idle_worker(&self) -> Option<Worker> {
+        let (mut idle, last_thread) = (locked(&self.idle), thread::current().id());
+        let own = idle.iter().position(|worker| worker.last_thread == last_thread);
+        let index = own.or(idle.len().checked_sub(1))?;
+        Some(Worker { last_thread, ..idle.swap_remove(index) })
+    }
+
     fn spawn(&self) -> Result<Worker, DxcError> {
         let process =
             Child::spawn(ROLE, self.limits, |command| _ = command.current_dir(&self.working_folder));
-        Ok(Worker { process: process.map_err(DxcError::Spawn)?, has_dxc: false })
+        Ok(Worker {
+            process: process.map_err(DxcError::Spawn)?,
+            has_dxc: false,
+            last_thread: thread::current().id(),
+        })
     }
 
     fn load_dxc(&self, worker: &mut Worker) -> Result<Result<(), Death>, DxcError> {
