@@ -15,7 +15,7 @@ pub use value_list::ValueList;
 pub(crate) const MAX_COMBINATIONS: u32 = 1 << 24;
 
 /// One value of a dimension.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(untagged)]
 pub enum Value {
     /// A switch.
@@ -24,6 +24,39 @@ pub enum Value {
     Int(i64),
     /// A string, or the name of a variant or an entry point.
     Text(Arc<str>),
+}
+
+// The derived reader tries each variant in turn, which is slow for a range of a million values.
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ValueVisitor)
+    }
+}
+
+struct ValueVisitor;
+
+impl serde::de::Visitor<'_> for ValueVisitor {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a boolean, a whole number or a string")
+    }
+
+    fn visit_bool<E>(self, switch: bool) -> Result<Value, E> {
+        Ok(Value::Bool(switch))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(Value::Int(number))
+    }
+
+    fn visit_u64<E: serde::de::Error>(self, number: u64) -> Result<Value, E> {
+        i64::try_from(number).map(Value::Int).map_err(E::custom)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(Value::Text(text.into()))
+    }
 }
 
 impl Value {

@@ -24,8 +24,6 @@ pub(super) struct Artefact<'a> {
     /// The lowest id that has this artefact, and what it read for SPIR-V.
     pub(super) id: u32,
     pub(super) inputs: Arc<Inputs>,
-    /// The hash of the SPIR-V, also if something else failed.
-    pub(super) spirv: Option<Digest>,
     pub(super) result: Result<Module, FailureKind>,
     pub(super) messages: Vec<Message>,
     /// The explain stage turns these into messages.
@@ -89,7 +87,6 @@ impl<'a> Artefact<'a> {
             shader,
             id,
             inputs: spirv.inputs.clone(),
-            spirv: spirv.result.as_ref().ok().map(|product| product.code),
             result: Err(FailureKind::Error),
             messages: Vec::new(),
             concerns: Vec::new(),

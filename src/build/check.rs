@@ -92,7 +92,9 @@ impl<'a> CheckStage<'a> {
     #[cfg(feature = "spirv-tools")]
     pub(super) fn run_strictly(&self, invocation: &Invocation, code: &Blob) -> Option<Checked> {
         self.validate(invocation, code).ok()?;
-        self.accept(invocation, code).ok()
+        // The short pass list may leave a use that DXC would drop, which is no reason to refuse a shader.
+        let shares_binding = |concern: &Concern| matches!(concern, Concern::SharedBinding(_));
+        self.accept(invocation, code).ok().filter(|checked| !checked.concerns.iter().any(shares_binding))
     }
 
     fn accept(&self, invocation: &Invocation, code: &Blob) -> Result<Checked, Fault> {
@@ -163,10 +165,13 @@ fn key(invocation: &Invocation, code: &Blob) -> Digest {
 fn reflect(invocation: &Invocation, code: &Blob) -> Result<Checked, Fault> {
     let reflection = spirv::reflect(code.words()).map_err(unreadable)?;
     let mut concerns = unused_vendor_extensions(code, &reflection).map_err(unreadable)?;
+    let mut shared = shared_bindings::find(&reflection);
     // With such an option the module also lists the resources that it does not use.
-    if !invocation.options.has(Effect::KeepsUnused) {
-        concerns.extend(shared_bindings::find(&reflection).into_iter().map(Concern::SharedBinding));
+    if !shared.is_empty() && invocation.options.has(Effect::KeepsUnused) {
+        let used = spirv::capabilities::strip_unused(code.words()).and_then(|words| spirv::reflect(&words));
+        shared = shared_bindings::find(&used.map_err(unreadable)?);
     }
+    concerns.extend(shared.into_iter().map(Concern::SharedBinding));
     let json = serde_json::to_vec(&reflection).expect("reflection serialises");
     Ok(Checked { reflection: Blob::new(&json), is_validated: HAS_VALIDATOR, concerns })
 }

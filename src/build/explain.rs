@@ -3,7 +3,6 @@
 //! A module has no lines, so this takes a second compile that keeps them. Its key is the concern with the
 //! permutation's invocation and files.
 
-use indexmap::IndexMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -19,30 +18,24 @@ use crate::source::{Message, Position};
 use crate::{Digest, Target};
 
 pub(super) fn run(context: &Context, artefacts: &mut [Artefact]) -> Result<(), DxcError> {
-    // The first permutation of a shader that has a module explains it for all that have it.
-    let mut requests = IndexMap::new();
-    let mut wanted = Vec::new();
+    let mut requests = Vec::new();
     for (index, artefact) in artefacts.iter().enumerate() {
-        for concern in &artefact.concerns {
-            let request = requests.entry((artefact.shader.name(), artefact.spirv, concern));
-            wanted.push((index, request.index()));
-            request.or_insert((artefact, concern));
-        }
+        requests.extend(artefact.concerns.iter().map(|concern| (index, concern)));
     }
-    let requests: Vec<(&Artefact, &Concern)> = requests.into_values().collect();
     if requests.is_empty() {
         return Ok(());
     }
     let pool = Pool::<()>::new(context.options.job_count(), context.options.jobserver.clone());
-    let messages = pool.map(&requests, |_, (artefact, concern)| explain(context, artefact, concern))?;
+    let explained = pool.map(&requests, |_, &(index, concern)| {
+        explain(context, &artefacts[index], concern).map(|message| (index, message))
+    })?;
 
-    for (index, request) in wanted {
-        let artefact = &mut artefacts[index];
-        let Some(message) = &messages[request] else { continue };
+    for (index, message) in explained {
+        let (artefact, Some(message)) = (&mut artefacts[index], message) else { continue };
         if message.severity == Severity::Error && artefact.result.is_ok() {
             artefact.result = Err(FailureKind::Invalid);
         }
-        artefact.messages.push(message.clone());
+        artefact.messages.push(message);
     }
     Ok(())
 }
@@ -55,8 +48,12 @@ fn explain(context: &Context, artefact: &Artefact, concern: &Concern) -> Result<
     let (message, position) = match concern {
         Concern::UnusedExtension { name, used } => return Ok(Some(unused_extension(name, used))),
         Concern::SharedBinding(shared) => {
-            let look_at_text =
-                || Ok(shared.to_message(&preprocess::plain_text(context, &invocation)?.unwrap_or_default()));
+            let look_at_text = || {
+                Ok(shared.to_message(
+                    &preprocess::plain_text(context, &invocation)?.unwrap_or_default(),
+                    &invocation,
+                ))
+            };
             return Ok(
                 cached(context, key, look_at_text)?.unwrap_or_else(|fault| fault.messages.into_iter().next())
             );

@@ -8,8 +8,8 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::cached_module::{CachedModule, Provenance};
 use super::context::Context;
-use super::entry::{Entry, Provenance};
 use super::preprocess::PreprocessedGroup;
 use super::{Opt, Stop, invoke};
 use crate::Digest;
@@ -41,7 +41,8 @@ pub(super) fn run(
     let by_text = FrontEnd { module_key: text_key(context, group), warnings: None, spirv: None };
     if !group.reads_clock {
         let mut keys = [group.pruned.spelling, Some(group.exact)].into_iter().flatten();
-        if let Some(known) = keys.find_map(|digest| context.store.local.get(own_key(context, group, digest)))
+        if let Some(known) =
+            keys.find_map(|digest| context.store.local.get(entry_key(context, group, digest)))
         {
             return Ok(known);
         }
@@ -50,7 +51,7 @@ pub(super) fn run(
         }
     }
     let may_spare_a_compile =
-        was_built_before || group.lookalikes > 1 || group.reads_clock || context.store.is_shared();
+        was_built_before || group.texts_with_same_reach > 1 || group.reads_clock || context.store.is_shared();
     if !can_key_module(group) || context.options.opt == Opt::Release && !may_spare_a_compile {
         return Ok(by_text);
     }
@@ -86,16 +87,16 @@ fn output_key(context: &Context, invocation: &Invocation, spirv: &Blob) -> Diges
 }
 
 /// The key of this stage's own entry.
-fn own_key(context: &Context, group: &PreprocessedGroup, digest: Digest) -> Digest {
+fn entry_key(context: &Context, group: &PreprocessedGroup, digest: Digest) -> Digest {
     context.key("front end", group.backend, &digest)
 }
 
 fn remember(context: &Context, group: &PreprocessedGroup, front_end: &FrontEnd) {
-    let names_a_line = front_end.warnings.iter().flatten().any(Message::names_a_line);
-    let digest = group.pruned.spelling.filter(|_| !names_a_line).unwrap_or(group.exact);
+    let is_located = front_end.warnings.iter().flatten().any(Message::is_located);
+    let digest = group.pruned.spelling.filter(|_| !is_located).unwrap_or(group.exact);
     if !group.reads_clock {
         // Storing the module reports a cache that cannot be written.
-        let _ = context.store.local.put(own_key(context, group, digest), front_end);
+        let _ = context.store.local.put(entry_key(context, group, digest), front_end);
     }
 }
 
@@ -104,7 +105,7 @@ pub(super) fn warnings(
     context: &Context,
     group: &PreprocessedGroup,
     front_end: FrontEnd,
-    entry: &Entry,
+    entry: &CachedModule,
 ) -> Result<Vec<Message>, Stop> {
     let is_spelled_alike = |provenance: &Provenance| {
         provenance.spelling.is_some() && provenance.spelling == group.pruned.spelling
@@ -123,8 +124,8 @@ pub(super) fn warnings(
             warnings
         }
     };
-    // Only the entry's own source could have led to a located warning that the front end does not give.
-    let is_current = |warning: &&Message| entry.provenance.is_none() || !warning.names_a_line();
+    // A stored warning with a line refers to the source that was compiled, so it is dropped.
+    let is_current = |warning: &&Message| entry.provenance.is_none() || !warning.is_located();
     let later: Vec<Message> =
         entry.warnings.iter().filter(is_current).filter(|late| !warnings.contains(late)).cloned().collect();
     warnings.extend(later);
@@ -139,12 +140,16 @@ pub(super) fn find_earlier_module(
     group: &PreprocessedGroup,
     module_key: Digest,
     earlier_keys: impl Iterator<Item = Digest>,
-) -> Option<Entry> {
+) -> Option<CachedModule> {
     let mut tried = HashSet::new();
     for key in earlier_keys.filter(|key| tried.insert(*key)) {
-        let Some(mut entry) = context.store.get::<Entry>(key) else { continue };
-        let Some(Provenance { invocation, inputs, .. }) = entry.provenance.take() else { continue };
-        if invocation.options == group.invocation.options
+        let Some(mut entry) = context.store.get::<CachedModule>(key) else { continue };
+        let Some(Provenance { invocation, inputs, is_decided_by_front_end, .. }) = entry.provenance.take()
+        else {
+            continue;
+        };
+        if is_decided_by_front_end
+            && invocation.options == group.invocation.options
             && let Ok(compiled) = invoke::dxc(context, Step::FrontEnd, &invocation, &inputs)
             && output_key(context, &invocation, &compiled.code) == module_key
         {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
-use crate::source::{Lookup, Sources};
+use crate::source::{Lookup, Position, Sources};
+use crate::{Digest, hlsl};
 
 /// In the order in which DXC asked for them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -92,6 +92,14 @@ impl Inputs {
             }
         }
         files
+    }
+
+    /// The first declaration of a global of this name in these files, for what has a name and no line.
+    pub(super) fn find_declaration(&self, name: &str, sources: &Sources) -> Option<Position> {
+        self.names().find_map(|file| {
+            let found = hlsl::find_global(&sources.lookup(file).source()?.text, name)?;
+            Some(Position { file: file.into(), line: found.line, column: found.column })
+        })
     }
 
     /// Why the first file that exists and cannot be used cannot be.

@@ -12,7 +12,7 @@ use crate::diagnostic::Severity;
 use crate::dxc::{DxcError, Invocation, Step, Version};
 use crate::manifest::arguments::Effect;
 use crate::pack::Blob;
-use crate::source::Message;
+use crate::source::{Message, Sources};
 
 /// A run of DXC that succeeded.
 pub(super) struct Compiled {
@@ -69,7 +69,7 @@ pub(super) fn dxc(
                 "it was built without SPIR-V",
             )));
         }
-        (None, None) => failure(output.messages),
+        (None, None) => failure(output.messages, inputs, sources),
     };
     Err(Fault { extra_inputs, ..fault }.into())
 }
@@ -79,7 +79,7 @@ fn is_general(message: &Message, start: &str) -> bool {
     message.position.is_none() && message.text.starts_with(start)
 }
 
-fn failure(mut messages: Vec<Message>) -> Fault {
+fn failure(mut messages: Vec<Message>, inputs: &Inputs, sources: &Sources) -> Fault {
     const INVALID_SPIRV: &str = "generated SPIR-V is invalid: ";
     if let Some(index) = messages.iter().position(|message| is_general(message, INVALID_SPIRV)) {
         let Message { text, notes, .. } = messages.remove(index);
@@ -88,6 +88,27 @@ fn failure(mut messages: Vec<Message>) -> Fault {
         let concern = Concern::InvalidSpirv { objection: lines.join("\n"), is_fatal: true };
         return Fault { concerns: vec![concern], ..Fault::new(FailureKind::Invalid, messages) };
     }
-    let is_invalid_dxil = messages.iter().any(|message| is_general(message, "validation errors"));
-    Fault::new(if is_invalid_dxil { FailureKind::Invalid } else { FailureKind::Error }, messages)
+    let is_heading = |message: &Message| is_general(message, "validation errors");
+    let kind = if messages.iter().any(is_heading) { FailureKind::Invalid } else { FailureKind::Error };
+    if messages.iter().any(|message| message.severity == Severity::Error && !is_heading(message)) {
+        messages.retain(|message| !is_heading(message));
+    }
+    for message in messages.iter_mut().filter(|message| message.position.is_none()) {
+        add_line_or_help(message, inputs, sources);
+    }
+    Fault::new(kind, messages)
+}
+
+/// DXC gives some errors about resources no line.
+fn add_line_or_help(message: &mut Message, inputs: &Inputs, sources: &Sources) {
+    let resource = message.text.strip_prefix("resource ").and_then(|rest| rest.split(' ').next());
+    message.position = resource.and_then(|name| inputs.find_declaration(name, sources));
+    let help = if message.text.contains("[[vk::combinedImageSampler]] attribute is missing") {
+        "give a texture and its sampler that attribute, and the same set and binding"
+    } else if message.text.contains("Total Thread Group Shared Memory storage") {
+        "make the `groupshared` variables smaller"
+    } else {
+        return;
+    };
+    message.help.push(help.into());
 }

@@ -12,10 +12,17 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+// A result takes these forms on its way:
+//
+// - A `CachedModule` is a module's bytes in the cache.
+// - A `Product` names such a module, and has the warnings of one group of permutations.
+// - An `Outcome` is the product or the `Fault` of one permutation on one back end. The index keeps a `Record` of it.
+// - An `Artefact` joins a permutation's outcomes and translations into what goes into the pack.
+
 mod assemble;
+mod cached_module;
 mod check;
 mod context;
-mod entry;
 mod executor;
 mod explain;
 mod findings;

@@ -163,6 +163,10 @@ fn cure(objection: &str, invocation: &Invocation) -> Option<&'static str> {
             "DXC has left a resource in a variable, which Vulkan forbids: name the global resource where it is used, \
              or pass an index into an array of them, and drop any `[noinline]`",
         )
+    } else if mentions(&["VariablePointers"]) {
+        Some(
+            "Vulkan cannot choose between two buffers at run time: branch around the access, and not around the choice",
+        )
     } else {
         None
     }

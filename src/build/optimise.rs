@@ -4,9 +4,9 @@
 
 use std::time::Instant;
 
+use super::cached_module::{CachedModule, Provenance};
 use super::check::{CheckStage, Checked, HAS_VALIDATOR};
 use super::context::Context;
-use super::entry::{Entry, Provenance};
 use super::front_end::{self, FrontEnd};
 use super::history::History;
 use super::inputs::Inputs;
@@ -21,7 +21,7 @@ use crate::{Digest, spirv};
 
 /// The output of this stage.
 pub(super) struct Optimised {
-    pub(super) entry: Entry,
+    pub(super) entry: CachedModule,
     /// False if it came from the cache.
     pub(super) was_compiled: bool,
 }
@@ -48,8 +48,9 @@ impl<'a> OptimiseStage<'a> {
         let is_keyed_by_text = key == front_end::text_key(context, group);
         // The text has a marker in place of the time, so it is no key that could outlive this build.
         let is_storable = !(is_keyed_by_text && group.reads_clock);
-        let is_usable =
-            |entry: &Entry| serves(entry, group) && entry.extra_inputs.change(&context.sources).is_none();
+        let is_usable = |entry: &CachedModule| {
+            has_current_warnings_for(entry, group) && entry.extra_inputs.change(&context.sources).is_none()
+        };
         let cached = context.store.get(key).filter(is_usable);
         let is_stored = cached.is_some();
         let found = match cached {
@@ -75,18 +76,20 @@ impl<'a> OptimiseStage<'a> {
         Ok(Optimised { entry, was_compiled })
     }
 
-    fn compile_with_provenance(&self, group: &PreprocessedGroup) -> Result<Entry, Stop> {
+    fn compile_with_provenance(&self, group: &PreprocessedGroup) -> Result<CachedModule, Stop> {
         let entry = self.compile(group)?;
-        if front_end::can_key_module(group) {
+        let is_decided_by_front_end = front_end::can_key_module(group);
+        if is_decided_by_front_end {
             self.history.keep(&group.inputs, &self.context.sources, &self.context.store.local);
         }
         let provenance = Provenance {
             invocation: group.invocation.clone(),
             inputs: group.inputs.clone(),
+            is_decided_by_front_end,
             exact: group.exact,
             spelling: group.pruned.spelling,
         };
-        Ok(Entry { provenance: Some(provenance), ..entry })
+        Ok(CachedModule { provenance: Some(provenance), ..entry })
     }
 
     /// Other groups share the result, so it leaves out the warnings that are this group's own.
@@ -94,20 +97,22 @@ impl<'a> OptimiseStage<'a> {
         &self,
         group: &PreprocessedGroup,
         front_end: &FrontEnd,
-    ) -> Result<Entry, Stop> {
+    ) -> Result<CachedModule, Stop> {
         #[cfg(feature = "spirv-tools")]
         if let Some(entry) = self.legalise(group, front_end) {
             return Ok(entry);
         }
         let mut result = self.compile(group);
-        if let Ok(Entry { warnings: messages, .. }) | Err(Stop::Job(Fault { messages, .. })) = &mut result {
+        if let Ok(CachedModule { warnings: messages, .. }) | Err(Stop::Job(Fault { messages, .. })) =
+            &mut result
+        {
             messages.retain(|message| !front_end.warnings.iter().flatten().any(|early| early == message));
         }
         result
     }
 
     /// Runs DXC's whole pipeline on the original files.
-    fn compile(&self, group: &PreprocessedGroup) -> Result<Entry, Stop> {
+    fn compile(&self, group: &PreprocessedGroup) -> Result<CachedModule, Stop> {
         let start = Instant::now();
         let has_debug_info = group.invocation.options.has(Effect::DebugInfo);
         // A debug module records its arguments, so it gets none that `show` does not print.
@@ -119,7 +124,7 @@ impl<'a> OptimiseStage<'a> {
         }
         let Compiled { code, warnings, extra_inputs, .. } = compiled;
         match self.check.run(group, &code) {
-            Ok(checked) => Ok(Entry { extra_inputs, warnings, ..new_entry(code, checked, start) }),
+            Ok(checked) => Ok(CachedModule { extra_inputs, warnings, ..new_entry(code, checked, start) }),
             Err(Stop::Job(fault)) => {
                 Err(Fault { messages: [warnings, fault.messages].concat(), ..fault }.into())
             }
@@ -146,7 +151,7 @@ impl<'a> OptimiseStage<'a> {
 
     /// Runs the short pass list of `--opt fast`. `None` leaves the module to DXC's whole pipeline.
     #[cfg(feature = "spirv-tools")]
-    fn legalise(&self, group: &PreprocessedGroup, front_end: &FrontEnd) -> Option<Entry> {
+    fn legalise(&self, group: &PreprocessedGroup, front_end: &FrontEnd) -> Option<CachedModule> {
         let (context, invocation) = (self.context, &group.invocation);
         // DXC acts on these after its front end, and without validation nothing shows that the short list sufficed.
         let late_effects = [Effect::SteersOptimiser, Effect::KeepsUnused, Effect::NoValidation];
@@ -169,8 +174,8 @@ impl<'a> OptimiseStage<'a> {
     }
 }
 
-fn new_entry(code: Blob, checked: Checked, start: Instant) -> Entry {
-    Entry {
+fn new_entry(code: Blob, checked: Checked, start: Instant) -> CachedModule {
+    CachedModule {
         code,
         checked,
         warnings: Vec::new(),
@@ -183,7 +188,7 @@ fn new_entry(code: Blob, checked: Checked, start: Instant) -> Entry {
 /// Whether a module with the right key will do for a group.
 ///
 /// DXIL's later passes warn too, and only a full compile can bring the lines of those warnings up to date.
-pub(super) fn serves(entry: &Entry, group: &PreprocessedGroup) -> bool {
+pub(super) fn has_current_warnings_for(entry: &CachedModule, group: &PreprocessedGroup) -> bool {
     group.backend == Backend::Spirv
         || !entry.has_located_warnings()
         || entry.provenance.as_ref().is_some_and(|provenance| provenance.exact == group.exact)

@@ -39,6 +39,8 @@ impl Outcome {
 pub(super) struct Product {
     /// The key of the module's cache entry.
     pub(super) key: Digest,
+    /// The hash of its group's inputs. Groups with one module may still differ in the lines of their concerns.
+    pub(super) exact: Digest,
     pub(super) code: Digest,
     pub(super) reflection: Digest,
     /// Whether Khronos' validator saw it, and not only the one in DXC.

@@ -10,7 +10,6 @@ use super::context::Context;
 use super::inputs::Inputs;
 use crate::diagnostic::{Severity, likely_meant};
 use crate::dxc::Backend;
-use crate::hlsl;
 use crate::manifest::Shader;
 use crate::manifest::arguments::Effect;
 use crate::pack::Module;
@@ -59,8 +58,10 @@ pub(super) fn check(
             }
         };
         let related = vec![Message::new(Severity::Note, note).at(Some(in_manifest(context, span)))];
-        messages
-            .push(Message { related, ..Message::new(severity, text).at(declaration(context, name, inputs)) });
+        messages.push(Message {
+            related,
+            ..Message::new(severity, text).at(inputs.find_declaration(name, &context.sources))
+        });
     }
     messages
 }
@@ -69,12 +70,4 @@ fn in_manifest(context: &Context, span: &Range<usize>) -> Position {
     let file = context.manifest.path().file_name().unwrap_or_default().display().to_string();
     let location = context.manifest.locate(span.clone());
     Position { file, line: location.line, column: location.column }
-}
-
-/// The first declaration of a global of this name, since a module does not say where its names are from.
-fn declaration(context: &Context, name: &str, inputs: &Inputs) -> Option<Position> {
-    inputs.names().find_map(|file| {
-        let found = hlsl::find_global(&context.sources.lookup(file).source()?.text, name)?;
-        Some(Position { file: file.into(), line: found.line, column: found.column })
-    })
 }

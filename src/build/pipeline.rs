@@ -7,12 +7,12 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry as Slot;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::cached_module::CachedModule;
 use super::context::Context;
-use super::entry::Entry;
 use super::front_end::{self, FrontEnd};
 use super::optimise::{self, OptimiseStage, Optimised};
 use super::outcome::{Fault, Outcome, Product};
-use super::preprocess::{Candidates, PreprocessStage, PreprocessedGroup};
+use super::preprocess::{JobsToPreprocess, PreprocessStage, PreprocessedGroup};
 use super::progress::ProgressCounter;
 use super::select::{Job, Plan, PlanEntry};
 use super::translate::{self, TranslationRequest};
@@ -32,13 +32,14 @@ pub(super) struct Finished {
 }
 
 enum Task {
-    Preprocess(Candidates),
+    Preprocess(JobsToPreprocess),
     FrontEnd(PreprocessedGroup),
     Optimise(PreprocessedGroup, FrontEnd),
     Translate(TranslationRequest, Blob),
 }
 
-/// The later variants and the larger sizes start first, since a long task that starts last leaves cores idle.
+/// The stages that are listed lower start first. So do larger sizes, since a long task that starts last leaves
+/// cores idle.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Priority {
     Translate { size: usize },
@@ -64,7 +65,7 @@ impl Task {
 enum SharedModule {
     /// The tasks of the other groups that need it wait here.
     InProgress(Vec<Task>),
-    Done(Result<Arc<Entry>, Fault>),
+    Done(Result<Arc<CachedModule>, Fault>),
 }
 
 struct Pipeline<'a> {
@@ -113,7 +114,7 @@ pub(super) fn run(context: &Context, plan: &Plan) -> Result<Finished, DxcError> 
         locked(&pipeline.finished).translations.keys().map(TranslationRequest::key).collect();
     context.store.prefetch(translation_keys.iter().copied());
 
-    work_off(context, &pipeline.queue, jobs.len(), translation_keys.len(), |task| pipeline.run_task(task))?;
+    run_queue(context, &pipeline.queue, jobs.len(), translation_keys.len(), |task| pipeline.run_task(task))?;
     let outcomes =
         pipeline.outcomes.into_iter().map(|outcome| outcome.into_inner().expect("every job is in a group"));
     let finished = std::mem::take(&mut *locked(&pipeline.finished));
@@ -127,7 +128,7 @@ pub(super) fn preprocess_only(context: &Context, jobs: &[Job]) -> Result<Vec<Pre
     for candidates in first_runs {
         queue.push((), candidates);
     }
-    work_off(context, &queue, jobs.len(), 0, |candidates| {
+    run_queue(context, &queue, jobs.len(), 0, |candidates| {
         let preprocessed = stage.run(candidates)?;
         for candidates in preprocessed.remaining {
             queue.push((), candidates);
@@ -141,7 +142,7 @@ pub(super) fn preprocess_only(context: &Context, jobs: &[Job]) -> Result<Vec<Pre
 }
 
 /// Runs a queue's tasks on a thread for each worker, and on no more threads than there is work for.
-fn work_off<P: Ord + Send, T: Send>(
+fn run_queue<P: Ord + Send, T: Send>(
     context: &Context,
     queue: &Queue<P, T>,
     dxc_jobs: usize,
@@ -219,8 +220,8 @@ impl Pipeline<'_> {
         };
         let is_first = shared.is_none();
         let (result, was_compiled) = match shared {
-            Some(Ok(entry)) if optimise::serves(&entry, &group) => (Ok(entry), false),
-            // A failure under a key of text has the lines of another source, and may not happen with this one.
+            Some(Ok(entry)) if optimise::has_current_warnings_for(&entry, &group) => (Ok(entry), false),
+            // Groups with equal code may differ in their lines and in errors under `-WX`, so each gets its own failure.
             Some(Err(fault)) if key != front_end::text_key(self.context, &group) => (Err(fault), false),
             _ => match contain(self.optimise.run(&group, &front_end, self.earlier_keys(&group)))? {
                 Ok(Optimised { entry, was_compiled }) => (Ok(Arc::new(entry)), was_compiled),
@@ -236,7 +237,9 @@ impl Pipeline<'_> {
         }
         match result {
             Ok(entry) => match contain(front_end::warnings(self.context, &group, front_end, &entry))? {
-                Ok(warnings) => self.succeed(&group, entry.to_product(key, warnings), &entry, was_compiled),
+                Ok(warnings) => {
+                    self.succeed(&group, entry.to_product(key, group.exact, warnings), &entry, was_compiled)
+                }
                 Err(fault) => self.fail(&group, fault),
             },
             Err(fault) => {
@@ -247,7 +250,7 @@ impl Pipeline<'_> {
         Ok(())
     }
 
-    fn succeed(&self, group: &PreprocessedGroup, product: Product, entry: &Entry, was_compiled: bool) {
+    fn succeed(&self, group: &PreprocessedGroup, product: Product, entry: &CachedModule, was_compiled: bool) {
         locked(&self.finished).modules.entry(entry.code.digest).or_insert_with(|| entry.module());
         for job in group.jobs.iter().map(|job| &self.jobs[*job]).filter(|job| job.backend == Backend::Spirv) {
             if let Some(request) = TranslationRequest::new(self.context, job.shader, job.id, product.code) {

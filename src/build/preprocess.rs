@@ -34,19 +34,20 @@ pub(super) struct PreprocessedGroup {
     /// The invocation of the first job, which stands for all.
     pub(super) invocation: Invocation,
     pub(super) inputs: Arc<Inputs>,
-    /// The hash of all that DXC goes by.
+    /// The hash of all that DXC depends on: the files' bytes, the options, and the defines that may be expanded.
     pub(super) exact: Digest,
     pub(super) pruned: Pruned,
     /// Whether the text holds the date or the time.
     pub(super) reads_clock: bool,
-    /// How many distinct codes of its source file have the same [`Pruned::reach`], its own included.
-    pub(super) lookalikes: usize,
+    /// How many texts of its source file differ in code and have this one's [`Pruned::reach`]. If there are
+    /// several, running the front end may spare a compile.
+    pub(super) texts_with_same_reach: usize,
     /// Why DXC cannot go on with it.
     pub(super) fault: Option<Fault>,
 }
 
 /// The input of one preprocessor run: jobs of one shader and back end that may turn out alike.
-pub(super) struct Candidates {
+pub(super) struct JobsToPreprocess {
     family: usize,
     jobs: Vec<usize>,
 }
@@ -54,15 +55,15 @@ pub(super) struct Candidates {
 /// What one preprocessor run leads to.
 pub(super) struct Preprocessed {
     /// The jobs that turned out to differ from the first.
-    pub(super) remaining: Vec<Candidates>,
+    pub(super) remaining: Vec<JobsToPreprocess>,
     /// All groups of a source file, once its last run has ended.
     pub(super) finished: Vec<PreprocessedGroup>,
 }
 
-/// The jobs of one source file and back end. Their groups are released together, so that they are the same
-/// in whatever order the runs end.
+/// The jobs of one source file and back end. None of their groups is compiled until all
+/// are known, so that the grouping does not depend on timing.
 #[derive(Default)]
-struct Family {
+struct SourceFileJobs {
     unfinished_runs: usize,
     groups: HashMap<Digest, PreprocessedGroup>,
 }
@@ -70,20 +71,23 @@ struct Family {
 pub(super) struct PreprocessStage<'a> {
     context: &'a Context<'a>,
     jobs: &'a [Job<'a>],
-    families: Vec<Mutex<Family>>,
+    families: Vec<Mutex<SourceFileJobs>>,
     /// Whether the words of some text so far could spell a clock macro.
     marks_clock: AtomicBool,
 }
 
 impl<'a> PreprocessStage<'a> {
     /// Gives the stage and its first runs, one for each shader and back end.
-    pub(super) fn new(context: &'a Context<'a>, jobs: &'a [Job<'a>]) -> (Self, Vec<Candidates>) {
-        let mut families: IndexMap<(&str, Backend), Family> = IndexMap::new();
+    pub(super) fn new(context: &'a Context<'a>, jobs: &'a [Job<'a>]) -> (Self, Vec<JobsToPreprocess>) {
+        let mut families: IndexMap<(&str, Backend), SourceFileJobs> = IndexMap::new();
         let mut runs = Vec::new();
         let mut start = 0;
         for alike in jobs.chunk_by(|a, b| std::ptr::eq(a.shader, b.shader) && a.backend == b.backend) {
             let entry = families.entry((alike[0].shader.source(), alike[0].backend));
-            runs.push(Candidates { family: entry.index(), jobs: (start..start + alike.len()).collect() });
+            runs.push(JobsToPreprocess {
+                family: entry.index(),
+                jobs: (start..start + alike.len()).collect(),
+            });
             entry.or_default().unfinished_runs += 1;
             start += alike.len();
         }
@@ -93,7 +97,7 @@ impl<'a> PreprocessStage<'a> {
 
     /// Preprocesses the first candidate. The others join it if they differ only in macros that nothing it read
     /// can name, and the rest are divided by the macros that can be named.
-    pub(super) fn run(&self, candidates: Candidates) -> Result<Preprocessed, DxcError> {
+    pub(super) fn run(&self, candidates: JobsToPreprocess) -> Result<Preprocessed, DxcError> {
         let first = &self.jobs[candidates.jobs[0]];
         let text = self.preprocess(first)?;
         let mut is_read = HashMap::new();
@@ -105,7 +109,8 @@ impl<'a> PreprocessStage<'a> {
         }
         let mut divided = divided.into_values();
         let jobs = divided.next().expect("there is a first candidate");
-        let remaining: Vec<_> = divided.map(|jobs| Candidates { family: candidates.family, jobs }).collect();
+        let remaining: Vec<_> =
+            divided.map(|jobs| JobsToPreprocess { family: candidates.family, jobs }).collect();
 
         let (exact, family) = (text.exact_digest(), &self.families[candidates.family]);
         // Pruning takes time, so only the first text of a group gets it, and outside the lock.
@@ -140,7 +145,7 @@ impl<'a> PreprocessStage<'a> {
     }
 }
 
-impl Family {
+impl SourceFileJobs {
     fn take_groups(&mut self) -> Vec<PreprocessedGroup> {
         let mut groups: Vec<_> = self.groups.drain().map(|(_, group)| group).collect();
         // Groups with the same code share a module anyway, so each code counts once.
@@ -154,7 +159,7 @@ impl Family {
         }
         for group in &mut groups {
             group.jobs.sort_unstable();
-            group.lookalikes = counts[&group.pruned.reach];
+            group.texts_with_same_reach = counts[&group.pruned.reach];
         }
         groups.sort_by_key(|group| group.jobs[0]);
         groups
@@ -189,7 +194,8 @@ impl PreprocessedText {
     fn of(context: &Context, job: &Job, marks_clock: bool) -> Result<Self, DxcError> {
         let sources = &*context.sources;
         let invocation = context.invocation(job.shader, job.id, job.backend);
-        let action = Preprocess { step: Step::Observe { marks_clock }, invocation: invocation.clone() };
+        let action =
+            Preprocess { step: Step::PreprocessForKey { marks_clock }, invocation: invocation.clone() };
         let (output, death) = match contain(context.executor.run(action))? {
             Ok(output) => (output, None),
             Err(death) => {
@@ -210,7 +216,13 @@ impl PreprocessedText {
         let define_texts = invocation.defines.iter().map(|(_, text)| text.as_str());
         let named = options.values(Effect::Define).chain(options.values(Effect::ReadsMacro));
         let command_line = Vocabulary::of_macro_texts(define_texts.chain(named));
-        let allows_shortcuts = output.bytes.is_some() && !invocation.forbids_shortcuts();
+        // The preprocessor alone answers `__has_builtin` differently from a compile.
+        let is_text_true = !files
+            .iter()
+            .map(|file| file.vocabulary())
+            .chain([&command_line])
+            .any(|vocabulary| vocabulary.has("__has_builtin"));
+        let allows_shortcuts = output.bytes.is_some() && is_text_true && !invocation.forbids_shortcuts();
         let text = String::from_utf8(output.bytes.unwrap_or_default()).expect("the worker sends text");
         Ok(Self {
             has_built_in_header: prune::names_other_files(&text, &inputs),
@@ -229,7 +241,7 @@ impl PreprocessedText {
         self.files.iter().map(|file| file.vocabulary()).chain([&self.command_line]).collect()
     }
 
-    /// Whether the words of the files fail to bound how a macro is used.
+    /// Whether a macro may matter although no file names it.
     fn hides_uses_of(&self, name: &str) -> bool {
         // DXC warns when one of its own macros, which all start like this, is defined again.
         !self.allows_shortcuts || self.has_built_in_header || name.starts_with("__")
@@ -295,7 +307,7 @@ impl PreprocessedText {
             pruned,
             reads_clock: self.text.contains(CLOCK_MARKER)
                 || self.messages.iter().any(|message| message.text.contains(CLOCK_MARKER)),
-            lookalikes: 1,
+            texts_with_same_reach: 1,
             fault: self.fault.clone(),
         }
     }

@@ -15,7 +15,7 @@ use crate::source::{Position, Sources};
 /// The output of this stage. Each hash covers the entry point, the profile and the options too.
 pub(super) struct Pruned {
     /// The hash of the tokens without their lines, which is all that the module depends on.
-    /// It is `None` if DXC may go by more than the text.
+    /// It is `None` if DXC may depend on more than the text.
     pub(super) code: Option<Digest>,
     /// The hash of `code` and of how the sources spell it, which also decides whether there is a warning.
     /// It leaves out comments, blank lines and blocks that `#if` skips.

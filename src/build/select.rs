@@ -7,9 +7,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::BuildError;
+use super::cached_module::CachedModule;
 use super::check::HAS_VALIDATOR;
 use super::context::Context;
-use super::entry::Entry;
 use super::index::{Index, Record};
 use super::outcome::{Outcome, Product};
 use crate::diagnostic::Mistake;
@@ -190,7 +190,8 @@ fn fetch_module(
     let is_wanted =
         |module: &Module| (module.digest(), module.reflection.digest) == (product.code, product.reflection);
     if !modules.get(&product.code).is_some_and(is_wanted) {
-        let cached = context.store.get::<Entry>(product.key).map(|entry| entry.module()).filter(is_wanted);
+        let cached =
+            context.store.get::<CachedModule>(product.key).map(|entry| entry.module()).filter(is_wanted);
         modules.insert(product.code, cached.ok_or("its module had left the cache")?);
     }
     Ok(())

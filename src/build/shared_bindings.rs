@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::prune::position_of;
 use crate::diagnostic::Severity;
-use crate::hlsl;
+use crate::dxc::Invocation;
+use crate::hlsl::{self, Declaration};
 use crate::reflection::{Binding, COUNTER, DescriptorKind, Reflection};
 use crate::source::Message;
 
@@ -61,39 +62,61 @@ fn may_share(first: &Binding, second: &Binding) -> bool {
 }
 
 impl SharedBinding {
-    /// What to tell the user, going by the declarations in the preprocessed text.
+    /// What to tell the user, given the declarations in the preprocessed text.
     ///
     /// Two resources that both ask for the binding with `[[vk::binding]]` are an alias, and get no message.
-    pub(super) fn to_message(&self, preprocessed: &str) -> Option<Message> {
+    pub(super) fn to_message(&self, preprocessed: &str, invocation: &Invocation) -> Option<Message> {
         let Self { names, classes, set, binding } = self;
         let all = hlsl::declarations(preprocessed);
-        let declarations = names.each_ref().map(|name| hlsl::global_named(&all, name));
-        let is_explicit = declarations.map(|declaration| {
-            let head = declaration.map_or("", |declaration| &preprocessed[declaration.head()]);
-            hlsl::words(head).collect::<Vec<_>>().windows(2).any(|pair| pair == ["vk", "binding"])
+        // DXC names the parts of a struct or of a flattened array like `Lights.Shadow` and `Lights[1]`.
+        let declarations = names.each_ref().map(|name| {
+            let variable = name.split(['.', '[']).next().and_then(|path| path.rsplit("::").next());
+            hlsl::globals_named(&all, variable.unwrap_or(name)).collect::<Vec<_>>()
         });
-        let [first, second] = names;
-        let text =
-            format!("`{first}` and `{second}` are both used, and both have set {set}, binding {binding}");
-        let message = match is_explicit {
+        let has_attribute = |declaration: &&Declaration| {
+            let words: Vec<&str> = hlsl::words(&preprocessed[declaration.head()]).collect();
+            words.windows(2).any(|pair| pair == ["vk", "binding"])
+        };
+        let is_explicit = declarations.each_ref().map(|found| found.iter().any(has_attribute));
+        let options = &invocation.options;
+        let is_shifted = classes.iter().any(|class| options.has_option(&format!("fvk-{class}-shift")));
+        // Without optimisation, a use in code that never runs still counts.
+        let is_optimised = !options.has_option("Od") && !options.has_option("O0");
+
+        let (severity, help) = match is_explicit {
             [true, true] => return None,
-            [false, false] if classes[0] == classes[1] => Message::error(text).with_help(
+            _ if declarations.iter().any(Vec::is_empty) => (
+                Severity::Warning,
+                "give each its own binding; for `$Globals`, `-fvk-bind-globals` in `args` sets it",
+            ),
+            [false, false] if classes[0] == classes[1] => (
+                if is_optimised { Severity::Error } else { Severity::Warning },
                 "give each its own `register`, or leave `register` out and let DXC number them; \
                  to alias them on purpose, give both `[[vk::binding]]`",
             ),
-            [false, false] => Message::new(Severity::Warning, text).with_help(format!(
-                "Vulkan numbers `{}` and `{}` registers alike, so move them apart with \
-                 `shifts = {{ t = 0, s = 128, b = 256, u = 384 }}` in the manifest",
-                classes[0], classes[1]
-            )),
-            _ => Message::new(Severity::Warning, text).with_help(
+            [false, false] if is_shifted => (
+                Severity::Warning,
+                "the registers of one class reach those of another, so set the `shifts` further apart",
+            ),
+            [false, false] => (
+                Severity::Warning,
+                "Vulkan numbers all classes of registers alike, so move them apart with \
+                 `shifts = { t = 0, s = 128, b = 256, u = 384 }` in the manifest",
+            ),
+            _ => (
+                Severity::Warning,
                 "give each its own binding, or to alias them on purpose, give both `[[vk::binding]]`",
             ),
         };
-        let [earlier, later] =
-            declarations.map(|declaration| position_of(preprocessed, declaration?.name.start));
-        let related = earlier
+        let [first, second] = names;
+        let text =
+            format!("`{first}` and `{second}` are both used, and both have set {set}, binding {binding}");
+        let [earlier, later] = declarations.map(|found| position_of(preprocessed, found.last()?.name.start));
+        let note = earlier
             .map(|at| Message::new(Severity::Note, format!("`{first}` is declared here")).at(Some(at)));
-        Some(Message { related: related.into_iter().collect(), ..message.at(later) })
+        Some(Message {
+            related: note.into_iter().collect(),
+            ..Message::new(severity, text).at(later).with_help(help)
+        })
     }
 }

@@ -13,7 +13,7 @@ use crate::manifest::arguments::{Arguments, Effect};
 use crate::source::Message;
 use crate::target::Interface;
 
-/// What the clock macros expand to in [`Step::Observe`].
+/// What the clock macros expand to in [`Step::PreprocessForKey`].
 pub(crate) const CLOCK_MARKER: &str = "hlslkit: the clock";
 pub(crate) const CLOCK_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
 
@@ -23,7 +23,7 @@ pub(crate) enum Step {
     Preprocess,
     /// Preprocesses so that the text shows what else a compile depends on: each macro that an argument names is
     /// expanded at the end, and on request each use of the clock becomes [`CLOCK_MARKER`].
-    Observe {
+    PreprocessForKey {
         marks_clock: bool,
     },
     /// Stops before legalisation and optimisation.
@@ -121,13 +121,13 @@ impl Compiler {
     ) -> Result<(Option<Vec<u8>>, String), HassleError> {
         let Invocation { source, entry, profile, .. } = invocation;
         let mut arguments = invocation.library_arguments();
-        let is_preprocessing = matches!(step, Step::Preprocess | Step::Observe { .. });
+        let is_preprocessing = matches!(step, Step::Preprocess | Step::PreprocessForKey { .. });
         if is_preprocessing {
             // The profile sets built-in macros.
             arguments.extend(["-T".into(), profile.clone()]);
         }
         match step {
-            Step::Observe { marks_clock } => {
+            Step::PreprocessForKey { marks_clock } => {
                 if marks_clock {
                     for clock in CLOCK_MACROS.into_iter().filter(|clock| !invocation.defines_macro(clock)) {
                         arguments.push(format!("-D{clock}=\"{CLOCK_MARKER}\""));

@@ -118,7 +118,7 @@ impl Invocation {
         defines.any(|define| define.split(['(', '=']).next() == Some(name))
     }
 
-    /// Whether DXC may go by more than the preprocessed text, so that only equal files give an equal result.
+    /// Whether DXC may depend on more than the preprocessed text, so that only equal files give an equal result.
     pub(crate) fn forbids_shortcuts(&self) -> bool {
         self.options.has(Effect::DebugInfo) || self.options.has(Effect::Unknown)
     }

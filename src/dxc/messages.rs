@@ -67,6 +67,7 @@ pub(super) fn parse(printed: &str, entry: &str) -> Vec<Message> {
                     continue;
                 }
                 message.notes.extend(note);
+                message.is_in_define = true;
             }
             Some((file, line, column)) => {
                 message.position = Some(Position { file: file.into(), line, column })

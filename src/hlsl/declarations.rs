@@ -47,9 +47,12 @@ pub(crate) struct LineColumn {
     pub(crate) column: usize,
 }
 
-/// The first global variable or constant buffer of this name among all of a text's declarations.
-pub(crate) fn global_named<'d, 'a>(all: &'d [Declaration<'a>], name: &str) -> Option<&'d Declaration<'a>> {
-    all.iter().find(|declaration| {
+/// The global variables and constant buffers of this name, in any namespace, among all of a text's declarations.
+pub(crate) fn globals_named<'d, 'a>(
+    all: &'d [Declaration<'a>],
+    name: &'d str,
+) -> impl Iterator<Item = &'d Declaration<'a>> {
+    all.iter().filter(move |declaration| {
         declaration.name.spelling() == name
             && matches!(declaration.kind, DeclarationKind::Variable | DeclarationKind::Buffer)
             && declaration.parent.is_none_or(|parent| all[parent].kind != DeclarationKind::Type)
@@ -61,7 +64,7 @@ pub(crate) fn find_global(text: &str, name: &str) -> Option<LineColumn> {
     if !text.contains(name) {
         return None;
     }
-    let before = &text[..global_named(&declarations(text), name)?.name.start];
+    let before = &text[..globals_named(&declarations(text), name).next()?.name.start];
     let line_start = before.rfind('\n').map_or(0, |at| at + 1);
     Some(LineColumn { line: before.matches('\n').count() + 1, column: before.len() - line_start + 1 })
 }

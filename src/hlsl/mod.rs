@@ -11,7 +11,7 @@ mod tokens;
 pub(crate) use declarations::DeclarationKind;
 #[cfg(feature = "translate")]
 pub(crate) use declarations::LineColumn;
-pub(crate) use declarations::{Declaration, declarations, find_global, global_named};
+pub(crate) use declarations::{Declaration, declarations, find_global, globals_named};
 pub(crate) use reach::reach;
 #[cfg(feature = "cli")]
 pub(crate) use tokens::directives;

@@ -27,6 +27,8 @@ pub(crate) struct Message {
     pub(crate) severity: Severity,
     pub(crate) text: String,
     pub(crate) position: Option<Position>,
+    /// Whether it is about a define on the command line, which has no position.
+    pub(crate) is_in_define: bool,
     pub(crate) notes: Vec<String>,
     pub(crate) help: Vec<String>,
     /// Other places that explain it.
@@ -39,6 +41,7 @@ impl Message {
             severity,
             text: text.into(),
             position: None,
+            is_in_define: false,
             notes: Vec::new(),
             help: Vec::new(),
             related: Vec::new(),
@@ -58,9 +61,9 @@ impl Message {
         self
     }
 
-    /// Whether moving a line of the source could make it wrong.
-    pub(crate) fn names_a_line(&self) -> bool {
-        self.position.is_some() || self.related.iter().any(Self::names_a_line)
+    /// Whether it points at a line of the source or at a define, so that it holds only for these very inputs.
+    pub(crate) fn is_located(&self) -> bool {
+        self.position.is_some() || self.is_in_define || self.related.iter().any(Self::is_located)
     }
 
     /// The message with real paths, lines of source text, and advice on files and names that are missing.

@@ -71,6 +71,10 @@ impl Vocabulary {
         Self { expandable: vocabulary.all.clone(), ..vocabulary }
     }
 
+    pub(crate) fn has(&self, word: &str) -> bool {
+        self.all.contains(word)
+    }
+
     /// Whether the texts may name this macro.
     pub(crate) fn may_use(texts: &[&Self], name: &str) -> bool {
         may_spell(texts, name, |text| &text.all)

@@ -170,3 +170,34 @@ fn vulkan_1_4_gets_the_module_of_vulkan_1_3() {
     newer.assert_bytes_are_dxcs(&[], &[]);
     assert!(newer.pack() == older.pack());
 }
+
+#[test]
+fn a_module_with_a_combined_sampler_is_not_reused_without_it() {
+    let source = "C [[vk::binding(0)]] Texture2D T;\nC [[vk::binding(0)]] SamplerState P;\nfloat4 main(float2 uv : UV) : SV_Target { return T.Sample(P, uv); }";
+    let project = Project::single("profile = 'ps_6_0'\ndefines.C = '[[vk::combinedImageSampler]]'", source);
+    project.pack();
+    project.edit("permutations.toml", "[[vk::combinedImageSampler]]", "");
+    assert!(project.pack() == project.clean_pack());
+}
+
+#[test]
+fn a_branch_that_only_the_compiler_takes_is_followed() {
+    let project = with_statement(
+        "",
+        "",
+        "#if __has_builtin(__builtin_expect)\nOut[1] = 11;\n#else\nOut[1] = 22;\n#endif",
+    );
+    project.pack();
+    for (from, to) in [("22", "23"), ("11", "12")] {
+        project.edit("s.hlsl", from, to);
+        assert!(project.pack() == project.clean_pack());
+    }
+}
+
+#[test]
+fn a_warning_about_a_define_goes_with_that_define() {
+    let project = Project::single("args = ['-DA=1', '-DF(a, b)=a']\ndimensions.A = [0, 1]", &kernel("1"));
+    project.run(&["build"]).warns_once("'A' macro redefined").says("S warns where A == 0 (1 of 2");
+    project.edit("permutations.toml", "[0, 1]", "[1]");
+    project.run(&["build"]).exits(0).never_says("warning");
+}

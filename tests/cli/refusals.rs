@@ -126,3 +126,65 @@ fn what_cannot_be_translated_gets_its_current_line_and_advice() {
         project.paste(&ran.stderr, "reproduce with: ").exits(1).says("cannot translate to WGSL");
     }
 }
+
+#[test]
+fn aliases_are_found_in_structs_and_beside_names_of_other_namespaces() {
+    for source in [
+        "struct F { Buffer<float> X; }; struct U { Buffer<uint> X; };\n[[vk::binding(3)]] F A; [[vk::binding(3)]] U B;\n#define V A.X[0] + B.X[0]",
+        "namespace N { Buffer<float> A : register(t5), B : register(t6); }\n[[vk::binding(3)]] Buffer<float> A; [[vk::binding(3)]] Buffer<uint> B;\n#define V A[0] + B[0]",
+    ] {
+        Project::single("", &format!("{source}\n{}", kernel("V")))
+            .run(&["build"])
+            .exits(0)
+            .never_says("warning");
+    }
+}
+
+#[test]
+fn permutations_with_one_module_are_each_judged_by_their_own_text() {
+    let declarations = "#if ALIAS\n[[vk::binding(0)]] Buffer<float> A;\n[[vk::binding(0)]] Buffer<float> B;\n#else\nBuffer<float> A : register(t0);\nBuffer<float> B : register(t0);\n#endif";
+    for values in ["[1, 0]", "[0, 1]"] {
+        let project = Project::single(
+            &format!("dimensions.ALIAS = {values}"),
+            &format!("{declarations}\n{}", kernel("A[0] + B[1]")),
+        );
+        for _ in 0..2 {
+            project.run(&["build"]).exits(1).says("S fails where ALIAS == 0 (1 of 2").says("--> s.hlsl:6:");
+        }
+    }
+}
+
+#[test]
+fn only_a_use_that_stays_counts_in_any_mode() {
+    let project = sharing("RWBuffer<float> A : register(u0)", "RWBuffer<float> B : register(u0)");
+    project.run(&["build", "--opt", "debug"]).warns_once("both used").says("S warns where USES_B");
+    project.edit("permutations.toml", "source", "args = ['-fspv-preserve-bindings']\nsource");
+    project.run(&["build"]).exits(1).says("S fails where USES_B");
+
+    let dead_use = "RWBuffer<float> A : register(u0), B : register(u0);
+        [numthreads(1, 1, 1)] void main() { [unroll] for (int i = 0; i < 2; i++) { if (i < 2) A[i] = 1; else B[i] = 2; } }";
+    Project::single("", dead_use).run(&["build", "--opt", "fast"]).exits(0).never_says("warning");
+}
+
+#[test]
+fn a_choice_between_resources_is_told_its_way_out() {
+    project().run(&["build", "Choice"]).exits(1).says("--> choice.hlsl:13:").says("name the global resource");
+    let buffers = "RWStructuredBuffer<float> A, B;
+        [numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) { RWStructuredBuffer<float> T = A; if (i) T = B; T[0] = 1; }";
+    Project::single("", buffers)
+        .run(&["build"])
+        .exits(1)
+        .says("--> s.hlsl:2:")
+        .says("branch around the access");
+}
+
+#[test]
+fn an_overlap_that_only_direct3d_forbids_gets_a_line() {
+    let arrays = "Buffer<float> A[2] : register(t0);\nBuffer<float> B[2] : register(t0);\n";
+    let project = Project::single("targets = ['dxil']", &format!("{arrays}{}", kernel("A[0][0] + B[1][0]")));
+    project
+        .run(&["build"])
+        .exits(1)
+        .says("for DXIL: resource B at register 0 overlaps")
+        .says("--> s.hlsl:2:15");
+}

@@ -66,7 +66,7 @@ pub(super) fn check(words: &[At<String>]) -> Result<(), Mistake> {
         start += argument.words.len();
         let name = argument.option.map_or("", |option| option.name);
         let has_space =
-            first.starts_with('-') && first.split('=').next().is_some_and(|name| name.contains(' '));
+            first.starts_with('-') && first.split(['=', '(']).next().is_some_and(|name| name.contains(' '));
         match argument.effect() {
             Effect::Setting(key) => {
                 let mistake = first.mistake(format!("hlslkit passes `{}` itself", first.value));

@@ -14,11 +14,11 @@ use crate::pack::{Blob, Module};
 use crate::source::Message;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(super) struct CachedModule {
     /// SPIR-V or DXIL.
     pub(super) code: Blob,
     pub(super) checked: Checked,
-    /// What DXC said, but for what a separate run of the front end said too.
+    /// DXC's warnings, without those that a separate run of the front end gave.
     pub(super) warnings: Vec<Message>,
     pub(super) time: Duration,
     /// The files that DXC opened beyond those that the preprocessor did. No key holds them.
@@ -31,20 +31,23 @@ pub(super) struct Entry {
 pub(super) struct Provenance {
     pub(super) invocation: Invocation,
     pub(super) inputs: Arc<Inputs>,
+    /// Whether the front end's output alone decided the module, so that it may be stored under that key too.
+    pub(super) is_decided_by_front_end: bool,
     /// The hashes of the group that was compiled, which tell for which other groups the warnings hold.
     pub(super) exact: Digest,
     pub(super) spelling: Option<Digest>,
 }
 
-impl Entry {
+impl CachedModule {
     pub(super) fn module(&self) -> Module {
         Module::new(self.code.clone(), self.checked.reflection.clone())
     }
 
-    /// `key` is this entry's own.
-    pub(super) fn to_product(&self, key: Digest, warnings: Vec<Message>) -> Product {
+    /// `key` is this entry's own, and `exact` is the hash of the group that it serves.
+    pub(super) fn to_product(&self, key: Digest, exact: Digest, warnings: Vec<Message>) -> Product {
         Product {
             key,
+            exact,
             code: self.code.digest,
             reflection: self.checked.reflection.digest,
             is_validated: self.checked.is_validated,
@@ -55,7 +58,7 @@ impl Entry {
     }
 
     pub(super) fn has_located_warnings(&self) -> bool {
-        self.warnings.iter().any(Message::names_a_line)
+        self.warnings.iter().any(Message::is_located)
     }
 }
 
