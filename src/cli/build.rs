@@ -47,26 +47,23 @@ impl Args {
 
     /// Refuses, before anything is compiled, an output that would replace an input or another output.
     /// The build checks again when it knows the includes.
-    pub(super) fn guard(&self, manifest: &Manifest) -> Result<OutputGuard, CliError> {
-        let mut guard = self.common.guard(manifest)?;
+    /// `guard` holds the inputs, and any outputs that the command has beside the build's.
+    pub(super) fn guard(&self, manifest: &Manifest, mut guard: OutputGuard) -> Result<OutputGuard, CliError> {
         guard.add_output("--depfile", self.depfile.as_deref())?;
-        let output = self.output(manifest);
-        guard.check_folder("--out", &output.folder)?;
-        for complete in [true, false] {
-            guard.check("--out", &output.pack_path(complete, self.share.shard))?;
-        }
+        self.output(manifest).check(&guard, self.share.shard)?;
         Ok(guard)
     }
 }
 
 pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
-    let build = build_and_print(args, &args.common.load()?)?;
+    let manifest = args.common.load()?;
+    args.guard(&manifest, args.common.guard(&manifest)?)?;
+    let build = build_and_print(args, &manifest)?;
     Ok(ExitStatus::failed_if(!build.failures.is_empty()))
 }
 
 pub(super) fn build_and_print(args: &Args, manifest: &Manifest) -> Result<Build, CliError> {
     let start = Instant::now();
-    args.guard(manifest)?;
     let progress = Progress::default();
     let build = build::run(manifest, &args.options(manifest), &|event| progress.observe(event));
     drop(progress);

@@ -8,10 +8,11 @@ use serde_json::{Map, Value};
 use super::{CliError, ExitStatus, console};
 use crate::Pack;
 use crate::build::Output;
-use crate::diagnostic::counted;
+use crate::diagnostic::{Diagnostic, Severity, counted};
 use crate::files::{self, FileError, OutputGuard, shown};
 use crate::manifest::FILE_NAME;
 use crate::report::merge;
+use crate::report::shard::ShardLabel;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -43,6 +44,7 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     for path in &args.paths {
         shards.add(path, args, true)?;
     }
+    let labels = shards.labels();
     let Shards { packs, json, junit, paths } = shards;
     let output = Output::new(&args.out);
     let mut guard = OutputGuard::default();
@@ -66,10 +68,9 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
         failed = count("failed");
         lines.push(format!("{}: {failed} failed", counted(count("permutations"), "permutation")));
     }
-    match &args.junit {
+    let junit_file = match &args.junit {
         Some(path) => {
             let merged = merge::junit(junit).map_err(|error| refusal("JUnit files", error))?;
-            files::write_if_changed(path, merged.to_string().map_err(CliError::machine)?.as_bytes())?;
             failed = failed.max(merged.failures);
             lines.push(format!(
                 "Merged {}, of which {} failed: {}",
@@ -77,16 +78,18 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
                 merged.failures,
                 shown(path)
             ));
+            Some((path, merged.to_string().map_err(CliError::machine)?))
         }
-        None if junit.is_empty() => {}
+        None if junit.is_empty() => None,
         None => {
             return Err(
                 CliError::usage("the joined JUnit files need a name").help("give one with `--junit FILE`")
             );
         }
-    }
+    };
     match (!packs.is_empty()).then(|| Pack::merge(&packs)) {
         Some(Ok(pack)) => {
+            require_reported_code(&labels, &packs)?;
             let path = output.write_merged(&pack, &guard)?;
             let permutations = pack.permutations().count();
             lines.push(format!(
@@ -106,6 +109,9 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
         Some(Err(error)) => return Err(refusal("packs", error)),
         None => {}
     }
+    if let Some((path, xml)) = junit_file {
+        files::write_if_changed(path, xml.as_bytes())?;
+    }
     match args.json {
         true => console::print_json(&report)?,
         false => console::print(|out| writeln!(out, "{}", lines.join("\n")))?,
@@ -113,7 +119,39 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     Ok(ExitStatus::failed_if(failed > 0))
 }
 
+/// Refuses packs that hold other code than the reports are about, since a pass would then vouch for the wrong code.
+fn require_reported_code(labels: &[(String, ShardLabel)], packs: &[(String, Pack)]) -> Result<(), CliError> {
+    for (report, label) in labels {
+        let is_same_shard = |pack: &Pack| pack.part().is_some_and(|part| part.shard == label.part.shard);
+        let pack = packs.iter().find(|(_, pack)| is_same_shard(pack));
+        match pack.map_or(Some(false), |(_, pack)| label.describes(pack)) {
+            Some(true) => {}
+            Some(false) => {
+                return Err(CliError::usage(format!(
+                    "cannot merge: the packs do not hold the code that {report} is about"
+                ))
+                .help(
+                    "run `build` and `validate` on the same sources, and give both commands the same options",
+                ));
+            }
+            None => {
+                let message =
+                    format!("{report} is from an older hlslkit, so it was not checked against the packs");
+                console::diagnose(&Diagnostic::new(Severity::Warning, message));
+            }
+        }
+    }
+    Ok(())
+}
+
 impl Shards {
+    /// Each report's label, with its file's name.
+    fn labels(&self) -> Vec<(String, ShardLabel)> {
+        let json = self.json.iter().map(|(name, report)| (name, merge::json_label(report)));
+        let junit = self.junit.iter().map(|(name, report)| (name, merge::junit_label(report)));
+        json.chain(junit).filter_map(|(name, label)| Some((name.clone(), label?))).collect()
+    }
+
     /// Adds a file, or the shards in a folder. A file that the user named must be a shard. In a folder, other files
     /// are passed over, and so are reports whose option was not given.
     fn add(&mut self, path: &Path, args: &Args, is_named: bool) -> Result<(), CliError> {
@@ -143,7 +181,7 @@ impl Shards {
                 _ => return Ok(()),
             },
             Some("json") if is_named || args.json => match serde_json::from_str(&files::read_text(path)?) {
-                Ok(report) if is_named || merge::json_part(&report).is_some() => {
+                Ok(report) if is_named || merge::json_label(&report).is_some() => {
                     self.json.push((name, report))
                 }
                 Err(error) if is_named => return Err(unreadable(&error)),
@@ -151,7 +189,7 @@ impl Shards {
             },
             Some("xml") if is_named || args.junit.is_some() => {
                 match quick_junit::Report::deserialize_from_str(&files::read_text(path)?) {
-                    Ok(report) if is_named || merge::junit_part(&report).is_some() => {
+                    Ok(report) if is_named || merge::junit_label(&report).is_some() => {
                         self.junit.push((name, report))
                     }
                     Err(error) if is_named => return Err(unreadable(&error)),

@@ -1,19 +1,17 @@
 //! `hlslkit validate`
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use super::console::{self, Progress};
 use super::options::{Common, Share};
 use super::{CliError, ExitStatus};
-use crate::Digest;
-use crate::build::{Build, Emit, Options, Output};
+use crate::build::{Emit, Options, Output};
 use crate::diagnostic::counted;
 use crate::files::{self, OutputGuard, shown};
 use crate::harness::{self, Report, Status, VerdictCache};
 use crate::manifest::{Manifest, Shader};
-use crate::pack::Shard;
 use crate::report::{json, junit, validation};
 
 #[derive(clap::Args)]
@@ -107,13 +105,14 @@ impl Checks {
         Ok(guard.add_output("--junit", self.junit.as_deref())?)
     }
 
-    /// Prints the diagnostics, and writes the JUnit file.
+    /// Prints the diagnostics, gives the guard the files that the run has read, and writes the JUnit file.
     pub(super) fn tell(
         &self,
         common: &Common,
         manifest: &Manifest,
         report: &Report,
         replay: validation::Replay,
+        guard: &mut OutputGuard,
     ) -> Result<(), CliError> {
         super::build::diagnose(
             common,
@@ -122,11 +121,9 @@ impl Checks {
             self.via.as_ref().map(|_| Emit::Wgsl).as_slice(),
         );
         console::diagnose_all(validation::diagnostics(manifest, report, replay));
-        let Some(path) = &self.junit else { return Ok(()) };
-        let mut guard = common.guard(manifest)?;
         guard.add_inputs("a file that the build reads", &report.build.dependencies.files)?;
         guard.add_inputs("a file that a case reads", &report.inputs.files)?;
-        self.add_outputs(&mut guard)?;
+        let Some(path) = &self.junit else { return Ok(()) };
         let xml = junit::junit(manifest, report, replay).map_err(CliError::machine)?;
         Ok(files::write_if_changed(path, xml.as_bytes())?)
     }
@@ -134,51 +131,36 @@ impl Checks {
 
 pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let manifest = args.common.load()?;
-    let options = Options { shard: args.share.shard, ..args.common.options() };
-    let report = validate_and_print(&args.common, &args.checks, &manifest, &options, args.json, None)?;
-    if let Some(shard) = args.share.shard {
-        write_shard_pack(&args.common.out(&manifest), shard, &report.build)?;
+    let shard = args.share.shard;
+    let output = Output::new(args.common.out(&manifest));
+    let mut guard = args.common.guard(&manifest)?;
+    args.checks.add_outputs(&mut guard)?;
+    if shard.is_some() {
+        output.check(&guard, shard)?;
+    }
+    let options = Options { shard, ..args.common.options() };
+    let report =
+        validate_and_print(&args.common, &args.checks, &manifest, &options, &mut guard, args.json, None)?;
+    if shard.is_some() && !output.write_validated_shard(&report.build, &guard)? {
+        console::say(format_args!(
+            "Left {} as `build` wrote it; it is not the pack that was validated",
+            shown(&output.pack_path(false, shard))
+        ));
     }
     Ok(ExitStatus::failed_if(report.count(Status::Failed) > 0))
 }
 
-/// Writes a shard's pack for `merge`, unless `build` has written one.
-///
-/// A file beside the pack holds its hash, by which a later validation knows that it may replace the pack.
-fn write_shard_pack(folder: &Path, shard: Shard, build: &Build) -> Result<(), CliError> {
-    let path = Output::new(folder).pack_path(false, Some(shard));
-    let record = path.with_extension("validated");
-    let mut bytes = Vec::new();
-    build.pack.write(&mut bytes).map_err(CliError::machine)?;
-    if let Ok(existing) = std::fs::read(&path)
-        && !files::read_text(&record).is_ok_and(|hash| hash == Digest::of(&existing).to_string())
-    {
-        if existing != bytes {
-            console::say(format_args!(
-                "Left {} as `build` wrote it; it is not the pack that was validated",
-                shown(&path)
-            ));
-        }
-        return Ok(files::remove(&record)?);
-    }
-    if !build.failures.is_empty() {
-        files::remove(&path)?;
-        return Ok(files::remove(&record)?);
-    }
-    files::write_if_changed(&path, &bytes)?;
-    Ok(files::write_if_changed(&record, Digest::of(&bytes).to_string().as_bytes())?)
-}
-
+/// `guard` already holds the outputs of `checks`.
 pub(super) fn validate_and_print(
     common: &Common,
     checks: &Checks,
     manifest: &Manifest,
     build_options: &Options,
+    guard: &mut OutputGuard,
     as_json: bool,
     verdict_cache: Option<&VerdictCache>,
 ) -> Result<Report, CliError> {
     let start = Instant::now();
-    checks.add_outputs(&mut common.guard(manifest)?)?;
     let mut options = checks.options(common);
     options.verdict_cache = verdict_cache;
     let progress = Progress::default();
@@ -186,7 +168,7 @@ pub(super) fn validate_and_print(
     drop(progress);
     let report = report?;
     let replay = checks.replay(common, "validate");
-    checks.tell(common, manifest, &report, &replay)?;
+    checks.tell(common, manifest, &report, &replay, guard)?;
     match as_json {
         true => console::print_json(&json::validation(manifest, &report, &replay))?,
         false => console::print(|out| writeln!(out, "{}", summary(&report, start)))?,

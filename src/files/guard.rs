@@ -104,6 +104,12 @@ impl OutputGuard {
         Ok(())
     }
 
+    /// The real paths of the outputs.
+    #[cfg(feature = "cli")]
+    pub(crate) fn outputs(&self) -> impl Iterator<Item = &Path> {
+        self.outputs.iter().map(|output| output.real_path.as_path())
+    }
+
     /// Checks the folder that an option such as `--out` names.
     #[cfg(feature = "cli")]
     pub(crate) fn check_folder(&self, option: &'static str, path: &Path) -> Result<(), FileError> {

@@ -2,11 +2,11 @@
 
 use serde::Serialize;
 
+use super::shard::ShardLabel;
 use super::validation::Replay;
 use crate::build::{Build, FailureKind};
 use crate::harness::{self, Report, Status, Verdict};
 use crate::manifest::{Manifest, Shader};
-use crate::pack::Part;
 use crate::permutation::Values;
 
 #[derive(Serialize)]
@@ -42,7 +42,7 @@ pub(crate) struct BuildSummary<'a> {
     modules: usize,
     pack: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    part: Option<Part>,
+    part: Option<ShardLabel>,
 }
 
 pub(crate) fn build<'a>(manifest: &'a Manifest, build: &'a Build) -> BuildSummary<'a> {
@@ -60,7 +60,7 @@ pub(crate) fn build<'a>(manifest: &'a Manifest, build: &'a Build) -> BuildSummar
         failed: build.failures.len(),
         failures: failures.collect(),
         modules: build.pack.modules().len(),
-        part: build.pack.part(),
+        part: ShardLabel::new(build.pack.part(), &build.pack),
         pack: build.pack_path.as_ref().map(|path| path.display().to_string()),
     }
 }
@@ -87,7 +87,7 @@ pub(crate) struct ValidationSummary<'a> {
     device: &'a str,
     layer: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    part: Option<Part>,
+    part: Option<ShardLabel>,
 }
 
 pub(crate) fn validation<'a>(
@@ -122,6 +122,6 @@ pub(crate) fn validation<'a>(
         cases_passed: report.verdicts.iter().map(|verdict| verdict.cases_passed).sum(),
         device: &report.device.name,
         layer: report.device.has_layer,
-        part: report.part,
+        part: ShardLabel::new(report.part, &report.build.pack),
     }
 }

@@ -2,6 +2,7 @@
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use super::shard::ShardLabel;
 use super::validation::{Replay, kind_name, unchecked_reason};
 use crate::harness::{Failure, Report, Status, Verdict};
 use crate::manifest::{Manifest, Shader};
@@ -11,7 +12,8 @@ pub(crate) fn junit(
     report: &Report,
     replay: Replay,
 ) -> Result<String, quick_junit::SerializeError> {
-    let mut junit = quick_junit::Report::new(super::merge::junit_name(report.part));
+    let label = ShardLabel::new(report.part, &report.build.pack);
+    let mut junit = quick_junit::Report::new(super::merge::junit_name(label));
     for verdicts in report.verdicts.chunk_by(|a, b| a.shader == b.shader) {
         let Some(shader) = manifest.shader(&verdicts[0].shader) else { continue };
         let mut suite = TestSuite::new(shader.name());

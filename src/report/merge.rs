@@ -3,26 +3,29 @@
 use quick_junit::Report;
 use serde_json::{Map, Value};
 
+use super::shard::ShardLabel;
 use crate::pack::{Part, ShardError};
 
 const JUNIT_NAME: &str = "hlslkit validate";
 
 /// The name of a JUnit report. It holds the shard, for which JUnit has no other place.
-pub(super) fn junit_name(part: Option<Part>) -> String {
-    part.map_or(JUNIT_NAME.into(), |part| format!("{JUNIT_NAME} {}", serde_json::json!(part)))
+pub(super) fn junit_name(label: Option<ShardLabel>) -> String {
+    label.map_or(JUNIT_NAME.into(), |label| format!("{JUNIT_NAME} {}", serde_json::json!(label)))
 }
 
-pub(crate) fn junit_part(report: &Report) -> Option<Part> {
+pub(crate) fn junit_label(report: &Report) -> Option<ShardLabel> {
     serde_json::from_str(report.name.as_ref()?.as_str().strip_prefix(JUNIT_NAME)?).ok()
 }
 
-pub(crate) fn json_part(report: &Map<String, Value>) -> Option<Part> {
+pub(crate) fn json_label(report: &Map<String, Value>) -> Option<ShardLabel> {
     serde_json::from_value(report.get("part")?.clone()).ok()
 }
 
 /// The joined suites and tests are sorted by name.
 pub(crate) fn junit(reports: Vec<(String, Report)>) -> Result<Report, ShardError> {
-    Part::require_all(reports.iter().map(|(name, report)| (name.as_str(), junit_part(report))))?;
+    Part::require_all(
+        reports.iter().map(|(name, report)| (name.as_str(), junit_label(report).map(|label| label.part))),
+    )?;
     let mut suites = std::collections::BTreeMap::new();
     for suite in reports.into_iter().flat_map(|(_, report)| report.test_suites) {
         let (properties, tests): &mut (Vec<_>, Vec<_>) =
@@ -46,7 +49,9 @@ pub(crate) fn junit(reports: Vec<(String, Report)>) -> Result<Report, ShardError
 
 /// Counts add up, and failures are sorted by shader and id.
 pub(crate) fn json(reports: Vec<(String, Map<String, Value>)>) -> Result<Map<String, Value>, ShardError> {
-    Part::require_all(reports.iter().map(|(name, report)| (name.as_str(), json_part(report))))?;
+    Part::require_all(
+        reports.iter().map(|(name, report)| (name.as_str(), json_label(report).map(|label| label.part))),
+    )?;
     let mut merged = Map::new();
     let of_one_shard = ["part", "pack", "modules", "timings"];
     for (key, value) in reports

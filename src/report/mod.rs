@@ -5,5 +5,6 @@ pub(crate) mod github;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod merge;
+pub(crate) mod shard;
 pub(crate) mod timings;
 pub(crate) mod validation;

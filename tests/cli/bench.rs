@@ -62,6 +62,11 @@ fn a_baseline_gates_on_its_own_device_only() {
     against(&saved["device"], "renamed", 1e12).exits(2).says("nothing was compared");
     project.edit("permutations.toml", "ROUNDS = 10", "ROUNDS = 20000");
     against(&saved["device"], "large", 1000.0).exits(1).says("REGRESSED");
+
+    project.write("permutations.toml", "[shader.S]\nsource = 's.hlsl'\ndefines = { ROUNDS = 1, WRONG = 0 }");
+    against(&saved["device"], "large", 1e12).exits(2).says("no case was timed");
+    project.edit("permutations.toml", "WRONG = 0", "WRONG = 'nothing'");
+    against(&saved["device"], "large", 1e12).exits(1);
 }
 
 #[test]

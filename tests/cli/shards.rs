@@ -130,3 +130,36 @@ fn shards_that_differ_in_a_header_which_only_dxil_reads_are_refused() {
     project.run(&["merge", "shards"]).exits(0);
     assert!(project.read("out/shaders.pack") == project.clean_pack());
 }
+
+#[test]
+fn packs_merge_only_with_reports_about_their_code() {
+    let case = "[[shader.S.case]]\nname = 'c'\nbuffers.Out.len = 1\nexpect.Out.values = ['N']";
+    let project = Project::single(&format!("dimensions.N = [1, 2]\n{case}"), &kernel("N + 1"));
+    let merge = |option: &str| project.run(&["merge", "shards", option]);
+    run_shard(&project, &["build"], 1, 1);
+    project.write("s.hlsl", kernel("N"));
+    let mut report = run_shard(&project, &["validate", "--junit=shards/junit.xml"], 1, 1);
+    for option in ["--json", "--junit=all.xml"] {
+        merge(option).exits(2).says("do not hold the code").says("the same options");
+        assert!(!project.path("out").exists() && !project.path("all.xml").exists());
+    }
+
+    project.run(&["build", "--shard=1/1", "--out=shards/1", "--emit=wgsl,dxil"]).exits(0);
+    assert_eq!(counts(&merge("--json").exits(0).never_says("older hlslkit").json()), [2, 0, 0, 0]);
+    merge("--junit=all.xml").exits(0).never_says("older hlslkit");
+
+    // This is the form that 0.2.0 wrote.
+    report["part"].as_object_mut().unwrap().remove("code").unwrap();
+    project.write("shards/1/report.json", report.to_string());
+    assert_eq!(counts(&merge("--json").warns_once("older hlslkit").json()), [2, 0, 0, 0]);
+}
+
+#[test]
+fn a_pack_whose_dxil_is_older_than_the_report_is_refused() {
+    let source = format!("#ifdef __spirv__\n#define V 0\n#else\n#define V 1\n#endif\n{}", kernel("V"));
+    let project = Project::single("targets = ['dxil']", &source);
+    run_shard(&project, &["build"], 1, 1);
+    project.edit("s.hlsl", "V 1", "V 2");
+    run_shard(&project, &["validate"], 1, 1);
+    project.run(&["merge", "shards", "--json"]).exits(2).says("do not hold the code");
+}

@@ -97,6 +97,17 @@ impl FileKind {
             Self::Interface(_) => b"{\"target\"",
         }
     }
+
+    /// Whether other compilers start their files with the same signature.
+    pub(super) fn is_standard_binary(self) -> bool {
+        matches!(self, Self::Spirv | Self::Code(Target::Dxil))
+    }
+
+    /// The id and the kind that a file's name stands for, if it is one of `kinds`.
+    pub(super) fn parse(name: &str, kinds: &[Self]) -> Option<(u32, Self)> {
+        let id = name.split_once('.')?.0.parse().ok()?;
+        Some((id, *kinds.iter().find(|kind| kind.file_name(id) == name)?))
+    }
 }
 
 pub(super) fn write_loose_files(

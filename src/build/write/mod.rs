@@ -5,11 +5,13 @@
 
 mod dependencies;
 mod depfile;
+mod earlier;
 mod emit;
 mod owners;
 mod stale;
+#[cfg(feature = "cli")]
+mod validated;
 
-use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -21,7 +23,6 @@ use crate::{Manifest, Pack};
 pub use dependencies::Dependencies;
 pub use emit::Emit;
 use emit::FileKind;
-use owners::Owners;
 use stale::Current;
 
 /// The pack of a complete build.
@@ -78,21 +79,30 @@ impl Output {
         guard.add_output("--depfile", self.depfile.as_deref())?;
         guard.check("--out", &path)?;
 
-        let declared: HashMap<&str, &[u32]> =
-            manifest.shaders().iter().map(|shader| (shader.name(), shader.ids())).collect();
-        let failed = failures.iter().map(|failure| (failure.shader.as_str(), failure.id)).collect();
-        let current = Current::new(pack, Some(declared), failed);
+        let current = Current::of_build(manifest, build);
+        let kinds = FileKind::requested_by(&self.emit);
+        let is_emitted = |shader: &str| {
+            !kinds.is_empty() && pack.shader(shader).is_ok_and(|built| !built.ids().is_empty())
+        };
         let destination = OutputFolder::lock(&self.folder, &guard, started);
+        let owner = files::relative_path(&files::real_path(&self.folder), &files::real_path(manifest.path()));
+        let mut owners =
+            destination.remove_stale_loose_files(&current, previous, &kinds, |owners, shader| {
+                owners.is_foreign(shader, &owner) && !is_emitted(shader)
+            })?;
+        for shader in pack.shaders().iter().filter(|shader| is_emitted(shader.name())) {
+            owners.claim(shader.name(), &owner, shader.space());
+        }
+        // The record comes first, so that a killed run leaves no file without an owner.
+        owners.save()?;
         destination.remove_stale_packs(&current, failures.is_empty().then_some(&path))?;
-        destination.update_loose_files(
-            manifest,
-            build,
-            &current,
-            &FileKind::requested_by(&self.emit),
-            jobs,
-        )?;
+        emit::write_loose_files(&destination, pack, &kinds, jobs)?;
         if !failures.is_empty() {
             return Ok(None);
+        }
+        if pack.part().is_some() {
+            // The pack is now this build's, also if a validation has written the same bytes.
+            destination.remove_unless_input(&record_path(&path))?;
         }
         if previous != Some(pack) {
             files::replace(&path, |file| pack.write(file))?;
@@ -104,18 +114,43 @@ impl Output {
         Ok(Some(path))
     }
 
+    /// Refuses, before the long work, a file in the folder that is one of the guard's inputs or outputs.
+    #[cfg(feature = "cli")]
+    pub(crate) fn check(&self, guard: &OutputGuard, shard: Option<Shard>) -> Result<(), FileError> {
+        guard.check_folder("--out", &self.folder)?;
+        guard.check("--out", &self.folder.join(owners::FILE_NAME))?;
+        for complete in [true, false] {
+            guard.check("--out", &self.pack_path(complete, shard))?;
+        }
+        if shard.is_some() {
+            guard.check("--out", &record_path(&self.pack_path(false, shard)))?;
+        }
+        // There may be very many loose files, so only those with the name of an output are checked.
+        let kinds = FileKind::requested_by(&self.emit);
+        for output in guard.outputs() {
+            if let Some(name) = output.file_name().and_then(|name| name.to_str())
+                && let Some(shader) = files::folder_of(output).file_name()
+                && FileKind::parse(name, &kinds).is_some()
+            {
+                guard.check("--emit", &self.folder.join(shader).join(name))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Writes a pack that was merged from shards, and returns where it is.
     #[cfg(feature = "cli")]
     pub(crate) fn write_merged(&self, pack: &Pack, guard: &OutputGuard) -> Result<PathBuf, FileError> {
         let path = self.path_of(pack);
         guard.check("--out", &path)?;
-        let ids = pack.shaders().iter().map(|shader| (shader.name(), shader.ids()));
-        let current = Current::new(pack, pack.is_complete().then(|| ids.collect()), Default::default());
+        let current = Current::of_pack(pack);
         let destination = OutputFolder::lock(&self.folder, guard, SystemTime::now());
+        // A pack does not name its manifest, so a shader that it lacks may be another manifest's.
+        let owners = destination.remove_stale_loose_files(&current, None, &[], |owners, shader| {
+            pack.shader(shader).is_err() && owners.is_still_declared(shader)
+        })?;
+        owners.save()?;
         destination.remove_stale_packs(&current, Some(&path))?;
-        for shader in pack.shaders() {
-            destination.remove_stale_loose_files(&current, shader.name(), &[])?;
-        }
         files::replace(&path, |file| pack.write(file))?;
         Ok(path)
     }
@@ -127,6 +162,11 @@ fn pack_name(complete: bool, shard: Option<Shard>) -> String {
         None if complete => PACK_NAME.into(),
         None => PARTIAL_PACK_NAME.into(),
     }
+}
+
+/// The file that marks a shard as one that a validation wrote.
+fn record_path(pack: &Path) -> PathBuf {
+    pack.with_extension("validated")
 }
 
 /// Dates the pack so that Make and Ninja find it newer than every source that the build has seen.
@@ -167,38 +207,5 @@ impl<'a> OutputFolder<'a> {
         let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder)).ok().filter(acquire);
         let abandoned_before = if lock.is_some() { started } else { started - LONGEST_WRITE };
         Self { folder, guard, abandoned_before, _lock: lock }
-    }
-
-    fn update_loose_files(
-        &self,
-        manifest: &Manifest,
-        build: &Build,
-        current: &Current,
-        kinds: &[FileKind],
-        jobs: usize,
-    ) -> Result<(), FileError> {
-        let owner = files::relative_path(&files::real_path(self.folder), &files::real_path(manifest.path()));
-        let mut owners = Owners::load(self.folder);
-        let emitted: BTreeSet<&str> = match kinds {
-            [] => BTreeSet::new(),
-            _ => build.pack.permutations().map(|(shader, ..)| shader.name()).collect(),
-        };
-        let declared = manifest.shaders().iter().map(|shader| shader.name());
-        let shaders: BTreeSet<String> = owners.shaders().chain(declared).map(String::from).collect();
-        for shader in &shaders {
-            let is_emitted = emitted.contains(shader.as_str());
-            if !is_emitted && owners.is_foreign(shader, &owner) {
-                continue;
-            }
-            let has_files = self.remove_stale_loose_files(current, shader, kinds)?;
-            if is_emitted {
-                owners.claim(shader, &owner);
-            } else if !has_files {
-                owners.release(shader);
-            }
-        }
-        // The record comes first, so that a killed run leaves no file without an owner.
-        owners.save()?;
-        emit::write_loose_files(self, &build.pack, kinds, jobs)
     }
 }

@@ -92,12 +92,10 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     drop(progress);
     let timings = timings?;
     let report = &timings.report;
-    guard.add_inputs("a file that the build reads", &report.build.dependencies.files)?;
-    guard.add_inputs("a file that a case reads", &report.inputs.files)?;
     // `bench --case` picks what is timed, and not what is validated, so the command to replay names no case.
     let replay_with_case = args.checks.replay(&common, "bench");
     let replay = |shader: &Shader, id, _: Option<&str>| replay_with_case(shader, id, None);
-    args.checks.tell(&common, manifest, report, &replay)?;
+    args.checks.tell(&common, manifest, report, &replay, &mut guard)?;
 
     let winners = if args.tune.is_some() { harness::winners(&written, &timings) } else { Vec::new() };
     let summary = Summary::new(manifest, &timings, &winners, &replay);
@@ -142,6 +140,7 @@ struct BenchCounts {
     regressions: usize,
     /// How many of the timed cases the baseline lacks.
     unmatched: usize,
+    has_baseline: bool,
 }
 
 impl BenchCounts {
@@ -152,15 +151,16 @@ impl BenchCounts {
             failed: timings.report.count(Status::Failed),
             regressions: timings.regressions(),
             unmatched: if has_baseline { unmatched.count() } else { 0 },
+            has_baseline,
         }
     }
 
     fn compared_nothing(&self) -> bool {
-        self.unmatched > 0 && self.unmatched == self.timed
+        self.has_baseline && self.unmatched == self.timed
     }
 
     fn report(&self) -> Result<ExitStatus, CliError> {
-        let &Self { timed, failed, regressions, unmatched } = self;
+        let &Self { timed, failed, regressions, unmatched, .. } = self;
         if unmatched > 0 {
             let message = format!("the baseline lacks {unmatched} of the {timed} timed cases");
             console::diagnose(&Diagnostic::new(Severity::Warning, message));
@@ -171,7 +171,11 @@ impl BenchCounts {
             counted(failed, "permutation"),
             counted(regressions, "regression")
         ));
-        if self.compared_nothing() {
+        if self.compared_nothing() && timed == 0 && failed == 0 {
+            return Err(CliError::usage("nothing was compared with the baseline, because no case was timed")
+                .help("select a permutation that has a case which this device can run"));
+        }
+        if self.compared_nothing() && timed > 0 {
             return Err(CliError::usage(
                 "nothing was compared, because the baseline has none of these cases",
             )

@@ -10,8 +10,9 @@ use std::time::{Duration, SystemTime};
 use notify::{EventKind, RecursiveMode, Watcher};
 
 use super::{CliError, ExitStatus, build, console, validate};
+use crate::Manifest;
 use crate::diagnostic::counted;
-use crate::files::{Stamp, stamp};
+use crate::files::{OutputGuard, Stamp, stamp};
 use crate::harness::VerdictCache;
 
 /// Editors save in several steps.
@@ -29,11 +30,25 @@ pub(super) struct Args {
     checks: validate::Checks,
 }
 
+impl Args {
+    /// Checks the outputs of the build and of the validation against the inputs and against each other.
+    fn guard(&self, manifest: &Manifest) -> Result<OutputGuard, CliError> {
+        let mut guard = self.build.common.guard(manifest)?;
+        if self.validate {
+            self.checks.add_outputs(&mut guard)?;
+        }
+        self.build.guard(manifest, guard)
+    }
+}
+
 pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let common = &args.build.common;
     let manifest_path = std::path::absolute(common.selection.manifest_path()).map_err(CliError::usage)?;
-    if !manifest_path.exists() {
-        common.load()?;
+    match common.load() {
+        Ok(manifest) => drop(args.guard(&manifest)?),
+        Err(error) if !manifest_path.exists() => return Err(error),
+        // The first round reports the mistake, and an edit can mend it.
+        Err(_) => {}
     }
     let mut watch =
         Watch::new().map_err(|error| CliError::machine(format!("cannot watch files: {error}")))?;
@@ -76,6 +91,7 @@ fn run_once(
     for shader in manifest.shaders() {
         paths.extend(sources.lookup(shader.source()).missed.iter().flat_map(std::path::absolute));
     }
+    let mut guard = args.guard(&manifest)?;
     if !args.validate {
         let dependencies = build::build_and_print(&args.build, &manifest)?.dependencies;
         *paths = &dependencies.files | &dependencies.absent;
@@ -90,6 +106,7 @@ fn run_once(
         &args.checks,
         &manifest,
         &options,
+        &mut guard,
         args.build.json,
         Some(verdict_cache),
     )?;

@@ -36,6 +36,9 @@ fn a_known_input_is_refused_before_anything_is_compiled() {
     let project = project();
     for (command, option) in [
         ("build", "--depfile"),
+        ("watch", "--depfile"),
+        ("watch --validate", "--depfile"),
+        ("watch --validate", "--junit"),
         ("bench", "--save"),
         ("bench", "--csv"),
         ("bench", "--html"),
@@ -118,6 +121,14 @@ fn two_outputs_cannot_share_a_file() {
             "build S -m in --out out --emit spv --depfile out/S/0.spv",
             "both `--depfile` and `--emit` would write it",
         ),
+        ("validate S -m in --shard 1/1 --junit in/out/shaders.1-of-1.pack", "both `--junit` and `--out`"),
+        (
+            "validate S -m in --shard 1/1 --junit in/out/shaders.1-of-1.validated",
+            "both `--junit` and `--out`",
+        ),
+        ("watch S -m in --validate --junit a --depfile a", "both `--junit` and `--depfile`"),
+        ("watch S -m in --validate --junit in/out/shaders.pack", "both `--junit` and `--out`"),
+        ("watch S -m in --validate --emit spv --junit in/out/S/0.spv", "both `--junit` and `--emit`"),
         ("init -o new/permutations.schema.json", "both `--output` and `init` would write it"),
         ("init -o new/scale.hlsl", "both `--output` and `init` would write it"),
     ] {
