@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use naga::back::wgsl::WriterFlags;
-use naga::{ImageClass, ImageDimension, StorageFormat, TypeInner};
+use naga::valid::Capabilities;
+use naga::{BinaryOperator, Expression, ImageClass, ImageDimension, StorageFormat, TypeInner};
 
 use super::naga_ir::resource_type;
 use super::refusal::{REPHRASE, Unsupported, in_naga};
@@ -15,6 +16,11 @@ use crate::target::Interface;
 const LARGEST_FLOAT: &str = "0x1.fffffep+127f";
 /// HLSL allows a derivative anywhere.
 const FRAGMENT_HEADER: &str = "diagnostic(off, derivative_uniformity);\n";
+/// naga enables a number type only if something is declared with it, and not if expressions alone have it.
+const ENABLE_F16: &str = "enable f16;\n";
+/// The same holds for these types, which are naga's own additions to WGSL.
+const NAGA_TYPES: [(Capabilities, &str); 2] =
+    [(Capabilities::FLOAT64, "enable wgpu_f64;"), (Capabilities::SHADER_INT16, "enable wgpu_int16;")];
 
 pub(super) fn write(shader: &NagaShader) -> Result<(String, Interface), Unsupported> {
     fences::refuse_conditional(shader)?;
@@ -23,9 +29,13 @@ pub(super) fn write(shader: &NagaShader) -> Result<(String, Interface), Unsuppor
     let (text, entry_point) = shader.run_back_end(|module| {
         let body = in_naga(|| naga::back::wgsl::write_string(module, &shader.info, WriterFlags::empty()))?
             .map_err(|error| Unsupported::from_naga(&error))?;
-        let text = [header, &body.replace(&format!("{}f", f32::MAX), LARGEST_FLOAT)].concat();
+        let lacks_f16 = shader.needs.contains(Capabilities::SHADER_FLOAT16) && !body.contains(ENABLE_F16);
+        let enable = if lacks_f16 { ENABLE_F16 } else { "" };
+        let text = [enable, header, &body.replace(&format!("{}f", f32::MAX), LARGEST_FLOAT)].concat();
         // naga writes some things that are errors in WGSL, such as a constant division by zero.
-        let entry_point = parse(&text)?.entry_points.pop().map(|entry| entry.name).unwrap_or_default();
+        let mut parsed =
+            parse(&text).map_err(|refusal| blame_number_type(shader, &text).unwrap_or(refusal))?;
+        let entry_point = parsed.entry_points.pop().map(|entry| entry.name).unwrap_or_default();
         Ok((text, entry_point))
     })?;
 
@@ -54,6 +64,33 @@ fn refuse_1d_arrays(shader: &NagaShader) -> Result<(), Unsupported> {
         }
     }
     Ok(())
+}
+
+/// The refusal of a number type that explains why `text` does not parse, if there is one.
+fn blame_number_type(shader: &NagaShader, text: &str) -> Option<Unsupported> {
+    for (capability, directive) in NAGA_TYPES {
+        if shader.needs.contains(capability) && !text.contains(directive) {
+            return capabilities::require(shader, shader.needs - capability).err();
+        }
+    }
+    let mut functions = vec![(&shader.entry().function, shader.info.get_entry_point(0))];
+    functions
+        .extend(shader.module.functions.iter().map(|(handle, function)| (function, &shader.info[handle])));
+    for (function, info) in functions {
+        for (_, expression) in function.expressions.iter() {
+            if let Expression::Binary {
+                op: BinaryOperator::ShiftLeft | BinaryOperator::ShiftRight,
+                right,
+                ..
+            } = *expression
+                && let Some(width @ (2 | 8)) = info[right].ty.inner_with(&shader.module.types).scalar_width()
+            {
+                let construct = format!("what WGSL forbids: a shift of {}-bit integers", width * 8);
+                return Some(Unsupported::new(construct, "use a 32-bit type, or write this in another way"));
+            }
+        }
+    }
+    None
 }
 
 fn parse(text: &str) -> Result<naga::Module, Unsupported> {
@@ -91,7 +128,7 @@ fn format_feature(format: StorageFormat, is_read_and_written: bool) -> Option<&'
 pub(crate) fn to_spirv(text: &str) -> Result<Vec<u32>, Unsupported> {
     use naga::back::spv::{Options, WriterFlags, ZeroInitializeWorkgroupMemoryMode, write_vec};
     let module = parse(text)?;
-    let info = capabilities::validate(&module, naga::valid::Capabilities::all())?
+    let info = capabilities::validate(&module, Capabilities::all())?
         .map_err(|error| Unsupported::from_naga(error.as_inner()))?;
     let options = Options {
         lang_version: (1, 3),
