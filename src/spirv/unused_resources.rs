@@ -1,10 +1,10 @@
-//! Removes the resources that no code uses, and the types that only they needed.
+//! Removes the resources and `groupshared` variables that no code uses, and the types that only they needed.
 
 use ::spirv::{Decoration, Op, StorageClass};
 
 use super::ir::{Id, Instruction, Module, NO_ID, Section};
 
-/// Returns whether any resource was removed. Types and scalar constants that nothing uses go in any case.
+/// Returns whether any variable was removed. Types and scalar constants that nothing uses go in any case.
 pub(super) fn remove(module: &mut Module) -> bool {
     let mut is_dead = vec![false; module.header.bound as usize];
     for global in module.section(Section::Globals) {
@@ -59,7 +59,11 @@ fn is_removable(module: &Module, instruction: Instruction) -> bool {
     }
 }
 
+/// Group-shared memory counts as one, because a device limits it too.
 fn is_resource(module: &Module, id: Id) -> bool {
-    use StorageClass::{PushConstant, StorageBuffer, Uniform, UniformConstant};
-    matches!(module.storage_class(id), Some(UniformConstant | Uniform | StorageBuffer | PushConstant))
+    use StorageClass::{PushConstant, StorageBuffer, Uniform, UniformConstant, Workgroup};
+    matches!(
+        module.storage_class(id),
+        Some(UniformConstant | Uniform | StorageBuffer | PushConstant | Workgroup)
+    )
 }

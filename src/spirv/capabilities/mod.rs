@@ -54,12 +54,17 @@ pub fn find_unused(words: &[u32]) -> Result<Unused, SpirvError> {
 pub fn strip_unused(words: &[u32]) -> Result<Vec<u32>, SpirvError> {
     let mut has_changed = false;
     let stripped = super::edit(words, |module| {
-        has_changed = remove_reflection_notes(module);
-        has_changed |= unused_resources::remove(module);
-        has_changed |= !remove_unused_declarations(module).is_empty();
+        has_changed = remove_unused(module);
         Ok(())
     })?;
     Ok(if has_changed { stripped } else { words.to_vec() })
+}
+
+/// [`strip_unused`] for a module that has been read. Returns whether a variable or a declaration was removed.
+pub(crate) fn remove_unused(module: &mut Module) -> bool {
+    let mut has_changed = remove_reflection_notes(module);
+    has_changed |= unused_resources::remove(module);
+    has_changed | !remove_unused_declarations(module).is_empty()
 }
 
 /// The specification's name for a capability, or its number if the grammar lacks it.

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::{ids_used_by_code, variables};
 use crate::reflection::{Binding, DescriptorKind, Reflection, Struct, Type};
+use crate::spirv::capabilities::remove_unused;
 use crate::spirv::ir::{Id, Module};
 use crate::target::Resource;
 use crate::translate::locate;
@@ -22,7 +23,7 @@ pub(super) fn assign_bindings(
     let mut bound_variables: Vec<_> =
         module.global_variables().filter_map(|id| Some((module.set_and_binding(id)?, id))).collect();
     let used = ids_used_by_code(module);
-    let (mut resources, mut unused) = (Resources::new(), Vec::new());
+    let (mut resources, mut has_unused) = (Resources::new(), false);
     for binding in &reflection.bindings {
         let is_its_variable = |(place, id): &(_, Id)| {
             *place == (binding.set, binding.binding) && module.name(*id) == binding.name
@@ -31,14 +32,15 @@ pub(super) fn assign_bindings(
         let (_, id) = bound_variables.remove(position);
         // A debug module keeps what it never uses.
         if !used.contains(&id) {
-            unused.push(id);
+            has_unused = true;
             continue;
         }
         resources
             .insert(id, resource(binding).map_err(|refusal| refusal.at(locate::definition(module, id)))?);
     }
-    if !unused.is_empty() {
-        module.remove_globals(|id| unused.contains(&id));
+    // Their types must go too, because naga refuses some, such as that of an acceleration structure.
+    if has_unused {
+        remove_unused(module);
     }
 
     let pushed =

@@ -130,3 +130,36 @@ fn a_case_that_no_shard_has_is_a_usage_error() {
         assert_eq!(passed("--shard=1/2") + passed("--shard=2/2"), 1);
     }
 }
+
+#[test]
+fn an_unused_declaration_stops_no_run() {
+    let table = format!("vulkan = '1.2'\nprofile = 'cs_6_6'\nargs = []{}", copy_case("c", ""));
+    for unused in
+        ["groupshared float Tile[100000];", "[[vk::binding(3)]] RaytracingAccelerationStructure Scene;"]
+    {
+        let project = Project::single(&table, &format!("{unused}\n{}", four_threads("Out[i] = In[i]")));
+        assert_passes(&project, &["--opt=debug"]);
+        assert_passes(&project, &["--opt=debug", "--via=wgsl"]);
+        project.edit("permutations.toml", "[]", "['-fspv-preserve-bindings']");
+        assert_passes(&project, &[]);
+        assert_passes(&project, &["--via=wgsl"]);
+    }
+    let used =
+        format!("groupshared float Tile[100000];\n{}", four_threads("Tile[i] = In[i]; Out[i] = Tile[i]"));
+    let report = validate(&Project::single(&table, &used), &["--opt=debug"], 1);
+    assert_fails_with(&report, "skipped", "400000 bytes of group-shared memory");
+}
+
+#[test]
+fn a_number_type_that_only_expressions_have_runs_through_wgsl_or_is_named() {
+    let table = format!("profile = 'cs_6_2'\nargs = ['-enable-16bit-types']{}", copy_case("c", ""));
+    let project = |value: &str| Project::single(&table, &four_threads(&format!("Out[i] = {value}")));
+    assert_passes(&project("half(In[i]) * half(In[0])"), &["--via=wgsl"]);
+    for (value, construct) in [
+        ("double(In[i]) * double(In[0])", "WGSL: `double`"),
+        ("uint16_t(In[i]) * uint16_t(In[0])", "WGSL: 16-bit integers"),
+        ("uint64_t(In[i]) << i", "a shift of 64-bit integers"),
+    ] {
+        project(value).run(&["build", "--emit=wgsl"]).exits(1).says(construct).says("use a 32-bit type");
+    }
+}
