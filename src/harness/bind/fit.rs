@@ -33,6 +33,8 @@ pub(super) struct Fitted {
     /// The bytes to bind, with the margin.
     pub(super) size: usize,
     pub(super) format_mismatch: Option<FormatMismatch>,
+    /// Whether the layout's type stands in for one of the same size, which [`guess_storage`] has yet to find.
+    pub(super) needs_guess: bool,
 }
 
 impl BufferRequest<'_> {
@@ -65,38 +67,23 @@ impl BufferRequest<'_> {
         let layout =
             self.layout((0..chosen.channels as usize).map(component).collect(), chosen.format.size())?;
         let size = layout.size() + margin * layout.stride;
-        Ok(Fitted { layout, kind, size, format_mismatch: chosen.mismatch(self.name, place(binding)) })
+        Ok(Fitted {
+            layout,
+            kind,
+            size,
+            format_mismatch: chosen.mismatch(self.name, place(binding)),
+            needs_guess: false,
+        })
     }
 
     fn fit_untyped(&self) -> Result<Fitted, Problem> {
-        let layout_of =
-            |storage: Storage| self.layout(vec![Component { offset: 0, storage }], storage.size());
-        let layout = match (self.buffer.storage, &self.buffer.contents) {
-            (Some(storage), _) => layout_of(storage)?,
-            (None, Contents::File(file)) => layout_of(file.storage)?,
-            (None, _) => {
-                // Every guess takes four bytes, so the size can be checked before the numbers are read.
-                layout_of(Storage::U32)?;
-                layout_of(self.guess_storage()?)?
-            }
+        let stated = match &self.buffer.contents {
+            Contents::File(file) => self.buffer.storage.or(Some(file.storage)),
+            _ => self.buffer.storage,
         };
-        Ok(self.storage_buffer(layout, 4))
-    }
-
-    /// The type that the numbers of an untyped buffer suggest.
-    fn guess_storage(&self) -> Result<Storage, Problem> {
-        let source = self.buffer.contents.source().or(self.expected);
-        let numbers = source.map(NumberSource::load).transpose()?;
-        let fill = if let Contents::Fill(number) = self.buffer.contents { Some(number) } else { None };
-        let mut storage = Storage::U32;
-        for number in numbers.iter().flat_map(|numbers| numbers.iter()).chain(fill) {
-            match number {
-                Number::Float(_) => return Ok(Storage::F32),
-                Number::Int(..0) => storage = Storage::I32,
-                Number::Int(_) => {}
-            }
-        }
-        Ok(storage)
+        let storage = stated.unwrap_or(Storage::U32);
+        let layout = self.layout(vec![Component { offset: 0, storage }], storage.size())?;
+        Ok(Fitted { needs_guess: stated.is_none(), ..self.storage_buffer(layout, 4) })
     }
 
     fn fit_structured(&self, block: &Struct) -> Result<Fitted, Problem> {
@@ -135,7 +122,7 @@ impl BufferRequest<'_> {
     fn storage_buffer(&self, layout: ElementLayout, alignment: usize) -> Fitted {
         let margin = MARGIN as usize * self.element_size.unwrap_or(0) as usize;
         let size = layout.size().next_multiple_of(alignment) + margin;
-        Fitted { layout, kind: ResourceKind::Buffer, size, format_mismatch: None }
+        Fitted { layout, kind: ResourceKind::Buffer, size, format_mismatch: None, needs_guess: false }
     }
 
     /// Works out the length, and checks it against the limit and against the counts of the case's numbers.
@@ -166,6 +153,21 @@ impl BufferRequest<'_> {
         }
         Ok(layout)
     }
+}
+
+/// The 32-bit type that the numbers of an untyped buffer suggest. It reads them, so the size must be checked first.
+pub(super) fn guess_storage(buffer: &Buffer, expected: Option<NumberSource>) -> Result<Storage, Problem> {
+    let numbers = buffer.contents.source().or(expected).map(NumberSource::load).transpose()?;
+    let fill = if let Contents::Fill(number) = buffer.contents { Some(number) } else { None };
+    let mut storage = Storage::U32;
+    for number in numbers.iter().flat_map(|numbers| numbers.iter()).chain(fill) {
+        match number {
+            Number::Float(_) => return Ok(Storage::F32),
+            Number::Int(..0) => storage = Storage::I32,
+            Number::Int(_) => {}
+        }
+    }
+    Ok(storage)
 }
 
 fn texture(image: &Image, format: TexelFormat, size: &[u32]) -> Result<Texture, Problem> {

@@ -2,6 +2,7 @@
 
 use crate::gpu::{ResourceKind, TexelFormat};
 use crate::harness::{Buffer, FailureKind, Problem, Storage};
+use crate::hlsl::{self, Declaration, TokenKind};
 use crate::reflection::{Image, ImageDimension};
 use crate::spirv::rebind::BindingPoint;
 
@@ -68,17 +69,26 @@ impl FormatMismatch {
 ///
 /// The module cannot tell, because a declared format may be one that DXC could have guessed.
 pub(crate) fn declares_format(preprocessed: &str, name: &str) -> bool {
-    for after_attribute in preprocessed.split("image_format").skip(1) {
-        let declaration = after_attribute.split(';').next().unwrap_or_default();
-        // A line marker within the declaration holds a path, whose words are no names.
-        let lines = declaration.lines().filter(|line| !line.starts_with('#'));
-        let mut words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
-        // DXC puts a resource's namespaces in front of its name.
-        if words.any(|word| Some(word) == name.rsplit(':').next()) {
-            return true;
-        }
+    let all = hlsl::declarations(preprocessed);
+    // DXC puts a resource's namespaces in front of its name, and leaves out a constant buffer that holds it.
+    let namesakes = hlsl::globals_named(&all, name.rsplit(':').next().unwrap_or(name));
+    let Some(declaration) = namesakes.min_by_key(|declaration| qualified_name(&all, declaration) != name)
+    else {
+        return false;
+    };
+    let tokens =
+        hlsl::tokens(&preprocessed[declaration.head()]).filter(|token| token.kind != TokenKind::Directive);
+    let spellings: Vec<_> = tokens.map(|token| token.spelling()).collect();
+    spellings.windows(4).any(|window| window == ["vk", "::", "image_format", "("])
+}
+
+fn qualified_name(all: &[Declaration], declaration: &Declaration) -> String {
+    let (mut name, mut parent) = (declaration.name.spelling().into_owned(), declaration.parent);
+    while let Some(index) = parent {
+        name = format!("{}::{name}", all[index].name.spelling());
+        parent = all[index].parent;
     }
-    false
+    name
 }
 
 pub(super) struct ChosenFormat {
@@ -153,4 +163,24 @@ pub(super) fn require_whole_writes(
         format.channels,
         name_of(format)
     )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_attribute_of_the_resource_itself_declares_its_format() {
+        let source = r#"uint image_format; RWTexture2D<float4> Plain;
+            [[vk::binding(1), vk :: image_format("r8")]]
+            #line 7 "Plain/image_format.hlsl"
+            RWTexture2D<float> First, Second[2];
+            namespace A { [[vk::image_format("r8")]] RWTexture2D<float> Plain; }
+            namespace B { RWTexture2D<float> First; }
+            cbuffer Block { [[vk::image_format("r8")]] RWTexture2D<float> Held; }
+            void main() { if (image_format == 1) Plain[uint2(0, 0)] = 1; }"#;
+        let mut names = vec!["Plain", "First", "Second", "A::Plain", "B::First", "Held", "Absent"];
+        names.retain(|name| declares_format(source, name));
+        assert_eq!(names, ["First", "Second", "A::Plain", "Held"]);
+    }
 }

@@ -15,6 +15,7 @@ mod via;
 
 use std::collections::HashMap;
 
+use super::describe::NumberSource;
 use super::{Case, Contents, FailureKind, Pass, Problem, Storage};
 use crate::gpu::{BoundCase, BoundPass, BoundResource, Descriptor, ResourceKind, Slot};
 use crate::reflection::{Binding, COUNTER, DescriptorKind};
@@ -53,6 +54,8 @@ pub(super) struct BoundBuffer {
     pub(super) layout: ElementLayout,
     /// Whether any pass can write to it.
     pub(super) is_writable: bool,
+    /// Whether its numbers decide its type, once they are read.
+    needs_guess: bool,
 }
 
 /// What a case gives for one descriptor under one name.
@@ -237,7 +240,7 @@ impl<'a> Binder<'a> {
         let request = fit::BufferRequest {
             name,
             buffer: &self.case.buffers[name],
-            expected: self.case.expect.get(name).and_then(|expect| expect.truth.as_ref()?.source()),
+            expected: expected_numbers(self.case, name),
             element_size: self.module.element_sizes.get(&place(binding)).copied(),
             has_counter,
         };
@@ -252,6 +255,7 @@ impl<'a> Binder<'a> {
         supply: Supply,
         is_writable: bool,
     ) -> Result<(), Problem> {
+        let needs_guess = matches!(&supply, Supply::Buffer(fitted) if fitted.needs_guess);
         let (kind, size, start, layout) = match supply {
             Supply::Block(bytes) => (ResourceKind::Buffer, bytes.len(), bytes, None),
             Supply::Counter(start) => {
@@ -288,7 +292,7 @@ impl<'a> Binder<'a> {
         };
         descriptor.resource = Some(index);
         if let Some(layout) = layout {
-            buffers.insert(name, BoundBuffer { resource: index, layout, is_writable });
+            buffers.insert(name, BoundBuffer { resource: index, layout, is_writable, needs_guess });
         }
         Ok(())
     }
@@ -302,7 +306,7 @@ impl<'a> Binder<'a> {
             let Some(binding) = unused.filter(|_| is_judged && !self.case.optional.contains(name)) else {
                 continue;
             };
-            let layout = self.fit(binding, name)?.layout;
+            let fit::Fitted { layout, needs_guess, .. } = self.fit(binding, name)?;
             let resources = &mut self.bindings.case.resources;
             let (kind, size) = (ResourceKind::Buffer, layout.size());
             resources.push(BoundResource {
@@ -312,11 +316,16 @@ impl<'a> Binder<'a> {
                 size,
                 is_read_back: true,
             });
-            let bound = BoundBuffer { resource: resources.len() - 1, layout, is_writable: false };
+            let bound =
+                BoundBuffer { resource: resources.len() - 1, layout, is_writable: false, needs_guess };
             self.bindings.buffers.insert(name.clone(), bound);
         }
         Ok(())
     }
+}
+
+fn expected_numbers<'a>(case: &'a Case, name: &str) -> Option<NumberSource<'a>> {
+    case.expect.get(name)?.truth.as_ref()?.source()
 }
 
 fn different_data(first: &str, second: &str, slot: Slot) -> Problem {
@@ -326,6 +335,12 @@ fn different_data(first: &str, second: &str, slot: Slot) -> Problem {
 impl CaseBindings {
     /// Makes the bytes that the case's buffers start with.
     pub(super) fn fill(&mut self, case: &Case, purpose: Purpose) -> Result<(), Problem> {
+        for (name, buffer) in &case.buffers {
+            if let Some(bound) = self.buffers.get_mut(name).filter(|bound| bound.needs_guess) {
+                let guess = fit::guess_storage(buffer, expected_numbers(case, name));
+                bound.layout.components[0].storage = guess.map_err(|problem| problem.about(name))?;
+            }
+        }
         let start_of = |name: &str, kind: ResourceKind| {
             let (mut layout, contents) = (self.buffers[name].layout.clone(), &case.buffers[name].contents);
             if purpose == Purpose::Timing

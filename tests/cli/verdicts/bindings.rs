@@ -110,6 +110,8 @@ fn a_declared_format_is_enforced_and_a_guessed_one_is_reported_with_its_cure() {
     let guessed = Project::single(&table, &source.replace("ATTRIBUTE", ""));
     let report = guessed.run(&["validate", "--json"]).warns_once(r#"[[vk::image_format("rgba16f")]]"#).json();
     assert_eq!((counts(&report), &report["warnings"][0]["case"]), ([1, 0, 0, 0], &"c".into()));
+    guessed.edit("s.hlsl", "{ History", "{ uint image_format = 1; if (image_format == 1) History");
+    assert_passes(&guessed, &[]);
     Project::single(&table, &declaring("rgba16f")).run(&["validate"]).exits(0).never_says("warning");
 }
 
