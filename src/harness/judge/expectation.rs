@@ -14,10 +14,13 @@ pub(crate) enum Evidence {
     Vacuous(String),
     /// The case expects an empty buffer of this name.
     Empty(String),
-    /// The others are compared with this permutation, and none that has different code agrees with it.
-    Unconfirmed,
+    /// The others are compared with this permutation, and for this reason none of them confirms it.
+    Unconfirmed(&'static str),
     /// A wrong result would have failed.
     Compared,
+    /// This permutation and its peer wrote only NaN to the buffer of this name, and may be broken in quite different
+    /// ways. It is the greatest, so that no other expectation of the case hides it.
+    OnlyNan(String),
 }
 
 #[derive(Clone, Copy)]
@@ -125,29 +128,49 @@ impl BufferResult<'_> {
         if !self.is_writable {
             return Evidence::Vacuous(format!("the kernel cannot write to `{name}`"));
         }
+        let is_against_peer = matches!(expected, Expected::Result(_));
         // A counter that ends the buffer early has been compared through the count.
-        if self.layout.size() < self.margin_start {
+        let is_cut_short = self.layout.size() < self.margin_start;
+        if is_cut_short && !is_against_peer {
             return Evidence::Compared;
         }
         if self.layout.count() == 0 {
             return Evidence::Empty(name.into());
         }
-        let mut is_all_nan = true;
+        let (mut has_nan, mut has_result) = (false, false);
         for index in 0..self.layout.count() {
             let number = expected.get(index);
-            // Two permutations that both give NaN may be broken in quite different ways.
-            if matches!(expected, Expected::Result(_)) && number.as_f64().is_nan() {
-                continue;
+            if let Expected::Result(peer) = expected {
+                // Without an order, the two may have their NaNs in different places.
+                if number.as_f64().is_nan() || self.layout.number(self.runs[0], index).as_f64().is_nan() {
+                    has_nan = true;
+                    continue;
+                }
+                if self.holds_start_value(index) && peer.holds_start_value(index) {
+                    continue;
+                }
             }
-            is_all_nan = false;
-            if !expect.admits_anything(self.layout.component(index).storage, number, expect.bound(index)) {
+            has_result = true;
+            let storage = self.layout.component(index).storage;
+            if is_cut_short || !expect.admits_anything(storage, number, expect.bound(index)) {
                 return Evidence::Compared;
             }
         }
-        Evidence::Vacuous(match is_all_nan {
-            true => format!("`{name}` is all NaN, here and in the permutation that it is compared with"),
-            false => format!("the tolerance of `{name}` admits every number"),
-        })
+        if has_result {
+            Evidence::Vacuous(format!("the tolerance of `{name}` admits every number"))
+        } else if has_nan {
+            Evidence::OnlyNan(name.into())
+        } else {
+            Evidence::Vacuous(format!(
+                "`{name}` still holds what it started with, here and in the permutation that it is compared with\n\
+                 if that is meant, expect its `values`"
+            ))
+        }
+    }
+
+    /// An output has no start value.
+    fn holds_start_value(&self, index: usize) -> bool {
+        !self.start.is_empty() && !self.differs(self.start, self.runs[0], index)
     }
 }
 

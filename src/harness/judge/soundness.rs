@@ -33,7 +33,7 @@ impl Execution {
 
 impl BufferResult<'_> {
     /// Whether a number differs between two states of the buffer. All NaNs count as equal.
-    fn differs(&self, left: &[u8], right: &[u8], index: usize) -> bool {
+    pub(super) fn differs(&self, left: &[u8], right: &[u8], index: usize) -> bool {
         let is_nan = |bytes| self.layout.number(bytes, index).as_f64().is_nan();
         self.layout.bits(left, index) != self.layout.bits(right, index) && !(is_nan(left) && is_nan(right))
     }

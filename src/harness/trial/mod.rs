@@ -31,6 +31,8 @@ struct Trial<'a> {
     verdict: Verdict,
     has_case: bool,
     has_compared: bool,
+    /// Why the permutations that are compared with this one do not confirm it.
+    unconfirmed: Option<&'static str>,
     /// The cases that compared nothing, and that pass only beside a case that compares something.
     provisional: Vec<Failure>,
 }
@@ -59,6 +61,7 @@ pub(super) fn try_permutation(
         verdict: Verdict::new(shader.name(), id),
         has_case: false,
         has_compared: false,
+        unconfirmed: None,
         provisional: Vec::new(),
     };
     trial.try_written_cases()?;
@@ -72,6 +75,10 @@ pub(super) fn try_permutation(
 
 fn nothing_checked(reason: impl std::fmt::Display) -> Problem {
     Problem::new(FailureKind::Unchecked, format!("the case checks nothing: {reason}"))
+}
+
+fn only_nan(name: &str) -> String {
+    format!("the result in `{name}` is all NaN, here and in the permutation that it is compared with")
 }
 
 impl Trial<'_> {
@@ -102,8 +109,12 @@ impl Trial<'_> {
             return Ok(());
         }
         let mut attempt = self.attempt(case)?;
-        if let Ok(Evidence::Vacuous(reason)) = &attempt.result {
-            attempt.result = Err(nothing_checked(reason));
+        match &attempt.result {
+            Ok(Evidence::Vacuous(reason)) => attempt.result = Err(nothing_checked(reason)),
+            Ok(Evidence::OnlyNan(name)) => {
+                attempt.result = Err(Problem::new(FailureKind::Unchecked, only_nan(name)));
+            }
+            _ => {}
         }
         self.record(case, attempt)
     }
@@ -123,7 +134,12 @@ impl Trial<'_> {
                 self.verdict.add(Some(&case.name), case.described(problem), self.run.options);
                 return Ok(());
             }
-            Ok(Evidence::NoExpectation | Evidence::Unconfirmed) => {
+            Ok(Evidence::Unconfirmed(reason)) => {
+                self.unconfirmed = Some(reason);
+                self.verdict.cases_unchecked += 1;
+                return Ok(());
+            }
+            Ok(Evidence::NoExpectation) => {
                 self.verdict.cases_unchecked += 1;
                 return Ok(());
             }
@@ -134,6 +150,7 @@ impl Trial<'_> {
             }
             Ok(Evidence::Empty(name)) => format!("`{name}` is empty"),
             Ok(Evidence::Vacuous(reason)) => reason,
+            Ok(Evidence::OnlyNan(name)) => only_nan(&name),
         };
         let problem =
             case.described(nothing_checked(format_args!("{reason}, and no other case compares a result")));
@@ -154,7 +171,8 @@ impl Trial<'_> {
             self.verdict.add(case.as_deref(), problem, options);
         } else if self.has_case {
             if options.requires_cases {
-                let problem = Problem::new(FailureKind::Unchecked, "it has no case that compares a result");
+                let reason = self.unconfirmed.unwrap_or("it has no case that compares a result");
+                let problem = Problem::new(FailureKind::Unchecked, reason);
                 self.verdict.add(None, problem, options);
             }
         } else if options.case.is_none() {
@@ -235,7 +253,7 @@ impl Trial<'_> {
             };
             if let Some(counter) = expect.counter {
                 buffer.check_counter(counter)?;
-                evidence = Evidence::Compared;
+                evidence = evidence.max(Evidence::Compared);
             }
             evidence = evidence.max(match &expect.truth {
                 Some(Truth::Permutation(values)) => {

@@ -10,6 +10,10 @@ use crate::harness::{Case, Permutation, Problem};
 use crate::pack::Module;
 use crate::process::{Stop, contain};
 
+const IDENTICAL_CODE: &str = "the permutations that are compared with it have identical code, so they do not confirm it\n\
+                              give the case `values` or an `npy` to expect";
+const NO_AGREEMENT: &str = "no permutation with different code agrees with it";
+
 impl Trial<'_> {
     /// `buffer` is this permutation's result for `name`, and `values` say how the other permutation differs.
     pub(super) fn compare_with_permutation(
@@ -34,9 +38,7 @@ impl Trial<'_> {
         // This is the permutation that the others are compared with. Any of them that agrees confirms it. One that
         // does not is blamed in its own verdict.
         let is_written = shader.cases.iter().any(|(_, syntax)| syntax.name == case.name);
-        let mut evidence = Evidence::Vacuous(format!(
-            "it compares `{name}` with this same permutation, and no other permutation is compared with this one"
-        ));
+        let mut unconfirmed = None;
         for &peer in shader.ids() {
             if peer == id
                 || shader.space().vary(peer, &values).ok() != Some(id)
@@ -44,17 +46,25 @@ impl Trial<'_> {
             {
                 continue;
             }
-            evidence = Evidence::Unconfirmed;
-            let Ok(module) = contain(self.peer_module(peer)).map_err(Stop::Run)? else { continue };
-            if module.digest() != self.module.digest() {
-                let result =
-                    contain(self.compare_with_peer(case, name, buffer, peer, &module)).map_err(Stop::Run)?;
-                if let Ok(found) = result {
-                    return Ok(found);
-                }
+            let module = contain(self.peer_module(peer)).map_err(Stop::Run)?;
+            if module.as_ref().is_ok_and(|module| module.digest() == self.module.digest()) {
+                unconfirmed.get_or_insert(IDENTICAL_CODE);
+                continue;
+            }
+            unconfirmed = Some(NO_AGREEMENT);
+            let Ok(module) = module else { continue };
+            let result =
+                contain(self.compare_with_peer(case, name, buffer, peer, &module)).map_err(Stop::Run)?;
+            if let Ok(found) = result {
+                return Ok(found);
             }
         }
-        Ok(evidence)
+        Ok(match unconfirmed {
+            Some(reason) => Evidence::Unconfirmed(reason),
+            None => Evidence::Vacuous(format!(
+                "it compares `{name}` with this same permutation, and no other permutation is compared with this one"
+            )),
+        })
     }
 
     fn blame_peer(&self, peer: u32, cause: impl std::fmt::Display) -> String {

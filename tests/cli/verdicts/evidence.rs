@@ -84,7 +84,8 @@ fn a_permutation_is_never_confirmed_by_itself() {
     assert_eq!(counts(&validate(&differing, &["--where=T == 8"], 0)), [0, 0, 1, 0]);
 
     let same_module = compared_with_8("[8, 16]", "Out[i] = In[i] * 99");
-    assert_fails_with(&validate(&same_module, &["--require-cases"], 1), "unchecked", "no case that compares");
+    assert_eq!(counts(&validate(&same_module, &[], 0)), [1, 0, 1, 0]);
+    assert_fails_with(&validate(&same_module, &["--require-cases"], 1), "unchecked", "have identical code");
 }
 
 #[test]
@@ -98,4 +99,43 @@ fn nan_from_another_permutation_confirms_nothing() {
     assert_eq!(counts(&validate(&some_nan, &[], 0)), [2, 0, 0, 0]);
     let stated = case("c", &format!("{BUFFERS}\nexpect.Out.values = [nan, nan, nan, nan]"));
     assert_passes(&Project::single(&stated, &four_threads("Out[i] = sqrt(-In[i])")), &[]);
+}
+
+#[test]
+fn agreeing_with_another_permutation_on_nothing_is_no_pass() {
+    let project = |kind: &str, body: &str, lines: &str| {
+        let source = format!(
+            "{kind}StructuredBuffer<float> Out; RWStructuredBuffer<uint> Count; float Z;
+             [numthreads(1, 1, 1)] void main() {{ Count[0] = Z + T; {body}; }}"
+        );
+        let common = "params.Z = 0\nbuffers.Count = { len = 1, fill = 0 }\nexpect.Out.permutation.T = 8";
+        Project::single(
+            &format!("dimensions.T = [8, 16]{}", case("c", &format!("{common}\n{lines}"))),
+            &source,
+        )
+    };
+    let (filled, output) = ("buffers.Out = { len = 2, fill = 0 }", "buffers.Out.len = 2");
+    let beside_valid = format!("{filled}\nexpect.Count.values = ['T']");
+    let unordered = format!("{filled}\nexpect.Out.unordered = true");
+    for (kind, body, lines, reason) in [
+        ("RW", "Out[0] = Z / Z * T", filled, "`Out` is all NaN"),
+        ("RW", "Out[0] = Z / Z * T", &beside_valid, "`Out` is all NaN"),
+        ("RW", "Out[T / 16] = Z / Z", &unordered, "`Out` is all NaN"),
+        ("Append", "Out.Append(Z / Z * T)", output, "`Out` is all NaN"),
+        ("Append", "if (Z > 0) Out.Append(T)", output, "`Out` is empty"),
+        ("RW", "if (Z > 0) Out[0] = T", filled, "`Out` still holds what it started with"),
+        (
+            "RW",
+            "if (Z > 0) Out[0] = T",
+            "buffers.Out.values = [1, 2]",
+            "`Out` still holds what it started with",
+        ),
+    ] {
+        let project = project(kind, body, lines);
+        assert_fails_with(&validate(&project, &["--where=T == 16"], 1), "unchecked", reason);
+        assert_eq!(counts(&validate(&project, &[], 1)), [0, 2, 0, 0], "{body}");
+    }
+    for (kind, body, lines) in [("RW", "Out[1] = Z + 1", filled), ("Append", "Out.Append(Z)", output)] {
+        assert_eq!(counts(&validate(&project(kind, body, lines), &[], 0)), [2, 0, 0, 0], "{body}");
+    }
 }
