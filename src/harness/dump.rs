@@ -1,24 +1,33 @@
 //! `--dump`: the buffers of cases as `FOLDER/<shader>/<id>/<case>/<buffer>.<role>.npy`.
 //!
 //! The files are staged until the run ends. Only then is it known which files the cases have read, and so must stay.
+//! `FOLDER/.hlslkit-dump` lists the files that hlslkit wrote, with their hashes. No other file is removed or replaced.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
 
 use tempfile::TempDir;
 
 use super::judge::Execution;
 use super::npy::write_npy;
-use super::{Case, Permutation};
+use super::{Case, Number, Permutation, Storage, Verdict};
 use crate::files::{self, FileError, OutputGuard};
 use crate::gpu::ResourceKind;
+use crate::{Digest, locked};
 
 const ROLES: [&str; 3] = ["input", "got", "expected"];
+const RECORD: &str = ".hlslkit-dump";
+
+/// The hashes of files, by their paths below the dump's folder, with forward slashes.
+type Hashes = BTreeMap<String, Digest>;
 
 pub(super) struct Dump<'a> {
     folder: &'a Path,
     staging: TempDir,
+    staged: Mutex<Hashes>,
 }
 
 impl<'a> Dump<'a> {
@@ -27,7 +36,8 @@ impl<'a> Dump<'a> {
             fs::create_dir_all(folder)?;
             tempfile::Builder::new().prefix(files::TEMPORARY_PREFIX).tempdir_in(folder)
         };
-        Ok(Self { folder, staging: create().map_err(FileError::during("write", folder))? })
+        let staging = create().map_err(FileError::during("write", folder))?;
+        Ok(Self { folder, staging, staged: Mutex::default() })
     }
 
     pub(super) fn add(
@@ -36,8 +46,7 @@ impl<'a> Dump<'a> {
         case: &Case,
         execution: &Execution,
     ) -> Result<(), FileError> {
-        let folder = self.staging.path().join(permutation.shader()).join(permutation.id.to_string());
-        let folder = folder.join(file_name(&case.name));
+        let folder = format!("{}/{}/{}", permutation.shader(), permutation.id, file_name(&case.name));
         for (name, buffer) in &case.buffers {
             let Some(bound) = execution.bindings.buffers.get(name) else { continue };
             let (layout, resource) = (&bound.layout, &execution.bindings.case.resources[bound.resource]);
@@ -51,13 +60,12 @@ impl<'a> Dump<'a> {
             let storage = layout.components.first().map(|component| component.storage);
             let storage =
                 storage.filter(|first| layout.components.iter().all(|other| other.storage == *first));
-            let [input, got, expected] =
-                ROLES.map(|role| folder.join(format!("{}.{role}.npy", file_name(name))));
+            let [input, got, expected] = ROLES.map(|role| format!("{folder}/{}.{role}.npy", file_name(name)));
             for (path, bytes) in [(input, &resource.start[..]), (got, &execution.outcome[0][bound.resource])]
             {
                 if !bytes.is_empty() {
-                    write_npy(
-                        &path,
+                    self.stage(
+                        path,
                         &shape,
                         storage,
                         (0..layout.count()).map(|index| layout.number(bytes, index)),
@@ -69,52 +77,97 @@ impl<'a> Dump<'a> {
                 case.expect.get(name).and_then(|expect| expect.truth.as_ref()?.source()?.load().ok())
             {
                 let shape = if numbers.len() == layout.count() { shape } else { vec![numbers.len() as u64] };
-                write_npy(&expected, &shape, storage, numbers.iter())?;
+                self.stage(expected, &shape, storage, numbers.iter())?;
             }
         }
         Ok(())
     }
 
-    /// Puts the staged files in the place of the earlier dump of `permutations`, or of any permutation if that is `None`.
+    fn stage(
+        &self,
+        name: String,
+        shape: &[u64],
+        storage: Option<Storage>,
+        numbers: impl Iterator<Item = Number>,
+    ) -> Result<(), FileError> {
+        let path = self.staging.path().join(&name);
+        write_npy(&path, shape, storage, numbers)?;
+        let hash = hash_of(&path).map_err(FileError::during("read", &path))?;
+        locked(&self.staged).insert(name, hash);
+        Ok(())
+    }
+
+    /// Puts the staged files in the place of the earlier dump of the permutations that ran, or of their `only_case`.
     pub(super) fn publish(
-        self,
-        permutations: Option<&[(String, u32)]>,
+        &self,
+        verdicts: &[Verdict],
+        only_case: Option<&str>,
         inputs: &BTreeSet<PathBuf>,
     ) -> Result<(), FileError> {
         let mut guard = OutputGuard::default();
         guard.add_inputs("a case's data", inputs)?;
+        let record_path = self.folder.join(RECORD);
+        let (record, mut written) =
+            lock_record(&record_path).map_err(FileError::during("write", &record_path))?;
+
+        let staged = locked(&self.staged);
         let mut moves = Vec::new();
-        for staged in dump_files(permutation_folders(self.staging.path())) {
-            let path = self.folder.join(staged.strip_prefix(self.staging.path()).unwrap_or(&staged));
+        for (name, hash) in staged.iter() {
+            let path = self.folder.join(name);
             guard.check("--dump", &path)?;
-            moves.push((staged, path));
+            if path.symlink_metadata().is_err() || written.get(name).is_some_and(|old| has_hash(&path, old)) {
+                moves.push((name, *hash));
+            } else if !has_hash(&path, hash) {
+                let cause = "`--dump` would replace a file that it did not write, or that has changed since; \
+                             move the file, or name another folder";
+                return Err(FileError::during("write", &path)(io::Error::new(
+                    io::ErrorKind::AlreadyExists,
+                    cause,
+                )));
+            }
         }
 
-        let folders = match permutations {
-            Some(permutations) => permutations
-                .iter()
-                .map(|(shader, id)| self.folder.join(shader).join(id.to_string()))
-                .collect(),
-            None => permutation_folders(self.folder),
+        // A permutation that failed on the device has staged files, and one that did not fail has counted its cases.
+        let mut ran: HashSet<String> =
+            staged.keys().filter_map(|name| Some(permutation_and_case(name)?.0.into())).collect();
+        for verdict in verdicts.iter().filter(|verdict| verdict.cases_passed + verdict.cases_unchecked > 0) {
+            ran.insert(format!("{}/{}", verdict.shader, verdict.id));
+        }
+        let only_case = only_case.map(file_name);
+        let is_outdated = |name: &str| {
+            permutation_and_case(name).is_some_and(|(permutation, case)| {
+                ran.contains(permutation) && only_case.as_ref().is_none_or(|only| only == case)
+            })
         };
-        for old in dump_files(folders).into_iter().filter(|old| guard.check("--dump", old).is_ok()) {
-            files::remove(&old)?;
-            // These are the folders of the case, the permutation and the shader. One that holds anything stays.
-            for folder in old.ancestors().skip(1).take(3) {
-                let _ = fs::remove_dir(folder);
+        for (name, hash) in written.extract_if(.., |name, _| is_outdated(name)) {
+            let old = self.folder.join(name);
+            if guard.check("--dump", &old).is_ok() && has_hash(&old, &hash) {
+                files::remove(&old)?;
+                // These are the folders of the case and the permutation. One that holds anything stays.
+                let _ = fs::remove_dir(files::folder_of(&old));
+                let _ = fs::remove_dir(files::folder_of(files::folder_of(&old)));
             }
         }
-        for (staged, path) in moves {
-            let moved = fs::create_dir_all(files::folder_of(&path)).and_then(|()| fs::rename(&staged, &path));
-            moved.map_err(FileError::during("write", &path))?;
-        }
-        // A run that was killed leaves its staged files. With a filter or a shard, another run may still be using them.
-        if permutations.is_none() {
-            for staging in entries(self.folder).filter(|path| path.is_dir() && is_staging(path)) {
-                let _ = fs::remove_dir_all(staging);
-            }
+
+        // The record comes first, so that a run which is killed leaves no file that is not listed.
+        written.extend(moves.iter().map(|&(name, hash)| (name.clone(), hash)));
+        write_record(&record, &written).map_err(FileError::during("write", &record_path))?;
+        for (name, _) in moves {
+            let (from, to) = (self.staging.path().join(name), self.folder.join(name));
+            let moved = fs::create_dir_all(files::folder_of(&to)).and_then(|()| fs::rename(from, &to));
+            moved.map_err(FileError::during("write", &to))?;
         }
         Ok(())
+    }
+
+    /// Removes every staging folder, with those that killed runs have left.
+    pub(super) fn remove_staging_folders(self) {
+        for entry in fs::read_dir(self.folder).into_iter().flatten().flatten() {
+            let is_staging = entry.file_name().to_string_lossy().starts_with(files::TEMPORARY_PREFIX);
+            if is_staging && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
     }
 }
 
@@ -128,34 +181,33 @@ fn file_name(name: &str) -> String {
     if escaped.is_empty() { "%".into() } else { escaped }
 }
 
-/// The entries of a folder, without links, which could lead out of the dump.
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).filter(|path| !path.is_symlink())
+/// Splits a file's name in the dump into `<shader>/<id>` and `<case>`. `None` if it could lead out of the dump.
+fn permutation_and_case(name: &str) -> Option<(&str, &str)> {
+    let is_plain = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+    name.rsplit_once('/').filter(|_| is_plain)?.0.rsplit_once('/')
 }
 
-fn name_of(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+fn hash_of(path: &Path) -> io::Result<Digest> {
+    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().into())
 }
 
-fn is_staging(folder: &Path) -> bool {
-    name_of(folder).starts_with(files::TEMPORARY_PREFIX)
+/// A link never has it, because hlslkit writes none.
+fn has_hash(path: &Path, hash: &Digest) -> bool {
+    path.symlink_metadata().is_ok_and(|metadata| metadata.is_file())
+        && hash_of(path).is_ok_and(|found| found == *hash)
 }
 
-fn permutation_folders(root: &Path) -> Vec<PathBuf> {
-    let shaders = entries(root).filter(|shader| !is_staging(shader));
-    shaders.flat_map(|shader| entries(&shader)).filter(|id| name_of(id).parse::<u32>().is_ok()).collect()
+/// Shards may share a folder, so the record is locked until its file is dropped. A damaged record lists nothing.
+fn lock_record(path: &Path) -> io::Result<(File, Hashes)> {
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    // Some file systems have no locks. There a race can only leave files unlisted, and those are never removed.
+    let _ = file.lock();
+    let written = serde_json::from_reader(io::BufReader::new(&file)).unwrap_or_default();
+    Ok((file, written))
 }
 
-fn dump_files(permutation_folders: Vec<PathBuf>) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for case in permutation_folders.iter().flat_map(|permutation| entries(permutation)) {
-        for file in entries(&case) {
-            let role = name_of(&file).strip_suffix(".npy").and_then(|stem| stem.rsplit_once('.'));
-            if role.is_some_and(|(_, role)| ROLES.contains(&role)) {
-                found.push(file);
-            }
-        }
-    }
-    found
+fn write_record(mut file: &File, written: &Hashes) -> io::Result<()> {
+    file.set_len(0)?;
+    file.rewind()?;
+    file.write_all(&serde_json::to_vec_pretty(written)?)
 }

@@ -73,8 +73,6 @@ pub fn validate(
         (shaders.iter().position(|shader| shader.name() == verdict.shader), verdict.id)
     });
 
-    let dumped: Vec<(String, u32)> =
-        verdicts.iter().map(|verdict| (verdict.shader.clone(), verdict.id)).collect();
     if let Some(case) = &options.case {
         verdicts.retain(|verdict| verdict.status() != Status::Unchecked || verdict.cases_unchecked > 0);
         if verdicts.is_empty() && !run.has_case_in_another_shard(&selection, case)? {
@@ -84,10 +82,13 @@ pub fn validate(
     let mut inputs = std::mem::take(&mut *locked(&run.inputs));
     inputs.files.extend(manifest.case_files().flat_map(std::path::absolute));
     if let Some(dump) = run.dump {
+        dump.publish(&verdicts, options.case.as_deref(), &inputs.files)?;
+        // With a filter or a shard, another run may still be using its staging folder.
         let filter = &build_options.filter;
-        let is_whole =
-            filter.shaders.is_empty() && filter.condition.is_none() && build_options.shard.is_none();
-        dump.publish((!is_whole).then_some(&dumped), &inputs.files)?;
+        let is_filtered = !filter.shaders.is_empty() || filter.condition.is_some() || options.case.is_some();
+        if !is_filtered && build_options.shard.is_none() {
+            dump.remove_staging_folders();
+        }
     }
 
     let Options { seed, is_thorough, requires_cases, allows_skips, case, .. } = options;

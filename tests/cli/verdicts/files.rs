@@ -75,28 +75,48 @@ fn no_report_and_no_dump_replaces_an_input() {
     assert!(inputs()[1..] == before[1..]);
 }
 
+/// The files in the folder `dump`, without its record.
+fn dumped(project: &Project) -> Vec<String> {
+    let names = contents_of(project, "dump").into_iter().map(|(name, _)| name);
+    names.filter(|name| name != ".hlslkit-dump").collect()
+}
+
 #[test]
-fn a_dump_holds_no_file_of_an_earlier_run() {
+fn a_dump_replaces_that_of_the_permutations_and_cases_that_ran() {
     let project = with_two_permutations();
-    let dumped = || Vec::from_iter(contents_of(&project, "dump").into_iter().map(|(name, _)| name));
+    let results = || Vec::from_iter(dumped(&project).into_iter().filter(|name| name.ends_with(".got.npy")));
     validate(&project, &["--dump=dump"], 0);
-    project.write("dump/S/0/c/notes.txt", "mine");
     project.edit("permutations.toml", "name = 'c'", "name = 'd'");
     validate(&project, &["--dump=dump", "--where=N == 1"], 0);
-    assert_eq!(
-        dumped(),
-        [
-            "S/0/c/notes.txt",
-            "S/0/d/Out.expected.npy",
-            "S/0/d/Out.got.npy",
-            "S/1/c/Out.expected.npy",
-            "S/1/c/Out.got.npy"
-        ]
-    );
-    project.edit("permutations.toml", "[1, 2]", "[1]");
+    assert_eq!(results(), ["S/0/d/Out.got.npy", "S/1/c/Out.got.npy"]);
+    validate(&project, &["--dump=dump", "--case=d"], 0);
+    assert_eq!(results(), ["S/0/d/Out.got.npy", "S/1/c/Out.got.npy", "S/1/d/Out.got.npy"]);
+
+    let before = contents_of(&project, "dump");
     project.edit("s.hlsl", "= N", "= undeclared");
     validate(&project, &["--dump=dump"], 1);
-    assert_eq!(dumped(), ["S/0/c/notes.txt"]);
+    assert!(contents_of(&project, "dump") == before);
+
+    project.edit("s.hlsl", "= undeclared", "= 7");
+    validate(&project, &["--dump=dump"], 1);
+    assert_eq!(results(), ["S/0/d/Out.got.npy", "S/1/d/Out.got.npy"]);
+    let result = hlslkit::harness::read_npy(&project.path("dump/S/0/d/Out.got.npy")).unwrap();
+    assert_eq!(result.numbers.iter().next().unwrap().as_f64(), 7.0);
+}
+
+#[test]
+fn a_dump_leaves_the_files_that_it_did_not_write_or_that_have_changed() {
+    let project = with_two_permutations();
+    let mine = ["dump/conv/3/small/y.expected.npy", "dump/S/0/c/Other.got.npy", "dump/S/0/c/Out.got.npy"];
+    project.write(mine[0], "mine");
+    project.write(mine[1], "mine");
+    validate(&project, &["--dump=dump"], 0);
+    project.write(mine[2], "mine");
+    project.run(&["validate", "--dump=dump"]).exits(2).says("would replace a file that it did not write");
+    project.edit("permutations.toml", "name = 'c'", "name = 'd'");
+    validate(&project, &["--dump=dump"], 0);
+    assert_eq!(mine.map(|name| project.read(name)), [b"mine"; 3]);
+    assert!(!project.path("dump/S/0/c/Out.expected.npy").exists());
 }
 
 /// The report of a failing validation, and the most resident memory that any of its processes had, in MiB.
@@ -139,4 +159,12 @@ fn data_that_does_not_fit_is_refused_before_it_takes_memory() {
         assert_fails_with(&report, kind, cause);
         assert!(peak_mib < 350, "{peak_mib} MiB for {table}");
     }
+
+    project
+        .write("s.hlsl", "RWByteAddressBuffer Out; [numthreads(1, 1, 1)] void main() { Out.Store(0, 1); }");
+    let table = written("Out.len = 250000000") + "expect.Out.npy = 'large.npy'";
+    project.write("permutations.toml", format!("[shader.S]\nsource = 's.hlsl'\n{table}"));
+    let (report, peak_mib) = validate_and_measure(&project);
+    assert_fails_with(&report, "skipped", "bytes in `Out`");
+    assert!(peak_mib < 350, "{peak_mib} MiB");
 }
