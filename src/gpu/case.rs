@@ -34,6 +34,8 @@ pub(crate) struct BoundResource {
     #[serde(with = "serde_bytes")]
     pub(crate) start: Vec<u8>,
     pub(crate) size: usize,
+    /// The bytes at the end of `size` that lie past the buffer's true end. The module's size queries subtract them.
+    pub(crate) margin: usize,
     pub(crate) is_read_back: bool,
 }
 

@@ -32,6 +32,7 @@ pub(super) struct Fitted {
     pub(super) kind: ResourceKind,
     /// The bytes to bind, with the margin.
     pub(super) size: usize,
+    pub(super) margin: usize,
     pub(super) format_mismatch: Option<FormatMismatch>,
     /// Whether the layout's type stands in for one of the same size, which [`guess_storage`] has yet to find.
     pub(super) needs_guess: bool,
@@ -66,11 +67,12 @@ impl BufferRequest<'_> {
         let component = |channel: usize| Component { offset: channel * storage.size(), storage };
         let layout =
             self.layout((0..chosen.channels as usize).map(component).collect(), chosen.format.size())?;
-        let size = layout.size() + margin * layout.stride;
+        let margin = margin * layout.stride;
         Ok(Fitted {
+            size: layout.size() + margin,
+            margin,
             layout,
             kind,
-            size,
             format_mismatch: chosen.mismatch(self.name, place(binding)),
             needs_guess: false,
         })
@@ -122,7 +124,7 @@ impl BufferRequest<'_> {
     fn storage_buffer(&self, layout: ElementLayout, alignment: usize) -> Fitted {
         let margin = MARGIN as usize * self.element_size.unwrap_or(0) as usize;
         let size = layout.size().next_multiple_of(alignment) + margin;
-        Fitted { layout, kind: ResourceKind::Buffer, size, format_mismatch: None, needs_guess: false }
+        Fitted { layout, kind: ResourceKind::Buffer, size, margin, format_mismatch: None, needs_guess: false }
     }
 
     /// Works out the length, and checks it against the limit and against the counts of the case's numbers.

@@ -256,16 +256,16 @@ impl<'a> Binder<'a> {
         is_writable: bool,
     ) -> Result<(), Problem> {
         let needs_guess = matches!(&supply, Supply::Buffer(fitted) if fitted.needs_guess);
-        let (kind, size, start, layout) = match supply {
-            Supply::Block(bytes) => (ResourceKind::Buffer, bytes.len(), bytes, None),
+        let (kind, size, margin, start, layout) = match supply {
+            Supply::Block(bytes) => (ResourceKind::Buffer, bytes.len(), 0, bytes, None),
             Supply::Counter(start) => {
                 let components = vec![Component { offset: 0, storage: Storage::I32 }];
                 let layout = ElementLayout { components, stride: 4, len: 1 };
-                (ResourceKind::Buffer, 4, start.to_le_bytes().into(), Some(layout))
+                (ResourceKind::Buffer, 4, 0, start.to_le_bytes().into(), Some(layout))
             }
             Supply::Buffer(fitted) => {
                 self.bindings.format_mismatches.extend(fitted.format_mismatch);
-                (fitted.kind, fitted.size, Vec::new(), Some(fitted.layout))
+                (fitted.kind, fitted.size, fitted.margin, Vec::new(), Some(fitted.layout))
             }
         };
         let CaseBindings { case: BoundCase { resources, .. }, buffers, twins, .. } = &mut self.bindings;
@@ -286,6 +286,7 @@ impl<'a> Binder<'a> {
                 kind,
                 start,
                 size,
+                margin,
                 is_read_back: is_writable,
             });
             resources.len() - 1
@@ -314,6 +315,7 @@ impl<'a> Binder<'a> {
                 kind,
                 start: Vec::new(),
                 size,
+                margin: 0,
                 is_read_back: true,
             });
             let bound =
