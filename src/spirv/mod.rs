@@ -10,6 +10,7 @@ pub mod analysis;
 pub mod binary;
 pub mod capabilities;
 mod debug_source;
+pub mod eval;
 pub mod grammar;
 pub mod ir;
 pub mod lines;
