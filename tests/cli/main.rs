@@ -1,5 +1,6 @@
 //! End-to-end tests. They drive the real executable, with real DXC and a real Vulkan device.
 
+mod agreement;
 mod bench;
 mod bindings;
 mod browser;
@@ -12,6 +13,7 @@ mod dxc_cases;
 mod dxil;
 mod edits;
 mod faults;
+mod generator;
 mod import;
 mod inputs;
 mod install;
