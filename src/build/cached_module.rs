@@ -1,6 +1,5 @@
 //! A compiled module as the cache holds it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +8,6 @@ use super::check::Checked;
 use super::inputs::Inputs;
 use super::outcome::Product;
 use crate::Digest;
-use crate::dxc::Invocation;
 use crate::pack::{Blob, Module};
 use crate::source::Message;
 
@@ -18,24 +16,13 @@ pub(super) struct CachedModule {
     /// SPIR-V or DXIL.
     pub(super) code: Blob,
     pub(super) checked: Checked,
-    /// DXC's warnings, without those that a separate run of the front end gave.
+    /// The warnings of the compile that made it. Those with a line hold only for what was compiled.
     pub(super) warnings: Vec<Message>,
     pub(super) time: Duration,
     /// The files that DXC opened beyond those that the preprocessor did. No key holds them.
     pub(super) extra_inputs: Inputs,
-    /// What it was compiled from, if the front end was not run separately.
-    pub(super) provenance: Option<Provenance>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Provenance {
-    pub(super) invocation: Invocation,
-    pub(super) inputs: Arc<Inputs>,
-    /// Whether the front end's output alone decided the module, so that it may be stored under that key too.
-    pub(super) is_decided_by_front_end: bool,
-    /// The hashes of the group that was compiled, which tell for which other groups the warnings hold.
-    pub(super) exact: Digest,
-    pub(super) spelling: Option<Digest>,
+    /// The exact hash of the group whose own files were compiled. `None` if the pruned text was.
+    pub(super) original: Option<Digest>,
 }
 
 impl CachedModule {
@@ -55,10 +42,6 @@ impl CachedModule {
             concerns: self.checked.concerns.clone(),
             time: self.time,
         }
-    }
-
-    pub(super) fn has_located_warnings(&self) -> bool {
-        self.warnings.iter().any(Message::is_located)
     }
 }
 

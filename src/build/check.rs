@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::executor::ReflectDxil;
+use super::inputs::Inputs;
 use super::outcome::Fault;
-use super::preprocess::PreprocessedGroup;
 use super::shared_bindings::{self, SharedBinding};
 use super::{FailureKind, Stop};
 use crate::dxc::{Backend, Invocation};
@@ -67,9 +67,15 @@ impl<'a> CheckStage<'a> {
     }
 
     /// Checks a module that DXC has compiled. DXC's own validator decides where ours objects.
-    pub(super) fn run(&self, group: &PreprocessedGroup, code: &Blob) -> Result<Checked, Stop> {
-        let invocation = &group.invocation;
-        if group.backend == Backend::Dxil {
+    #[cfg_attr(not(feature = "spirv-tools"), allow(unused_variables))]
+    pub(super) fn run(
+        &self,
+        backend: Backend,
+        invocation: &Invocation,
+        inputs: &Inputs,
+        code: &Blob,
+    ) -> Result<Checked, Stop> {
+        if backend == Backend::Dxil {
             return self.reflect_dxil(invocation, code);
         }
         #[cfg(feature = "spirv-tools")]
@@ -78,7 +84,7 @@ impl<'a> CheckStage<'a> {
                 let concerns = vec![Concern::InvalidSpirv { objection, is_fatal: true }];
                 return Err(Fault { concerns, ..Fault::new(FailureKind::Invalid, Vec::new()) }.into());
             }
-            let objection = self.ask_dxc(group, objection)?;
+            let objection = self.ask_dxc(invocation, inputs, objection)?;
             let mut checked = reflect(invocation, code)?;
             checked
                 .concerns
@@ -125,9 +131,13 @@ impl<'a> CheckStage<'a> {
 
     /// Lets DXC's own validator decide on a module that ours did not pass. It gives the objection to warn of.
     #[cfg(feature = "spirv-tools")]
-    fn ask_dxc(&self, group: &PreprocessedGroup, objection: Option<String>) -> Result<Option<String>, Stop> {
-        let compiled =
-            super::invoke::dxc(self.context, crate::dxc::Step::Compile, &group.invocation, &group.inputs)?;
+    fn ask_dxc(
+        &self,
+        invocation: &Invocation,
+        inputs: &Inputs,
+        objection: Option<String>,
+    ) -> Result<Option<String>, Stop> {
+        let compiled = super::invoke::dxc(self.context, crate::dxc::Step::Compile, invocation, inputs)?;
         // A newer validator that accepts a module knows better.
         Ok(objection.filter(|_| compiled.dxc_version.0 < crate::khronos::FIRST_DXC_WITH_A_NEWER_VALIDATOR))
     }

@@ -83,11 +83,6 @@ impl Index {
         change.clone().map_or_else(|| Ok(record.clone()), Err)
     }
 
-    /// The cache key of what a permutation last came to, though its record may no longer hold.
-    pub(super) fn earlier(&self, id: u32, settings: Digest) -> Option<Digest> {
-        self.records.get(self.ids.get(&settings).unwrap_or(&id)).map(|record| record.product.key)
-    }
-
     /// The index with these records added, or `None` if there are none. It keeps no id outside `ids`.
     pub(super) fn updated(self, news: Vec<(u32, Record)>, ids: &[u32], dxc: Digest) -> Option<StoredIndex> {
         if news.is_empty() {

@@ -27,12 +27,13 @@ mod executor;
 mod explain;
 mod findings;
 mod front_end;
-mod history;
 mod index;
 mod inputs;
 #[cfg(feature = "validate")]
 mod inspect;
 mod invoke;
+mod line_markers;
+mod noisy_lines;
 mod objection;
 mod optimise;
 mod outcome;
@@ -48,6 +49,7 @@ mod shared_bindings;
 mod store;
 mod summary;
 mod translate;
+mod unreached;
 mod write;
 
 use std::path::PathBuf;
@@ -110,7 +112,7 @@ pub struct Build {
     pub pack_path: Option<PathBuf>,
     /// How many were selected. Without DXIL, it is the sum of `compiled`, `cached` and the failures.
     pub permutations: usize,
-    /// How many optimising compiles those that built took. DXIL takes one of its own.
+    /// How many modules were compiled for those that built. DXIL is a module of its own.
     pub compiled: usize,
     /// How many took their module from the cache or from an equal permutation.
     pub cached: usize,

@@ -3,7 +3,7 @@
 use super::check::{self, Concern};
 use super::context::Context;
 use super::inputs::Inputs;
-use super::prune::position_of;
+use super::line_markers::position_of;
 use super::{Stop, invoke, preprocess};
 use crate::diagnostic::Severity;
 use crate::dxc::{Invocation, Step};

@@ -1,132 +1,153 @@
 //! The optimise stage: finds a group's module in the cache, or else makes it.
 //!
-//! Its key is the front-end stage's output, [`FrontEnd::module_key`].
+//! Its key is the pruned text with its options, or the group's exact hash where there is no such text.
 
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::cached_module::{CachedModule, Provenance};
+use super::cached_module::CachedModule;
 use super::check::{CheckStage, Checked, HAS_VALIDATOR};
 use super::context::Context;
-use super::front_end::{self, FrontEnd};
-use super::history::History;
 use super::inputs::Inputs;
 use super::invoke::{self, Compiled};
+use super::noisy_lines::NoisyLines;
 use super::outcome::Fault;
-use super::preprocess::PreprocessedGroup;
-use super::{Stop, check};
-use crate::dxc::{Backend, Step};
+use super::prune::{Group, Pruned};
+use super::{Opt, Stop, check};
+use crate::dxc::{Backend, Invocation, Step};
 use crate::manifest::arguments::Effect;
 use crate::pack::Blob;
-use crate::{Digest, spirv};
+use crate::{Digest, locked, spirv};
 
 /// The output of this stage.
+#[derive(Clone)]
 pub(super) struct Optimised {
-    pub(super) entry: CachedModule,
-    /// False if it came from the cache.
-    pub(super) was_compiled: bool,
+    pub(super) key: Digest,
+    pub(super) module: Arc<CachedModule>,
 }
 
 pub(super) struct OptimiseStage<'a> {
     context: &'a Context<'a>,
     check: CheckStage<'a>,
-    history: History,
+    noisy_lines: &'a NoisyLines,
+    /// The keys of the modules that did not come from the cache.
+    compiled: Mutex<HashSet<Digest>>,
+}
+
+/// Whether `--opt fast` applies to a preprocessed text, and DXC has no step after its front end that it needs.
+pub(super) fn uses_own_optimiser(
+    context: &Context,
+    backend: Backend,
+    invocation: &Invocation,
+    text: &str,
+) -> bool {
+    // Without validation nothing would show that the optimiser had sufficed.
+    let needing_dxc = [Effect::SteersOptimiser, Effect::KeepsUnused, Effect::NoValidation];
+    !matches!(context.options.opt, Opt::Release | Opt::Debug)
+        && backend == Backend::Spirv
+        && !invocation.is_library()
+        && !invocation.forbids_shortcuts()
+        && !needing_dxc.into_iter().any(|effect| invocation.options.has(effect))
+        // The front end's output does not show this attribute.
+        && memchr::memmem::find(text.as_bytes(), b"combinedImageSampler").is_none()
 }
 
 impl<'a> OptimiseStage<'a> {
-    pub(super) fn new(context: &'a Context<'a>) -> Self {
-        Self { context, check: CheckStage::new(context), history: History::default() }
+    pub(super) fn new(context: &'a Context<'a>, noisy_lines: &'a NoisyLines) -> Self {
+        Self { context, check: CheckStage::new(context), noisy_lines, compiled: Mutex::default() }
     }
 
-    /// `earlier_keys` are those of the modules that the group's jobs had before an edit.
-    pub(super) fn run(
-        &self,
-        group: &PreprocessedGroup,
-        front_end: &FrontEnd,
-        earlier_keys: impl Iterator<Item = Digest>,
-    ) -> Result<Optimised, Stop> {
-        let (context, key) = (self.context, front_end.module_key);
-        let is_keyed_by_text = key == front_end::text_key(context, group);
-        // The text has a marker in place of the time, so it is no key that could outlive this build.
-        let is_storable = !(is_keyed_by_text && group.reads_clock);
-        let is_usable = |entry: &CachedModule| {
-            has_current_warnings_for(entry, group) && entry.extra_inputs.change(&context.sources).is_none()
-        };
-        let cached = context.store.get(key).filter(is_usable);
-        let is_stored = cached.is_some();
-        let found = match cached {
-            None if !is_keyed_by_text => {
-                front_end::find_earlier_module(context, group, key, earlier_keys).filter(is_usable)
+    /// The key that a group's module has, unless DXC rejects its pruned text.
+    pub(super) fn key(&self, group: &Group) -> Digest {
+        self.context.key("module", group.backend, &group.module_input())
+    }
+
+    pub(super) fn take_compiled_keys(&self) -> HashSet<Digest> {
+        std::mem::take(&mut locked(&self.compiled))
+    }
+
+    pub(super) fn run(&self, group: &Group) -> Result<Optimised, Stop> {
+        if let Some(pruned) = &group.pruned {
+            let key = self.key(group);
+            let text = pruned.invocation.text.as_deref().unwrap_or_default();
+            let needs_original = || !pruned.shows_all_messages || self.noisy_lines.are_in(text);
+            // One compile of the original files gives both the messages and the same bytes.
+            if !group.uses_own_optimiser && needs_original() {
+                return self.find_or_make(group, key, true, || self.compile_original(group));
             }
-            cached => cached,
-        };
-        let was_compiled = found.is_none();
-        let mut entry = match found {
-            Some(entry) => entry,
-            None if is_keyed_by_text => self.compile_with_provenance(group)?,
-            None => self.compile_after_front_end(group, front_end)?,
-        };
-        // A program without Khronos' validator may have stored it.
-        let needs_validation = HAS_VALIDATOR && !entry.checked.is_validated;
-        if needs_validation {
-            entry.checked = self.check.run(group, &entry.code)?;
+            match self.find_or_make(group, key, true, || self.compile_pruned(group, pruned, text)) {
+                // The original files say what is wrong. If nothing is, the pruned text cannot be the key.
+                Err(Stop::Job(fault)) if !fault.is_at_limit() => {}
+                result => return result,
+            }
         }
-        if is_storable && (!is_stored || needs_validation) {
-            context.store.put(key, &entry);
-        }
-        Ok(Optimised { entry, was_compiled })
+        let key = self.context.key("module", group.backend, &group.exact);
+        // The exact hash has a marker in place of the time, so it is no key that could outlive this build.
+        self.find_or_make(group, key, !group.reads_clock, || self.compile_original(group))
     }
 
-    fn compile_with_provenance(&self, group: &PreprocessedGroup) -> Result<CachedModule, Stop> {
-        let entry = self.compile(group)?;
-        let is_decided_by_front_end = front_end::can_key_module(group);
-        if is_decided_by_front_end {
-            self.history.keep(&group.inputs, &self.context.sources, &self.context.store.local);
-        }
-        let provenance = Provenance {
-            invocation: group.invocation.clone(),
-            inputs: group.inputs.clone(),
-            is_decided_by_front_end,
-            exact: group.exact,
-            spelling: group.pruned.spelling,
-        };
-        Ok(CachedModule { provenance: Some(provenance), ..entry })
-    }
-
-    /// Other groups share the result, so it leaves out the warnings that are this group's own.
-    fn compile_after_front_end(
+    fn find_or_make(
         &self,
-        group: &PreprocessedGroup,
-        front_end: &FrontEnd,
-    ) -> Result<CachedModule, Stop> {
-        #[cfg(feature = "spirv-tools")]
-        if let Some(entry) = self.legalise(group, front_end) {
-            return Ok(entry);
+        group: &Group,
+        key: Digest,
+        is_storable: bool,
+        make: impl FnOnce() -> Result<CachedModule, Stop>,
+    ) -> Result<Optimised, Stop> {
+        let Context { store, sources, .. } = self.context;
+        let is_current = |module: &CachedModule| module.extra_inputs.change(sources).is_none();
+        let cached = store.get(key).filter(is_current);
+        let is_new = cached.is_none();
+        let mut module = cached.map_or_else(make, Ok)?;
+        // A program without Khronos' validator may have stored it.
+        let needs_validation = HAS_VALIDATOR && !module.checked.is_validated;
+        if needs_validation {
+            module.checked = self.check.run(group.backend, &group.invocation, &group.inputs, &module.code)?;
         }
-        let mut result = self.compile(group);
-        if let Ok(CachedModule { warnings: messages, .. }) | Err(Stop::Job(Fault { messages, .. })) =
-            &mut result
-        {
-            messages.retain(|message| !front_end.warnings.iter().flatten().any(|early| early == message));
+        if is_storable && (is_new || needs_validation) {
+            store.put(key, &module);
         }
-        result
+        if is_new {
+            locked(&self.compiled).insert(key);
+        }
+        Ok(Optimised { key, module: Arc::new(module) })
     }
 
-    /// Runs DXC's whole pipeline on the original files.
-    fn compile(&self, group: &PreprocessedGroup) -> Result<CachedModule, Stop> {
+    fn compile_original(&self, group: &Group) -> Result<CachedModule, Stop> {
+        let module = self.compile(group, &group.invocation, &group.inputs)?;
+        Ok(CachedModule { original: Some(group.exact), ..module })
+    }
+
+    fn compile_pruned(&self, group: &Group, pruned: &Pruned, text: &str) -> Result<CachedModule, Stop> {
+        let module = self.compile(group, &pruned.invocation, &Inputs::default())?;
+        if let Some(warning) = module.warnings.iter().find(|warning| warning.is_located()) {
+            self.noisy_lines.add(text, warning);
+        }
+        Ok(module)
+    }
+
+    /// `invocation` and `inputs` are the group's own, or those of its pruned text.
+    fn compile(&self, group: &Group, invocation: &Invocation, inputs: &Inputs) -> Result<CachedModule, Stop> {
         let start = Instant::now();
-        let has_debug_info = group.invocation.options.has(Effect::DebugInfo);
+        #[cfg(feature = "spirv-tools")]
+        if group.uses_own_optimiser {
+            let front_end = invoke::dxc(self.context, Step::FrontEnd, invocation, inputs)?;
+            if let Some((code, checked)) = self.legalise(invocation, front_end.code.clone()) {
+                return Ok(new_module(Compiled { code, ..front_end }, checked, start));
+            }
+        }
+        let has_debug_info = invocation.options.has(Effect::DebugInfo);
         // A debug module records its arguments, so it gets none that `show` does not print.
         let is_validated_later = HAS_VALIDATOR && group.backend == Backend::Spirv && !has_debug_info;
         let step = if is_validated_later { Step::CompileUnvalidated } else { Step::Compile };
-        let mut compiled = invoke::dxc(self.context, step, &group.invocation, &group.inputs)?;
+        let mut compiled = invoke::dxc(self.context, step, invocation, inputs)?;
         if has_debug_info && group.backend == Backend::Spirv {
-            self.embed_sources(&mut compiled, &group.inputs)?;
+            self.embed_sources(&mut compiled, inputs)?;
         }
-        let Compiled { code, warnings, extra_inputs, .. } = compiled;
-        match self.check.run(group, &code) {
-            Ok(checked) => Ok(CachedModule { extra_inputs, warnings, ..new_entry(code, checked, start) }),
+        match self.check.run(group.backend, invocation, inputs, &compiled.code) {
+            Ok(checked) => Ok(new_module(compiled, checked, start)),
             Err(Stop::Job(fault)) => {
-                Err(Fault { messages: [warnings, fault.messages].concat(), ..fault }.into())
+                Err(Fault { messages: [compiled.warnings, fault.messages].concat(), ..fault }.into())
             }
             Err(error) => Err(error),
         }
@@ -151,45 +172,15 @@ impl<'a> OptimiseStage<'a> {
 
     /// Runs the short pass list of `--opt fast`. `None` leaves the module to DXC's whole pipeline.
     #[cfg(feature = "spirv-tools")]
-    fn legalise(&self, group: &PreprocessedGroup, front_end: &FrontEnd) -> Option<CachedModule> {
-        let (context, invocation) = (self.context, &group.invocation);
-        // DXC acts on these after its front end, and without validation nothing shows that the short list sufficed.
-        let late_effects = [Effect::SteersOptimiser, Effect::KeepsUnused, Effect::NoValidation];
-        let needs_dxc = invocation.profile.starts_with("lib")
-            || late_effects.into_iter().any(|effect| invocation.options.has(effect));
-        if context.options.opt != super::Opt::Fast || needs_dxc {
-            return None;
-        }
-        let spirv = match &front_end.spirv {
-            Some(spirv) => spirv.clone(),
-            None => invoke::dxc(context, Step::FrontEnd, invocation, &group.inputs).ok()?.code,
-        };
-        let start = Instant::now();
-        let code = context
-            .executor
-            .run(super::executor::Legalise { spirv, environment: check::environment(invocation) })
-            .ok()??;
+    fn legalise(&self, invocation: &Invocation, spirv: Blob) -> Option<(Blob, Checked)> {
+        let action = super::executor::Legalise { spirv, environment: check::environment(invocation) };
+        let code = self.context.executor.run(action).ok()??;
         let checked = self.check.run_strictly(invocation, &code)?;
-        Some(new_entry(code, checked, start))
+        Some((code, checked))
     }
 }
 
-fn new_entry(code: Blob, checked: Checked, start: Instant) -> CachedModule {
-    CachedModule {
-        code,
-        checked,
-        warnings: Vec::new(),
-        time: start.elapsed(),
-        extra_inputs: Inputs::default(),
-        provenance: None,
-    }
-}
-
-/// Whether a module with the right key will do for a group.
-///
-/// DXIL's later passes warn too, and only a full compile can bring the lines of those warnings up to date.
-pub(super) fn has_current_warnings_for(entry: &CachedModule, group: &PreprocessedGroup) -> bool {
-    group.backend == Backend::Spirv
-        || !entry.has_located_warnings()
-        || entry.provenance.as_ref().is_some_and(|provenance| provenance.exact == group.exact)
+fn new_module(compiled: Compiled, checked: Checked, start: Instant) -> CachedModule {
+    let Compiled { code, warnings, extra_inputs, .. } = compiled;
+    CachedModule { code, checked, warnings, time: start.elapsed(), extra_inputs, original: None }
 }

@@ -18,7 +18,7 @@ pub(super) struct Outcome {
     pub(super) inputs: Arc<Inputs>,
     /// Why it last went to DXC.
     pub(super) reason: Arc<str>,
-    /// Whether this build ran an optimising compile on its account.
+    /// Whether this build compiled its module, and no job before it has the same.
     pub(super) was_compiled: bool,
     /// Whether its text holds the date or the time, so that every build must look at it again.
     pub(super) reads_clock: bool,
@@ -68,6 +68,11 @@ impl Fault {
 
     pub(super) fn error(kind: FailureKind, text: impl Into<String>) -> Self {
         Self::new(kind, vec![Message::error(text)])
+    }
+
+    /// Whether a tool met the limit of time or of memory, as a second try would.
+    pub(super) fn is_at_limit(&self) -> bool {
+        matches!(self.kind, FailureKind::Timeout | FailureKind::Memory)
     }
 
     pub(super) fn of_death(tool: &str, death: Death) -> Self {

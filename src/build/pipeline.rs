@@ -1,25 +1,32 @@
 //! Leads the jobs through the stages from preprocess to translate, on every core.
 //!
-//! Each task is one stage for one input, and adds the tasks that follow from it. No stage waits for another
+//! Each task works on one input, and adds the tasks that follow from it. No stage waits for another
 //! to finish, and no thread waits for a module that another is making.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry as Slot;
+use std::collections::hash_map::Entry;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::cached_module::CachedModule;
 use super::context::Context;
-use super::front_end::{self, FrontEnd};
-use super::optimise::{self, OptimiseStage, Optimised};
+use super::front_end;
+use super::inputs::Inputs;
+use super::noisy_lines::NoisyLines;
+use super::optimise::{OptimiseStage, Optimised};
 use super::outcome::{Fault, Outcome, Product};
-use super::preprocess::{JobsToPreprocess, PreprocessStage, PreprocessedGroup};
+use super::preprocess::{PreprocessStage, Preprocessed};
 use super::progress::ProgressCounter;
+use super::prune::{self, Group};
 use super::select::{Job, Plan, PlanEntry};
 use super::translate::{self, TranslationRequest};
+use super::unreached::UnreachedCheck;
 use crate::dxc::{Backend, DxcError};
 use crate::pack::{Blob, Module, Translation};
-use crate::process::{Queue, contain, in_lanes};
+use crate::process::{OnceMap, Queue, Turn, contain, in_lanes};
 use crate::{Digest, locked};
+
+/// Beyond this many bytes of texts that wait for their compile, a new one is compiled at once.
+const MAX_WAITING_BYTES: usize = 256 << 20;
 
 /// What the pipeline has made.
 #[derive(Default)]
@@ -32,9 +39,10 @@ pub(super) struct Finished {
 }
 
 enum Task {
-    Preprocess(JobsToPreprocess),
-    FrontEnd(PreprocessedGroup),
-    Optimise(PreprocessedGroup, FrontEnd),
+    /// Preprocesses and prunes the first of these jobs.
+    Preprocess(Vec<usize>),
+    /// Gives a group, and these jobs of it, a module and warnings.
+    Compile(Box<Group>, Vec<usize>),
     Translate(TranslationRequest, Blob),
 }
 
@@ -52,51 +60,61 @@ impl Task {
     fn priority(&self) -> Priority {
         match self {
             Self::Preprocess(_) => Priority::Preprocess,
-            Self::FrontEnd(group) | Self::Optimise(group, _) => match group.backend {
-                Backend::Spirv => Priority::CompileSpirv { size: group.pruned.size },
-                Backend::Dxil => Priority::CompileDxil { size: group.pruned.size },
+            Self::Compile(group, _) => match group.backend {
+                Backend::Spirv => Priority::CompileSpirv { size: group.size },
+                Backend::Dxil => Priority::CompileDxil { size: group.size },
             },
             Self::Translate(_, spirv) => Priority::Translate { size: spirv.bytes().len() },
         }
     }
 }
 
-/// A module that some group has taken on.
-enum SharedModule {
-    /// The tasks of the other groups that need it wait here.
-    InProgress(Vec<Task>),
-    Done(Result<Arc<CachedModule>, Fault>),
+/// What became of a group.
+#[derive(Clone)]
+struct GroupResult {
+    result: Result<Arc<Product>, Arc<Fault>>,
+    inputs: Arc<Inputs>,
+    reads_clock: bool,
 }
+
+/// What the first group with a module's key leaves for the others. It is `None` after a failure that may be its own.
+type SharedModule = Option<Result<Optimised, Fault>>;
 
 struct Pipeline<'a> {
     context: &'a Context<'a>,
     jobs: &'a [Job<'a>],
     queue: Queue<Priority, Task>,
+    waiting_bytes: AtomicUsize,
     preprocess: PreprocessStage<'a>,
+    unreached: UnreachedCheck<'a>,
     optimise: OptimiseStage<'a>,
     progress: ProgressCounter<'a>,
+    /// By their exact hashes. The jobs of later preprocessor runs wait here.
+    groups: OnceMap<Digest, GroupResult, Vec<usize>>,
     /// By their keys.
-    shared_modules: Mutex<HashMap<Digest, SharedModule>>,
+    modules: OnceMap<Digest, SharedModule, (Box<Group>, Vec<usize>)>,
     outcomes: Vec<OnceLock<Outcome>>,
     /// The translations are empty until their tasks have run.
     finished: Mutex<Finished>,
 }
 
 pub(super) fn run(context: &Context, plan: &Plan) -> Result<Finished, DxcError> {
-    let jobs = &plan.jobs[..];
-    let (preprocess, first_runs) = PreprocessStage::new(context, jobs);
+    let (jobs, noisy_lines) = (&plan.jobs[..], NoisyLines::default());
     let pipeline = Pipeline {
         context,
         jobs,
         queue: Queue::new(),
-        preprocess,
-        optimise: OptimiseStage::new(context),
+        waiting_bytes: AtomicUsize::new(0),
+        preprocess: PreprocessStage::new(context, jobs),
+        unreached: UnreachedCheck::new(context, &noisy_lines),
+        optimise: OptimiseStage::new(context, &noisy_lines),
         progress: ProgressCounter::start(context.observer, jobs),
-        shared_modules: Mutex::default(),
+        groups: OnceMap::new(),
+        modules: OnceMap::new(),
         outcomes: jobs.iter().map(|_| OnceLock::new()).collect(),
         finished: Mutex::default(),
     };
-    for candidates in first_runs {
+    for candidates in pipeline.preprocess.first_runs() {
         pipeline.push(Task::Preprocess(candidates));
     }
     for shader in &plan.shaders {
@@ -115,29 +133,40 @@ pub(super) fn run(context: &Context, plan: &Plan) -> Result<Finished, DxcError> 
     context.store.prefetch(translation_keys.iter().copied());
 
     run_queue(context, &pipeline.queue, jobs.len(), translation_keys.len(), |task| pipeline.run_task(task))?;
-    let outcomes =
-        pipeline.outcomes.into_iter().map(|outcome| outcome.into_inner().expect("every job is in a group"));
-    let finished = std::mem::take(&mut *locked(&pipeline.finished));
-    Ok(Finished { outcomes: outcomes.collect(), ..finished })
+    pipeline.unreached.save();
+    let mut finished = std::mem::take(&mut *locked(&pipeline.finished));
+    // A compile counts for the first job with its module, whichever job happened to start it.
+    let mut compiled = pipeline.optimise.take_compiled_keys();
+    for outcome in pipeline.outcomes {
+        let outcome = outcome.into_inner().expect("every job is in a group");
+        let was_compiled = outcome.result.as_ref().is_ok_and(|product| compiled.remove(&product.key));
+        finished.outcomes.push(Outcome { was_compiled, ..outcome });
+    }
+    Ok(finished)
 }
 
-/// Only preprocesses, and gives the groups in the order of their first jobs.
-pub(super) fn preprocess_only(context: &Context, jobs: &[Job]) -> Result<Vec<PreprocessedGroup>, DxcError> {
-    let (stage, first_runs) = PreprocessStage::new(context, jobs);
+/// Only preprocesses and prunes. It gives each run's jobs and group, in the order of their first jobs.
+pub(super) fn preprocess_only(context: &Context, jobs: &[Job]) -> Result<Vec<(Vec<usize>, Group)>, DxcError> {
+    let stage = PreprocessStage::new(context, jobs);
     let (queue, groups) = (Queue::new(), Mutex::new(Vec::new()));
-    for candidates in first_runs {
+    for candidates in stage.first_runs() {
         queue.push((), candidates);
     }
     run_queue(context, &queue, jobs.len(), 0, |candidates| {
-        let preprocessed = stage.run(candidates)?;
-        for candidates in preprocessed.remaining {
+        let Preprocessed { text, jobs, remaining } = stage.run(candidates)?;
+        for candidates in remaining {
             queue.push((), candidates);
         }
-        locked(&groups).extend(preprocessed.finished);
+        let exact = text.exact_digest();
+        let mut group = prune::run(context, text, exact, None)?;
+        if let Some(pruned) = &mut group.pruned {
+            pruned.invocation.text = None;
+        }
+        locked(&groups).push((jobs, group));
         Ok(())
     })?;
     let mut groups = std::mem::take(&mut *locked(&groups));
-    groups.sort_by_key(|group| group.jobs[0]);
+    groups.sort_by_key(|(jobs, _)| jobs[0]);
     Ok(groups)
 }
 
@@ -166,130 +195,127 @@ fn run_queue<P: Ord + Send, T: Send>(
 
 impl Pipeline<'_> {
     fn push(&self, task: Task) {
+        if let Task::Compile(group, _) = &task {
+            self.waiting_bytes.fetch_add(group.size, Ordering::Relaxed);
+        }
         self.queue.push(task.priority(), task);
     }
 
     fn run_task(&self, task: Task) -> Result<(), DxcError> {
         match task {
-            Task::Preprocess(candidates) => {
-                let preprocessed = self.preprocess.run(candidates)?;
-                let dxil = preprocessed.finished.iter().filter(|group| group.backend == Backend::Dxil);
-                self.context.store.prefetch(dxil.map(|group| front_end::text_key(self.context, group)));
-                for candidates in preprocessed.remaining {
-                    self.push(Task::Preprocess(candidates));
-                }
-                for group in preprocessed.finished {
-                    self.push(Task::FrontEnd(group));
-                }
+            Task::Preprocess(candidates) => self.preprocess(candidates),
+            Task::Compile(group, jobs) => {
+                self.waiting_bytes.fetch_sub(group.size, Ordering::Relaxed);
+                self.compile(group, jobs)
             }
-            Task::FrontEnd(group) => {
-                let was_built_before = self.earlier_keys(&group).next().is_some();
-                match contain(front_end::run(self.context, &group, was_built_before))? {
-                    Ok(front_end) => self.optimise_once(group, front_end)?,
-                    Err(fault) => self.fail(&group, fault),
-                }
-            }
-            Task::Optimise(group, front_end) => self.optimise_once(group, front_end)?,
             Task::Translate(request, spirv) => {
                 let result = contain(translate::run(self.context, &request, spirv))?;
                 locked(&self.finished).translations.insert(request, result);
+                Ok(())
+            }
+        }
+    }
+
+    fn preprocess(&self, candidates: Vec<usize>) -> Result<(), DxcError> {
+        let Preprocessed { text, jobs, remaining } = self.preprocess.run(candidates)?;
+        for candidates in remaining {
+            self.push(Task::Preprocess(candidates));
+        }
+        let exact = text.exact_digest();
+        match self.groups.ask(exact, jobs) {
+            Turn::Waiting => {}
+            Turn::Done(result, jobs) => self.record(&jobs, &result),
+            Turn::First(jobs) => {
+                let group = Box::new(prune::run(self.context, text, exact, Some(&self.unreached))?);
+                if let Some(fault) = &group.fault {
+                    self.finish(&group, jobs, Err(fault.clone()))?;
+                } else if self.waiting_bytes.load(Ordering::Relaxed) > MAX_WAITING_BYTES {
+                    self.compile(group, jobs)?;
+                } else {
+                    self.push(Task::Compile(group, jobs));
+                }
             }
         }
         Ok(())
-    }
-
-    fn earlier_keys(&self, group: &PreprocessedGroup) -> impl Iterator<Item = Digest> {
-        group.jobs.iter().filter_map(|job| self.jobs[*job].earlier)
     }
 
     /// Runs the optimise stage for the first group with a key, and gives its result to the others.
-    fn optimise_once(&self, group: PreprocessedGroup, front_end: FrontEnd) -> Result<(), DxcError> {
-        let key = front_end.module_key;
-        let shared = match locked(&self.shared_modules).entry(key) {
-            Slot::Vacant(slot) => {
-                slot.insert(SharedModule::InProgress(Vec::new()));
-                None
-            }
-            Slot::Occupied(slot) => match slot.into_mut() {
-                SharedModule::InProgress(waiting) => {
-                    waiting.push(Task::Optimise(group, front_end));
-                    return Ok(());
+    fn compile(&self, group: Box<Group>, jobs: Vec<usize>) -> Result<(), DxcError> {
+        let key = self.optimise.key(&group);
+        match self.modules.ask(key, (group, jobs)) {
+            Turn::Waiting => Ok(()),
+            Turn::Done(Some(result), (group, jobs)) => self.finish(&group, jobs, result),
+            Turn::Done(None, (group, jobs)) => self.finish(&group, jobs, contain(self.optimise.run(&group))?),
+            Turn::First((group, jobs)) => {
+                let result = contain(self.optimise.run(&group))?;
+                let holds_for_all = match &result {
+                    Ok(optimised) => optimised.key == key,
+                    Err(fault) => fault.is_at_limit(),
+                };
+                for (other, jobs) in self.modules.finish(key, holds_for_all.then(|| result.clone())) {
+                    self.push(Task::Compile(other, jobs));
                 }
-                SharedModule::Done(result) => Some(result.clone()),
-            },
-        };
-        let is_first = shared.is_none();
-        let (result, was_compiled) = match shared {
-            Some(Ok(entry)) if optimise::has_current_warnings_for(&entry, &group) => (Ok(entry), false),
-            // Groups with equal code may differ in their lines and in errors under `-WX`, so each gets its own failure.
-            Some(Err(fault)) if key != front_end::text_key(self.context, &group) => (Err(fault), false),
-            _ => match contain(self.optimise.run(&group, &front_end, self.earlier_keys(&group)))? {
-                Ok(Optimised { entry, was_compiled }) => (Ok(Arc::new(entry)), was_compiled),
-                Err(fault) => (Err(fault), false),
-            },
-        };
-        let previous =
-            is_first.then(|| locked(&self.shared_modules).insert(key, SharedModule::Done(result.clone())));
-        if let Some(Some(SharedModule::InProgress(waiting))) = previous {
-            for task in waiting {
-                self.push(task);
+                self.finish(&group, jobs, result)
             }
         }
-        match result {
-            Ok(entry) => match contain(front_end::warnings(self.context, &group, front_end, &entry))? {
-                Ok(warnings) => {
-                    self.succeed(&group, entry.to_product(key, group.exact, warnings), &entry, was_compiled)
-                }
-                Err(fault) => self.fail(&group, fault),
-            },
-            Err(fault) => {
-                let messages = [front_end.warnings.unwrap_or_default(), fault.messages].concat();
-                self.fail(&group, Fault { messages, ..fault });
+    }
+
+    /// Gives a group its warnings, and all its jobs their outcomes.
+    fn finish(
+        &self,
+        group: &Group,
+        jobs: Vec<usize>,
+        optimised: Result<Optimised, Fault>,
+    ) -> Result<(), DxcError> {
+        let with_extra = |extra_inputs: &Inputs| match extra_inputs.is_empty() {
+            true => group.inputs.clone(),
+            false => Arc::new(group.inputs.joined(extra_inputs, &self.context.sources)),
+        };
+        let with_warnings = match optimised {
+            Ok(optimised) => contain(front_end::run(self.context, group, &optimised.module))?
+                .map(|warnings| (optimised, warnings)),
+            Err(fault) => Err(fault),
+        };
+        let (inputs, result) = match with_warnings {
+            Ok((Optimised { key, module }, warnings)) => {
+                locked(&self.finished).modules.entry(module.code.digest).or_insert_with(|| module.module());
+                (
+                    with_extra(&module.extra_inputs),
+                    Ok(Arc::new(module.to_product(key, group.exact, warnings))),
+                )
             }
+            Err(fault) => (with_extra(&fault.extra_inputs), Err(Arc::new(fault))),
+        };
+        let result = GroupResult { result, inputs, reads_clock: group.reads_clock };
+        for jobs in [jobs].into_iter().chain(self.groups.finish(group.exact, result.clone())) {
+            self.record(&jobs, &result);
         }
         Ok(())
     }
 
-    fn succeed(&self, group: &PreprocessedGroup, product: Product, entry: &CachedModule, was_compiled: bool) {
-        locked(&self.finished).modules.entry(entry.code.digest).or_insert_with(|| entry.module());
-        for job in group.jobs.iter().map(|job| &self.jobs[*job]).filter(|job| job.backend == Backend::Spirv) {
-            if let Some(request) = TranslationRequest::new(self.context, job.shader, job.id, product.code) {
-                self.request_translation(request, &entry.code);
-            }
+    /// `jobs` are those of one preprocessor run.
+    fn record(&self, jobs: &[usize], GroupResult { result, inputs, reads_clock }: &GroupResult) {
+        let Job { shader, id, backend, .. } = self.jobs[jobs[0]];
+        if let (Ok(product), Backend::Spirv) = (result, backend)
+            && let Some(request) = TranslationRequest::new(self.context, shader, id, product.code)
+        {
+            let spirv = locked(&self.finished).modules[&product.code].code.clone();
+            self.request_translation(request, &spirv);
         }
-        self.record(group, Ok(Arc::new(product)), &entry.extra_inputs, was_compiled);
-    }
-
-    fn fail(&self, group: &PreprocessedGroup, fault: Fault) {
-        let fault = Arc::new(fault);
-        self.record(group, Err(fault.clone()), &fault.extra_inputs, false);
-    }
-
-    fn record(
-        &self,
-        group: &PreprocessedGroup,
-        result: Result<Arc<Product>, Arc<Fault>>,
-        extra_inputs: &super::inputs::Inputs,
-        was_compiled: bool,
-    ) {
-        let inputs = match extra_inputs.is_empty() {
-            true => group.inputs.clone(),
-            false => Arc::new(group.inputs.joined(extra_inputs, &self.context.sources)),
-        };
-        for &job in &group.jobs {
+        for &job in jobs {
             let _ = self.outcomes[job].set(Outcome {
                 result: result.clone(),
                 inputs: inputs.clone(),
                 reason: self.jobs[job].reason.clone(),
-                was_compiled: was_compiled && job == group.jobs[0],
-                reads_clock: group.reads_clock,
+                was_compiled: false,
+                reads_clock: *reads_clock,
             });
         }
-        self.progress.advance(group.backend, group.jobs.len());
+        self.progress.advance(backend, jobs.len());
     }
 
     fn request_translation(&self, request: TranslationRequest, spirv: &Blob) {
-        if let Slot::Vacant(slot) = locked(&self.finished).translations.entry(request) {
+        if let Entry::Vacant(slot) = locked(&self.finished).translations.entry(request) {
             self.push(Task::Translate(slot.key().clone(), spirv.clone()));
             slot.insert(Ok(Vec::new()));
         }

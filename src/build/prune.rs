@@ -1,166 +1,164 @@
-//! The prune stage: hashes a preprocessed text without the parts that a later stage does not depend on.
+//! The prune stage: cuts a preprocessed text down to what its entry point reaches.
 //!
-//! DXC is still given the original files. The hashes are the keys under which it can be spared.
+//! DXC compiles the pruned text, and its hash is the module's key. It has no lines, so it can show only that
+//! DXC has nothing to report. Any message is taken from the original files.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 
-use indexmap::IndexMap;
+use memchr::memmem;
 
+use super::context::Context;
 use super::inputs::Inputs;
+use super::outcome::Fault;
+use super::preprocess::PreprocessedText;
+use super::unreached::UnreachedCheck;
+use super::{line_markers, optimise, unreached};
 use crate::Digest;
-use crate::dxc::Invocation;
-use crate::hlsl::reach;
-use crate::source::{Position, Sources};
+use crate::dxc::{Backend, CLOCK_MACROS, CLOCK_MARKER, DxcError, Invocation, MACRO_MARKER};
+use crate::hlsl::{Preserve, Units, has_empty_loop, words};
+use crate::manifest::arguments::Effect;
 
-/// The output of this stage. Each hash covers the entry point, the profile and the options too.
-pub(super) struct Pruned {
-    /// The hash of the tokens without their lines, which is all that the module depends on.
-    /// It is `None` if DXC may depend on more than the text.
-    pub(super) code: Option<Digest>,
-    /// The hash of `code` and of how the sources spell it, which also decides whether there is a warning.
-    /// It leaves out comments, blank lines and blocks that `#if` skips.
-    pub(super) spelling: Option<Digest>,
-    /// The hash of the declarations that the entry point names. Equal ones suggest an equal module.
-    pub(super) reach: Digest,
-    /// Bytes of text, which are the best guess at how long a compile takes.
+/// What the later stages know of some jobs for which DXC gives the same module and the same messages.
+pub(super) struct Group {
+    pub(super) backend: Backend,
+    /// The invocation of one job, which stands for all.
+    pub(super) invocation: Invocation,
+    pub(super) inputs: Arc<Inputs>,
+    /// See [`PreprocessedText::exact_digest`].
+    pub(super) exact: Digest,
+    /// `None` if DXC may depend on more than the text.
+    pub(super) pruned: Option<Pruned>,
+    /// Bytes of text to compile, which are the best guess at how long that takes.
     pub(super) size: usize,
-    /// DXC acts on `[[vk::combinedImageSampler]]` after the front end, whose output does not show it.
-    pub(super) combines_samplers: bool,
+    /// Whether the text holds the date or the time.
+    pub(super) reads_clock: bool,
+    /// Whether DXC is to stop after its front end, and leave the rest to `--opt fast`.
+    pub(super) uses_own_optimiser: bool,
+    /// Why DXC cannot go on with it.
+    pub(super) fault: Option<Fault>,
 }
 
-/// `defines` are those that may bear on how macros expand.
+pub(super) struct Pruned {
+    /// It holds the pruned text, and names no source.
+    pub(super) invocation: Invocation,
+    /// The hash of `invocation`.
+    pub(super) digest: Digest,
+    /// Whether the original files are known to give no message unless the pruned text gives one.
+    pub(super) shows_all_messages: bool,
+}
+
+impl Group {
+    /// The hash of all that the module depends on.
+    pub(super) fn module_input(&self) -> Digest {
+        self.pruned.as_ref().map_or(self.exact, |pruned| pruned.digest)
+    }
+}
+
+/// Without a `check`, no pruned text is known to show all messages.
 pub(super) fn run(
-    text: &str,
-    invocation: &Invocation,
-    inputs: &Inputs,
-    defines: &[&(String, String)],
-    sources: &Sources,
-) -> Pruned {
-    let mut code = String::with_capacity(text.len());
-    let mut lines_by_file: IndexMap<&str, Vec<usize>> = IndexMap::new();
-    for chunk in chunks(text) {
-        let numbers = lines_by_file.entry(chunk.file).or_default();
-        for (number, line) in (chunk.first_line..).zip(chunk.text.lines().map(str::trim_ascii)) {
-            if !line.is_empty() {
-                numbers.push(number);
-                code.extend([line, "\n"]);
-            }
-        }
-    }
-    let Invocation { entry, profile, options, .. } = invocation;
-    let code_digest = Digest::of_value(&(entry, profile, options, Digest::of(code.as_bytes())));
-    let spelled_files = spelled_files(&lines_by_file, inputs, sources);
-    Pruned {
-        code: Some(code_digest),
-        spelling: Some(Digest::of_value(&(code_digest, defines, spelled_files))),
-        reach: Digest::of_value(&(profile, options, reach(&code, entry))),
-        size: text.len(),
-        combines_samplers: code.contains("combinedImageSampler"),
-    }
-}
-
-/// The spelling of each file that was read, as far as the text shows it to be in use.
-fn spelled_files(
-    lines_by_file: &IndexMap<&str, Vec<usize>>,
-    inputs: &Inputs,
-    sources: &Sources,
-) -> Vec<Digest> {
-    let files: Vec<_> = inputs.names().filter_map(|name| sources.lookup(name).source().cloned()).collect();
-    // After a `#line` in a source, the markers no longer tell which lines are in use.
-    let has_true_lines = files.iter().all(|file| !file.spelling().has_line_directive());
-    let mut used_lines: IndexMap<usize, Vec<usize>> = IndexMap::new();
-    for (name, lines) in lines_by_file.iter().filter(|_| has_true_lines) {
-        if let Some(file) = sources.lookup(&unescape(name)).source() {
-            used_lines.entry(file.identity).or_default().extend(lines);
-        }
-    }
-    let mut digests = Vec::new();
-    for file in &files {
-        let lines = used_lines.get(&file.identity).filter(|_| has_true_lines);
-        digests.push(file.spelling().digest(lines.map(Vec::as_slice)));
-    }
-    digests
-}
-
-/// The lines of a preprocessed text from one `#line` marker to the next.
-struct Chunk<'a> {
-    /// As the marker spells it, in a string literal.
-    file: &'a str,
-    first_line: usize,
-    /// Where `text` starts in the whole text.
-    offset: usize,
-    text: &'a str,
-}
-
-fn chunks(text: &str) -> Vec<Chunk<'_>> {
-    let mut chunks = vec![Chunk { file: "", first_line: 1, offset: 0, text }];
-    for (start, _) in text.match_indices('#') {
-        let line = text[start..].split_inclusive('\n').next().unwrap_or_default();
-        let Some((first_line, file)) = marker(line).filter(|_| start == 0 || text[..start].ends_with('\n'))
-        else {
-            continue;
-        };
-        if let Some(last) = chunks.last_mut() {
-            last.text = &text[last.offset..start];
-        }
-        let offset = start + line.len();
-        chunks.push(Chunk { file, first_line, offset, text: &text[offset..] });
-    }
-    chunks
-}
-
-fn marker(line: &str) -> Option<(usize, &str)> {
-    let (number, name) = line.strip_prefix("#line ")?.split_once(" \"")?;
-    Some((number.parse().ok()?, name.trim_ascii_end().strip_suffix('"')?))
-}
-
-/// Reads a marker's string literal, in which DXC writes each byte beyond ASCII in octal.
-fn unescape(literal: &str) -> String {
-    let mut bytes = Vec::with_capacity(literal.len());
-    let mut rest = literal.as_bytes();
-    loop {
-        let (byte, tail) = match *rest {
-            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', ref tail @ ..] => {
-                ((high - b'0') << 6 | (middle - b'0') << 3 | (low - b'0'), tail)
-            }
-            [b'\\', byte, ref tail @ ..] | [byte, ref tail @ ..] => (byte, tail),
-            [] => return String::from_utf8_lossy(&bytes).into(),
-        };
-        bytes.push(byte);
-        rest = tail;
-    }
-}
-
-/// Whether a part of the text comes from a file that is none of the inputs.
-pub(super) fn names_other_files(text: &str, inputs: &Inputs) -> bool {
-    let components = |name: &str| -> Vec<String> {
-        name.split(['/', '\\']).filter(|part| !["", "."].contains(part)).map(String::from).collect()
+    context: &Context,
+    preprocessed: PreprocessedText,
+    exact: Digest,
+    check: Option<&UnreachedCheck>,
+) -> Result<Group, DxcError> {
+    let PreprocessedText { backend, ref invocation, ref text, ref messages, .. } = preprocessed;
+    let uses_own_optimiser = optimise::uses_own_optimiser(context, backend, invocation, text);
+    let reads_clock = has_clock(text) || messages.iter().any(|message| has_clock(&message.text));
+    let preserve = match uses_own_optimiser && unreached::can_check_variables(invocation) {
+        true => Preserve::Interface,
+        false => Preserve::Bytes,
     };
-    let known: HashSet<Vec<String>> = inputs.names().map(components).collect();
-    let marked: HashSet<&str> = chunks(text).iter().skip(1).map(|chunk| chunk.file).collect();
-    marked.into_iter().any(|name| !known.contains(&components(&unescape(name))))
+    let pruned = match Code::of(&preprocessed) {
+        Some(code) => prune(&preprocessed, &code, preserve, check)?,
+        None => None,
+    };
+    let size = pruned.as_ref().and_then(|pruned| pruned.invocation.text.as_deref()).unwrap_or(text).len();
+    let PreprocessedText { invocation, inputs, fault, .. } = preprocessed;
+    Ok(Group { backend, invocation, inputs, exact, pruned, size, reads_clock, uses_own_optimiser, fault })
 }
 
-/// The source line of the byte at `offset` of a preprocessed text.
-pub(super) fn position_of(text: &str, offset: usize) -> Option<Position> {
-    let chunk = chunks(text).into_iter().rfind(|chunk| chunk.offset <= offset)?;
-    let before = &text[chunk.offset..offset];
-    let column = before.len() - before.rfind('\n').map_or(0, |newline| newline + 1) + 1;
-    Some(Position {
-        file: unescape(chunk.file),
-        line: chunk.first_line + before.matches('\n').count(),
-        column,
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_byte_is_traced_to_its_file_and_line() {
-        let text = "#line 1 \"a.hlsl\"\n\n#line 7 \"./gr\\303\\266\\\\b.h\"\nint a;\n  int b; \"#line 1\"\n";
-        let position = position_of(text, text.find("b;").unwrap());
-        assert_eq!(position, Some(Position { file: "./grö\\b.h".into(), line: 8, column: 7 }));
+fn prune(
+    preprocessed: &PreprocessedText,
+    code: &Code,
+    preserve: Preserve,
+    check: Option<&UnreachedCheck>,
+) -> Result<Option<Pruned>, DxcError> {
+    let original = &preprocessed.invocation;
+    // Any function of a library may be an export, so it is left whole, as is a text that the scanner is unsure of.
+    let units = if original.is_library() { None } else { Units::new(&code.text) };
+    let reached = units.as_ref().map(|units| units.reach(&original.entry, preserve));
+    let text = reached.as_ref().map_or_else(|| code.text.clone(), |reached| reached.text());
+    if has_clock(&text) {
+        return Ok(None);
     }
+    let invocation = original.for_preprocessed(text);
+    let may_hide_messages = !preprocessed.messages.is_empty()
+        || code.enables_warning
+        || original.options.has(Effect::EnablesWarning)
+        || has_empty_loop(&code.text)
+        // The warning that one of these has been defined again is off while the clock is being marked.
+        || ["__COUNTER__", "__FILE__", "__LINE__"].iter().chain(&CLOCK_MACROS).any(|name| preprocessed.may_define(name));
+    let shows_all_messages = match (check.filter(|_| !may_hide_messages), reached) {
+        (None, _) => false,
+        (Some(_), None) => true,
+        (Some(check), Some(reached)) => {
+            check.is_silent(preprocessed.backend, &invocation, &reached, preserve)?
+        }
+    };
+    Ok(Some(Pruned { digest: Digest::of_value(&invocation), invocation, shows_all_messages }))
+}
+
+fn has_clock(text: &str) -> bool {
+    memmem::find(text.as_bytes(), CLOCK_MARKER.as_bytes()).is_some()
+}
+
+/// A preprocessed text without its line markers, blank lines and indentation.
+struct Code {
+    text: String,
+    /// Whether a pragma switches a warning on.
+    enables_warning: bool,
+}
+
+impl Code {
+    /// `None` if DXC may compile the text otherwise than the files that it came from.
+    fn of(preprocessed: &PreprocessedText) -> Option<Self> {
+        let whole = &preprocessed.text;
+        if !preprocessed.allows_shortcuts || would_expand_again(preprocessed) {
+            return None;
+        }
+        let mut code = Self { text: String::with_capacity(whole.len()), enables_warning: false };
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', whole.as_bytes()).chain([whole.len()]) {
+            let line = &whole[std::mem::replace(&mut start, end + 1)..end];
+            let trimmed = line.trim_ascii();
+            match trimmed.as_bytes().first() {
+                None => continue,
+                Some(b'#') if line_markers::marker(line).is_some() => continue,
+                Some(b'#') => {
+                    let pragma: Vec<&str> = words(line.strip_prefix("#pragma")?).collect();
+                    // The preprocessor leaves a macro in a pragma alone, and the compiler expands it.
+                    if pragma.iter().any(|word| preprocessed.may_define(word)) {
+                        return None;
+                    }
+                    code.enables_warning |=
+                        matches!(pragma[..], [_, "diagnostic", "warning" | "error" | "fatal", ..]);
+                }
+                Some(_) => {}
+            }
+            match trimmed.strip_prefix(MACRO_MARKER).and_then(|rest| rest.split_once('"')) {
+                Some((name, expansion)) => code.text.extend(["#define ", name, " ", expansion]),
+                None => code.text += trimmed,
+            }
+            code.text.push('\n');
+        }
+        Some(code)
+    }
+}
+
+/// Whether the text may hold one of DXC's own macros, which the sources have undefined.
+fn would_expand_again(preprocessed: &PreprocessedText) -> bool {
+    let text = &preprocessed.text;
+    let mut reserved =
+        memmem::find_iter(text.as_bytes(), "__").filter_map(|start| words(&text[start..]).next());
+    reserved.any(|word| preprocessed.may_define(word))
 }

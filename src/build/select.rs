@@ -25,8 +25,6 @@ pub(super) struct Job<'a> {
     pub(super) backend: Backend,
     /// The hash of its settings.
     pub(super) settings: Digest,
-    /// The cache key of its module from before an edit.
-    pub(super) earlier: Option<Digest>,
     /// Why its record does not hold.
     pub(super) reason: Arc<str>,
 }
@@ -35,7 +33,7 @@ impl<'a> Job<'a> {
     /// A job of which no earlier build is known.
     pub(super) fn new(shader: &'a Shader, id: u32, backend: Backend) -> Self {
         let settings = Digest::of_value(&shader.settings(id));
-        Self { shader, id, backend, settings, earlier: None, reason: Arc::default() }
+        Self { shader, id, backend, settings, reason: Arc::default() }
     }
 }
 
@@ -170,8 +168,7 @@ fn plan_backend<'a>(
             Ok(record) => entries.push(PlanEntry::Recorded(record)),
             Err(reason) => {
                 entries.push(PlanEntry::Pending(plan.jobs.len()));
-                let earlier = index.earlier(id, settings);
-                plan.jobs.push(Job { shader, id, backend, settings, earlier, reason });
+                plan.jobs.push(Job { shader, id, backend, settings, reason });
             }
         }
     }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 
 use super::context::Context;
-use super::preprocess::PreprocessedGroup;
+use super::prune::Group;
 use super::select::{self, Job};
 use super::{BuildError, pipeline};
 use crate::dxc::Backend;
@@ -16,7 +16,7 @@ use crate::{Digest, cache};
 /// Permutations that go to one shard together.
 struct Bundle {
     jobs: Vec<usize>,
-    /// Bytes of preprocessed text, for the one compile that it takes.
+    /// Bytes of text, for the one compile that it takes.
     size: usize,
 }
 
@@ -44,7 +44,7 @@ pub(super) fn narrow(
     let inputs: Vec<_> = groups
         .iter()
         .chain(&dxil_groups)
-        .map(|group| (&group.jobs, Digest::of_value(&group.inputs)))
+        .map(|(jobs, group)| (jobs, Digest::of_value(&group.inputs)))
         .collect();
     let compiler = context.compiler_digest(if dxil_jobs.is_empty() { Backend::Spirv } else { Backend::Dxil });
     let settings = (context.manifest.digest(), compiler, context.options.opt, targets);
@@ -58,19 +58,18 @@ pub(super) fn narrow(
     Ok(Part { shard, plan, unfiltered })
 }
 
-/// Groups that look alike to the front end go together, unless so many do that they would fill a shard.
-fn bundles(groups: &[PreprocessedGroup], shards: usize) -> Vec<Bundle> {
-    let mut lookalikes: IndexMap<Digest, Vec<&PreprocessedGroup>> = IndexMap::new();
-    for group in groups {
-        lookalikes.entry(group.pruned.reach).or_default().push(group);
+/// Groups that share a module go together, unless so many do that they would fill a shard.
+fn bundles(groups: &[(Vec<usize>, Group)], shards: usize) -> Vec<Bundle> {
+    let mut lookalikes: IndexMap<Digest, Vec<&(Vec<usize>, Group)>> = IndexMap::new();
+    for member @ (_, group) in groups {
+        lookalikes.entry(group.module_input()).or_default().push(member);
     }
     let most = groups.len().div_ceil(shards).max(8);
     let mut bundles = Vec::new();
     for alike in lookalikes.values().flat_map(|alike| alike.chunks(most)) {
-        let mut jobs: Vec<usize> = alike.iter().flat_map(|group| &group.jobs).copied().collect();
+        let mut jobs: Vec<usize> = alike.iter().flat_map(|(jobs, _)| jobs).copied().collect();
         jobs.sort_unstable();
-        bundles
-            .push(Bundle { jobs, size: alike.iter().map(|group| group.pruned.size).max().unwrap_or(0) + 1 });
+        bundles.push(Bundle { jobs, size: alike[0].1.size + 1 });
     }
     bundles
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::prune::position_of;
+use super::line_markers::position_of;
 use crate::diagnostic::Severity;
 use crate::dxc::Invocation;
 use crate::hlsl::{self, Declaration};

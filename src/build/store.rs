@@ -36,10 +36,6 @@ impl<'a> Store<'a> {
         self.shared.as_ref().is_some_and(Shared::is_written)
     }
 
-    pub(super) fn is_shared(&self) -> bool {
-        self.shared.is_some()
-    }
-
     /// Downloads these entries together, since they are about to be asked for.
     pub(super) fn prefetch(&self, keys: impl Iterator<Item = Digest>) {
         if let Some(shared) = &self.shared {

@@ -16,6 +16,8 @@ use crate::target::Interface;
 /// What the clock macros expand to in [`Step::PreprocessForKey`].
 pub(crate) const CLOCK_MARKER: &str = "hlslkit: the clock";
 pub(crate) const CLOCK_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
+/// Starts a line of [`Step::PreprocessForKey`] that goes on with a macro's name, a quote and its expansion.
+pub(crate) const MACRO_MARKER: &str = "\"hlslkit: the macro ";
 
 /// How far DXC goes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,17 +74,17 @@ impl Compiler {
 
     /// DXC has no call for its whole version, but it has macros.
     fn ask_version(&self) -> Option<Version> {
-        let text = b"__DXC_VERSION_MAJOR __DXC_VERSION_MINOR __DXC_VERSION_RELEASE __DXC_VERSION_COMMITS\n";
+        let text = "__DXC_VERSION_MAJOR __DXC_VERSION_MINOR __DXC_VERSION_RELEASE __DXC_VERSION_COMMITS\n";
         let invocation = Invocation {
             source: "version.hlsl".into(),
+            text: Some(text.into()),
             entry: "main".into(),
             profile: "cs_6_0".into(),
             vulkan: crate::manifest::Vulkan::V1_0,
             options: Arguments::default(),
             defines: Vec::new(),
         };
-        let file = IncludedFile { identity: 0, bytes: text[..].into(), is_opened_twice: false };
-        let output = self.run(Step::Preprocess, &invocation, &mut |_| Some(file.clone())).ok()?.bytes?;
+        let output = self.run(Step::Preprocess, &invocation, &mut |_| None).ok()?.bytes?;
         let last_line = str::from_utf8(&output).ok()?.lines().rfind(|line| !line.trim().is_empty())?;
         let numbers: Vec<u32> = last_line.split_whitespace().flat_map(str::parse).collect();
         numbers.try_into().ok().map(Version)
@@ -97,7 +99,8 @@ impl Compiler {
     ) -> Result<DxcOutput, HassleError> {
         let mut includes = Includes::new(open);
         loop {
-            let (bytes, printed) = match includes.load_source(invocation.source.clone()) {
+            let given = invocation.text.as_deref().map(String::from);
+            let (bytes, printed) = match given.or_else(|| includes.load_source(invocation.source.clone())) {
                 Some(text) => self.call(step, invocation, text, &mut includes)?,
                 None => (None, format!("error: cannot find {}", invocation.source)),
             };
@@ -135,7 +138,7 @@ impl Compiler {
                     arguments.push("-Wno-builtin-macro-redefined".into());
                 }
                 for name in invocation.options.values(Effect::ReadsMacro) {
-                    text += &format!("\n\n#ifdef {name}\ndefined {name};\n#endif\n");
+                    text += &format!("\n\n#ifdef {name}\n{MACRO_MARKER}{name}\" {name}\n#endif\n");
                 }
             }
             Step::FrontEnd => arguments.extend(["-fcgl".into(), "-Vd".into()]),

@@ -1,5 +1,7 @@
 //! What DXC is asked to do for one permutation.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::manifest::arguments::{Arguments, Effect, reads_as_option};
@@ -31,6 +33,8 @@ pub(crate) enum Backend {
 pub(crate) struct Invocation {
     /// The main file, relative to the manifest, or a virtual path.
     pub(crate) source: String,
+    /// The main file's text, if it is not to be read from `source`.
+    pub(crate) text: Option<Arc<str>>,
     pub(crate) entry: String,
     pub(crate) profile: String,
     /// The environment that `options` name.
@@ -62,6 +66,7 @@ impl Invocation {
         }
         Self {
             source: unlike_an_option(settings.source),
+            text: None,
             entry: settings.entry.into(),
             profile: settings.profile.into(),
             vulkan,
@@ -79,6 +84,29 @@ impl Invocation {
             self.options.extend(["-Qembed_debug"]);
         }
         self
+    }
+
+    /// The same for a text that has been preprocessed. It leaves out what cannot change that text's module, so
+    /// that more invocations are equal.
+    pub(crate) fn for_preprocessed(&self, text: String) -> Self {
+        let mut options = self.options.clone();
+        for effect in [Effect::Define, Effect::IncludeFolder, Effect::WarningsAsErrors] {
+            options.remove(effect);
+        }
+        Self {
+            // A DXIL library has a function that is named after the main file.
+            source: if self.is_library() { self.source.clone() } else { "pruned.hlsl".into() },
+            text: Some(text.into()),
+            entry: self.entry.clone(),
+            profile: self.profile.clone(),
+            vulkan: self.vulkan,
+            options,
+            defines: Vec::new(),
+        }
+    }
+
+    pub(crate) fn is_library(&self) -> bool {
+        self.profile.starts_with("lib")
     }
 
     /// The same with an `OpLine` before each instruction, and no other debug information.

@@ -35,6 +35,13 @@ fn is_caret(line: &str) -> bool {
     line.contains('^') && line.chars().all(|c| " \t^~".contains(c))
 }
 
+/// DXC's error for a source without its entry point.
+pub(crate) fn missing_entry(entry: &str) -> Message {
+    Message::error(format!(
+        "the source has no function `{entry}`, which the manifest names as its entry point"
+    ))
+}
+
 /// `entry` is the entry point, which DXC does not name when it misses it.
 pub(super) fn parse(printed: &str, entry: &str) -> Vec<Message> {
     let mut messages: Vec<Message> = Vec::new();
@@ -72,11 +79,7 @@ pub(super) fn parse(printed: &str, entry: &str) -> Vec<Message> {
             Some((file, line, column)) => {
                 message.position = Some(Position { file: file.into(), line, column })
             }
-            None if text == "missing entry point definition" => {
-                message.text = format!(
-                    "the source has no function `{entry}`, which the manifest names as its entry point"
-                );
-            }
+            None if text == "missing entry point definition" => message = missing_entry(entry),
             None => {}
         }
         match messages.last_mut() {

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::FileError;
 pub(crate) use compiler::inherited_jobserver;
-pub(crate) use compiler::{CLOCK_MACROS, CLOCK_MARKER, Compiler, DxcOutput, Step};
+pub(crate) use compiler::{CLOCK_MACROS, CLOCK_MARKER, Compiler, DxcOutput, MACRO_MARKER, Step};
 pub(crate) use includes::IncludedFile;
 pub use invocation::Opt;
 pub(crate) use invocation::{Backend, Invocation};
@@ -28,6 +28,7 @@ pub(crate) use load::{LoadResult, require_loaded};
 pub(crate) use locate::install_folder;
 #[doc(hidden)]
 pub use locate::locate;
+pub(crate) use messages::missing_entry;
 #[cfg(feature = "cli")]
 pub(crate) use probe::probe;
 

@@ -4,18 +4,25 @@
 //! and gives some answer for any input. Everything that it finds is a range of bytes in the text.
 
 mod declarations;
+mod empty_loops;
+mod fingerprint;
 mod reach;
 mod tokens;
+mod units;
+mod variables;
 
 #[cfg(feature = "cli")]
 pub(crate) use declarations::DeclarationKind;
 #[cfg(feature = "translate")]
 pub(crate) use declarations::LineColumn;
 pub(crate) use declarations::{Declaration, declarations, find_global, globals_named};
-pub(crate) use reach::reach;
+pub(crate) use empty_loops::has_empty_loop;
+pub(crate) use fingerprint::Fingerprint;
+pub(crate) use reach::{Preserve, UnitSet};
 #[cfg(feature = "cli")]
 pub(crate) use tokens::directives;
 pub(crate) use tokens::{Token, TokenKind, directive_tokens, splice_lines, tokens, words};
+pub(crate) use units::Units;
 
 #[cfg(test)]
 mod tests {
@@ -88,7 +95,12 @@ mod tests {
                 prop_assert!(declaration.range.contains(&declaration.name.start));
                 prop_assert!(declaration.parent.is_none_or(|parent| parent < index));
             }
-            reach(&text, "main");
+            has_empty_loop(&text);
+            if let Some(units) = Units::new(&text) {
+                units.reach("main", Preserve::Interface);
+                let everything = units.closure((0..units.fingerprints().len()).collect()).text();
+                prop_assert_eq!(everything.split_ascii_whitespace().collect::<String>(), text.split_ascii_whitespace().collect::<String>());
+            }
             prop_assert!(find_global(&text, "a").is_none_or(|position| position.line <= text.lines().count()));
         }
     }

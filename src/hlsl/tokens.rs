@@ -58,6 +58,21 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
+/// Every run of word bytes that could be a name, with its offset, also in strings. It knows no line splices.
+pub(super) fn identifiers(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let (bytes, mut end) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        loop {
+            let start = end + bytes[end..].iter().position(|&byte| is_word_byte(byte))?;
+            let length = bytes[start..].iter().position(|&byte| !is_word_byte(byte));
+            end = length.map_or(bytes.len(), |length| start + length);
+            if !bytes[start].is_ascii_digit() {
+                return Some((start, &text[start..end]));
+            }
+        }
+    })
+}
+
 /// Joins each line that ends in a backslash to the next.
 pub(crate) fn splice_lines(text: &str) -> Cow<'_, str> {
     let (mut spliced, mut copied) = (String::new(), 0);
@@ -82,8 +97,16 @@ fn is_blank(byte: u8) -> bool {
 }
 
 /// Bytes outside ASCII count as letters, so no token ends inside a character.
-fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+pub(super) fn is_word_byte(byte: u8) -> bool {
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 #[derive(Clone)]

@@ -5,6 +5,7 @@
 
 mod child;
 mod lanes;
+mod once_map;
 mod parent;
 mod pool;
 mod queue;
@@ -20,6 +21,7 @@ pub(crate) use child::Child;
 #[cfg(feature = "validate")]
 pub(crate) use child::log_tail;
 pub(crate) use lanes::in_lanes;
+pub(crate) use once_map::{OnceMap, Turn};
 pub(crate) use parent::{Parent, serve_if_asked};
 pub(crate) use pool::{Pool, cores, drop_in_parallel, on_every_core};
 pub(crate) use queue::Queue;

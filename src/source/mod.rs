@@ -3,7 +3,6 @@
 mod message;
 mod mount;
 mod search;
-mod spelling;
 mod stand_ins;
 mod vocabulary;
 
@@ -15,7 +14,6 @@ use crate::files::{self, FileError, shown};
 use crate::{Digest, locked};
 pub(crate) use message::{Message, Position};
 pub use mount::{Mount, MountError};
-use spelling::Spelling;
 use stand_ins::STAND_INS;
 pub(crate) use vocabulary::Vocabulary;
 
@@ -50,7 +48,6 @@ pub(crate) struct Source {
     /// The same for every name that leads to this file.
     pub(crate) identity: usize,
     vocabulary: OnceLock<Vocabulary>,
-    spelling: OnceLock<Spelling>,
 }
 
 type Reader = fn(PathBuf) -> Result<Source, FileError>;
@@ -58,15 +55,7 @@ type Reader = fn(PathBuf) -> Result<Source, FileError>;
 impl Source {
     fn new(path: Option<PathBuf>, text: String, binary: Option<Vec<u8>>) -> Self {
         let digest = Digest::of(binary.as_deref().unwrap_or(text.as_bytes()));
-        Self {
-            path,
-            text,
-            binary,
-            digest,
-            identity: 0,
-            vocabulary: OnceLock::new(),
-            spelling: OnceLock::new(),
-        }
+        Self { path, text, binary, digest, identity: 0, vocabulary: OnceLock::new() }
     }
 
     fn read_text(path: PathBuf) -> Result<Self, FileError> {
@@ -82,10 +71,6 @@ impl Source {
     /// What DXC is given.
     pub(crate) fn bytes(&self) -> &[u8] {
         self.binary.as_deref().unwrap_or(self.text.as_bytes())
-    }
-
-    pub(crate) fn spelling(&self) -> &Spelling {
-        self.spelling.get_or_init(|| Spelling::of(&self.text))
     }
 
     pub(crate) fn vocabulary(&self) -> &Vocabulary {

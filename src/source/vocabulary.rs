@@ -49,7 +49,7 @@ impl Vocabulary {
                 Some("else") => {}
                 Some("endif") => drop(conditions.pop()),
                 name => {
-                    if name == Some("define") {
+                    if matches!(name, Some("define" | "undef")) {
                         vocabulary.defined.extend(rest.next().map(Box::from));
                     }
                     for text in conditions.iter_mut().flat_map(std::mem::take).chain([token.text]) {
@@ -85,7 +85,7 @@ impl Vocabulary {
         may_spell(texts, name, |text| &text.expandable)
     }
 
-    /// Whether the texts may `#define` this macro.
+    /// Whether the texts may `#define` or `#undef` this macro.
     pub(crate) fn may_define(texts: &[&Self], name: &str) -> bool {
         texts.iter().any(|text| text.defined.contains(name))
     }

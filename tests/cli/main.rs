@@ -25,6 +25,7 @@ mod pack;
 mod plain_dxc;
 mod project;
 mod properties;
+mod pruning;
 mod random_edits;
 mod references;
 mod refusals;

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 
+use super::Stop;
 use super::outcome::Fault;
-use super::{Stop, history};
 use crate::cache::Cache;
 use crate::dxc::{self, DxcError};
 use crate::process::{Child, Death, Limits, drop_in_parallel};
@@ -135,21 +135,8 @@ impl Executor {
     /// Workers read no sources themselves, so that an edit during a build cannot give two of them different texts.
     fn serve(&self, FileRequest { name, digest }: FileRequest) -> Option<ServedFile> {
         let lookup = self.sources.lookup(&name);
-        match lookup.source().filter(|source| digest.is_none_or(|wanted| wanted == source.digest)) {
-            Some(source) => Some(ServedFile {
-                identity: source.identity,
-                digest: source.digest,
-                bytes: source.bytes().into(),
-            }),
-            None => {
-                let digest = digest?;
-                Some(ServedFile {
-                    identity: 0,
-                    digest,
-                    bytes: history::kept_text(&self.cache, digest)?.into(),
-                })
-            }
-        }
+        let source = lookup.source().filter(|source| digest.is_none_or(|wanted| wanted == source.digest))?;
+        Some(ServedFile { identity: source.identity, digest: source.digest, bytes: source.bytes().into() })
     }
 }
 

@@ -13,7 +13,6 @@ use crate::Digest;
 use crate::build::inputs::Inputs;
 use crate::dxc::{Compiler, DxcOutput, IncludedFile, Invocation, LoadResult, Step};
 use crate::process::Parent;
-use crate::source::Message;
 
 pub(super) const ROLE: &str = "build";
 
@@ -96,10 +95,7 @@ impl Tools<'_> {
         let output = match inputs.map(|inputs| files.listed(parent, inputs)) {
             None => loaded(dxc)?.run(step, invocation, &mut |name| files.named(parent, name)),
             Some(Some(listed)) => loaded(dxc)?.run(step, invocation, &mut |name| listed.get(name).cloned()),
-            Some(None) => {
-                let messages = vec![Message::error("an earlier version of a source has left the cache")];
-                Ok(DxcOutput { bytes: None, messages, names: Vec::new() })
-            }
+            Some(None) => return Err(io::Error::other("the build lacks a file that the action names")),
         };
         output.map_err(io::Error::other)
     }

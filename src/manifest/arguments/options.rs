@@ -21,6 +21,8 @@ pub(crate) enum Effect {
     Plain,
     /// Its value defines a macro.
     Define,
+    /// Its value is a folder to search for includes.
+    IncludeFolder,
     /// Its value names a macro, which DXC expands at the end of the source.
     ReadsMacro,
     /// Its value names a file that DXC copies byte for byte.
@@ -36,6 +38,9 @@ pub(crate) enum Effect {
     GlLayout,
     InvertY,
     UnknownImageFormat,
+    /// It may switch on a warning of unused code, which pruning would change.
+    EnablesWarning,
+    WarningsAsErrors,
     /// It changes how DXC prints diagnostics, which hlslkit reads and prints in its own way.
     DiagnosticFormat,
     /// The manifest has a key of this name for it.
@@ -84,7 +89,7 @@ use ValueForm::*;
 pub(super) const OPTIONS: &[DxcOption] = &[
     // The preprocessor and the language.
     any("D", JoinedOrSeparate).means(Define),
-    any("I", JoinedOrSeparate),
+    any("I", JoinedOrSeparate).means(IncludeFolder),
     any("E", JoinedOrSeparate).means(Setting("entry")),
     any("T", JoinedOrSeparate).means(Setting("profile")),
     any("HV", Separate(1)).means(Setting("hlsl")),
@@ -99,10 +104,12 @@ pub(super) const OPTIONS: &[DxcOption] = &[
     any("Zpc", Flag),
     any("Zpr", Flag),
     // Diagnostics.
-    dash("W", Joined),
+    dash("W", Joined).means(EnablesWarning),
+    dash("Wno-", Joined),
+    dash("Werror", Flag).means(WarningsAsErrors),
     dash("Wdocumentation", Joined).means(Unknown),
     dash("Weverything", Flag).means(Unknown),
-    any("WX", Flag),
+    any("WX", Flag).means(WarningsAsErrors),
     any("no-warnings", Flag),
     any("nologo", Flag),
     dash("Qunused-arguments", Flag),
