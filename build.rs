@@ -1,7 +1,7 @@
-//! Derives the cache's revision from hlslkit's own sources, and sets one linker option.
+//! Derives the cache's revision from hlslkit's own sources.
 
 use std::path::Path;
-use std::{env, fs, io};
+use std::{fs, io};
 
 fn main() -> io::Result<()> {
     // A cached result must not outlive the code that made it, so every cache key holds this hash.
@@ -11,13 +11,6 @@ fn main() -> io::Result<()> {
         hash_files(input, &mut hash)?;
     }
     println!("cargo::rustc-env=HLSLKIT_SOURCE_HASH={hash:016x}");
-
-    // spirv-tools-sys leaves in a debugging check that analyses the whole module again after every pass.
-    // The linker sends the command's calls of it to a stand-in in `src/khronos/optimiser.rs`.
-    let is_linux = env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux");
-    if is_linux && cfg!(feature = "cli") {
-        println!("cargo::rustc-link-arg-bins=-Wl,--wrap=_ZN8spvtools3opt9IRContext12IsConsistentEv");
-    }
     Ok(())
 }
 

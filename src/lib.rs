@@ -7,7 +7,7 @@
 //! | `translate` | WGSL, Metal and GLSL, through naga |
 //! | `shared-cache` | A cache that a team shares, on S3 or in a folder |
 //! | `validate` | `harness` and `nne`, to run permutations on a device |
-//! | `spirv-tools` | Khronos' validator in place of the one in DXC, and `Opt::Fast` |
+//! | `spirv-tools` | Khronos' validator in place of the one in DXC |
 //! | `mimalloc` | A faster `malloc` for the whole program, and so for DXC |
 //! | `cli`, the default | All of these, and the `hlslkit` command |
 
@@ -40,6 +40,8 @@ mod hlsl;
 #[cfg(feature = "build")]
 pub mod manifest;
 #[cfg(feature = "build")]
+pub mod optimise;
+#[cfg(feature = "build")]
 mod process;
 #[cfg(feature = "build")]
 pub mod source;
@@ -48,8 +50,6 @@ pub mod spirv;
 
 #[cfg(feature = "spirv-tools")]
 mod khronos;
-#[cfg(feature = "spirv-tools")]
-mod optimise;
 
 #[cfg(feature = "translate")]
 mod translate;

@@ -8,6 +8,7 @@ use super::check::Checked;
 use super::inputs::Inputs;
 use super::outcome::Product;
 use crate::Digest;
+use crate::optimise::Fallback;
 use crate::pack::{Blob, Module};
 use crate::source::Message;
 
@@ -23,6 +24,8 @@ pub(super) struct CachedModule {
     pub(super) extra_inputs: Inputs,
     /// The exact hash of the group whose own files were compiled. `None` if the pruned text was.
     pub(super) original: Option<Digest>,
+    /// Why DXC optimised it although the build is `--opt fast`.
+    pub(super) fallback: Option<Fallback>,
 }
 
 impl CachedModule {
@@ -41,6 +44,7 @@ impl CachedModule {
             warnings,
             concerns: self.checked.concerns.clone(),
             time: self.time,
+            fallback: self.fallback,
         }
     }
 }

@@ -95,10 +95,10 @@ impl<'a> CheckStage<'a> {
     }
 
     /// Checks a module that is not DXC's, and gives `None` at any objection.
-    #[cfg(feature = "spirv-tools")]
     pub(super) fn run_strictly(&self, invocation: &Invocation, code: &Blob) -> Option<Checked> {
+        #[cfg(feature = "spirv-tools")]
         self.validate(invocation, code).ok()?;
-        // The short pass list may leave a use that DXC would drop, which is no reason to refuse a shader.
+        // The optimiser may keep a use that DXC would drop, which is no reason to refuse a shader.
         let shares_binding = |concern: &Concern| matches!(concern, Concern::SharedBinding(_));
         self.accept(invocation, code).ok().filter(|checked| !checked.concerns.iter().any(shares_binding))
     }

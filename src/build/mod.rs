@@ -124,6 +124,20 @@ pub struct Build {
     pub dependencies: Dependencies,
     /// What each of [`Pack::permutations`] took when it was compiled.
     pub compile_times: Vec<Duration>,
+    /// The distinct modules that [`Opt::Fast`] left to DXC's optimiser.
+    pub fallbacks: Vec<FallbackModule>,
+}
+
+/// A module that [`Opt::Fast`] left to DXC's optimiser.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FallbackModule {
+    /// The first shader that has the module.
+    pub shader: String,
+    /// That shader's first permutation that has it.
+    pub id: u32,
+    /// Why, as a clause such as "it has debug information".
+    pub reason: String,
 }
 
 /// Builds the selected permutations, and writes `options.output`.

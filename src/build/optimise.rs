@@ -9,6 +9,7 @@ use std::time::Instant;
 use super::cached_module::CachedModule;
 use super::check::{CheckStage, Checked, HAS_VALIDATOR};
 use super::context::Context;
+use super::executor::Optimise;
 use super::inputs::Inputs;
 use super::invoke::{self, Compiled};
 use super::noisy_lines::NoisyLines;
@@ -17,6 +18,7 @@ use super::prune::{Group, Pruned};
 use super::{Opt, Stop, check};
 use crate::dxc::{Backend, Invocation, Step};
 use crate::manifest::arguments::Effect;
+use crate::optimise::{self, Fallback};
 use crate::pack::Blob;
 use crate::{Digest, locked, spirv};
 
@@ -35,22 +37,28 @@ pub(super) struct OptimiseStage<'a> {
     compiled: Mutex<HashSet<Digest>>,
 }
 
-/// Whether `--opt fast` applies to a preprocessed text, and DXC has no step after its front end that it needs.
-pub(super) fn uses_own_optimiser(
-    context: &Context,
-    backend: Backend,
-    invocation: &Invocation,
-    text: &str,
-) -> bool {
-    // Without validation nothing would show that the optimiser had sufficed.
-    let needing_dxc = [Effect::SteersOptimiser, Effect::KeepsUnused, Effect::NoValidation];
-    !matches!(context.options.opt, Opt::Release | Opt::Debug)
-        && backend == Backend::Spirv
-        && !invocation.is_library()
-        && !invocation.forbids_shortcuts()
-        && !needing_dxc.into_iter().any(|effect| invocation.options.has(effect))
-        // The front end's output does not show this attribute.
-        && memchr::memmem::find(text.as_bytes(), b"combinedImageSampler").is_none()
+/// Whether `--opt fast` applies, and no argument leaves the module to DXC's optimiser.
+pub(super) fn uses_own_optimiser(context: &Context, backend: Backend, invocation: &Invocation) -> bool {
+    let options = &invocation.options;
+    let needs_dxc = invocation.forbids_shortcuts()
+        || options.has(Effect::SteersOptimiser)
+        || options.has_option("Od")
+        || options.has_option("O0");
+    is_fast(context, backend) && !needs_dxc
+}
+
+fn is_fast(context: &Context, backend: Backend) -> bool {
+    context.options.opt == Opt::Fast && backend == Backend::Spirv
+}
+
+/// `text` is the preprocessed text that the front end compiles.
+pub(super) fn own_options(invocation: &Invocation, text: &str) -> optimise::Options {
+    optimise::Options {
+        preserve_bindings: invocation.options.has_option("fspv-preserve-bindings"),
+        preserve_interface: invocation.options.has_option("fspv-preserve-interface"),
+        flatten_resource_arrays: invocation.options.has_option("fspv-flatten-resource-arrays"),
+        combined_variables: memchr::memmem::find_iter(text.as_bytes(), b"combinedImageSampler").count(),
+    }
 }
 
 impl<'a> OptimiseStage<'a> {
@@ -73,7 +81,7 @@ impl<'a> OptimiseStage<'a> {
             let text = pruned.invocation.text.as_deref().unwrap_or_default();
             let needs_original = || !pruned.shows_all_messages || self.noisy_lines.are_in(text);
             // One compile of the original files gives both the messages and the same bytes.
-            if !group.uses_own_optimiser && needs_original() {
+            if group.own_optimiser.is_none() && needs_original() {
                 return self.find_or_make(group, key, true, || self.compile_original(group));
             }
             match self.find_or_make(group, key, true, || self.compile_pruned(group, pruned, text)) {
@@ -96,7 +104,13 @@ impl<'a> OptimiseStage<'a> {
     ) -> Result<Optimised, Stop> {
         let Context { store, sources, .. } = self.context;
         let is_current = |module: &CachedModule| module.extra_inputs.change(sources).is_none();
-        let cached = store.get(key).filter(is_current);
+        // DXC's validator cannot stand in for Khronos' on a module that is not DXC's.
+        let is_sound = |module: &CachedModule| {
+            let is_own = group.own_optimiser.is_some() && module.fallback.is_none();
+            let is_unchecked = HAS_VALIDATOR && is_own && !module.checked.is_validated;
+            !is_unchecked || self.check.run_strictly(&group.invocation, &module.code).is_some()
+        };
+        let cached = store.get(key).filter(is_current).filter(is_sound);
         let is_new = cached.is_none();
         let mut module = cached.map_or_else(make, Ok)?;
         // A program without Khronos' validator may have stored it.
@@ -129,13 +143,22 @@ impl<'a> OptimiseStage<'a> {
     /// `invocation` and `inputs` are the group's own, or those of its pruned text.
     fn compile(&self, group: &Group, invocation: &Invocation, inputs: &Inputs) -> Result<CachedModule, Stop> {
         let start = Instant::now();
-        #[cfg(feature = "spirv-tools")]
-        if group.uses_own_optimiser {
-            let front_end = invoke::dxc(self.context, Step::FrontEnd, invocation, inputs)?;
-            if let Some((code, checked)) = self.legalise(invocation, front_end.code.clone()) {
-                return Ok(new_module(Compiled { code, ..front_end }, checked, start));
+        let fallback = match group.own_optimiser {
+            Some(options) => {
+                let front_end = invoke::dxc(self.context, Step::FrontEnd, invocation, inputs)?;
+                let options =
+                    invocation.text.as_deref().map_or(options, |text| own_options(invocation, text));
+                match self.optimise(invocation, front_end.code.clone(), options) {
+                    Ok((code, checked)) => {
+                        return Ok(new_module(Compiled { code, ..front_end }, checked, start));
+                    }
+                    Err(fallback) => fallback,
+                }
             }
-        }
+            None if invocation.options.has(Effect::DebugInfo) => Fallback::DebugInfo,
+            None => Fallback::Argument,
+        };
+        let fallback = is_fast(self.context, group.backend).then_some(fallback);
         let has_debug_info = invocation.options.has(Effect::DebugInfo);
         // A debug module records its arguments, so it gets none that `show` does not print.
         let is_validated_later = HAS_VALIDATOR && group.backend == Backend::Spirv && !has_debug_info;
@@ -145,7 +168,7 @@ impl<'a> OptimiseStage<'a> {
             self.embed_sources(&mut compiled, inputs)?;
         }
         match self.check.run(group.backend, invocation, inputs, &compiled.code) {
-            Ok(checked) => Ok(new_module(compiled, checked, start)),
+            Ok(checked) => Ok(CachedModule { fallback, ..new_module(compiled, checked, start) }),
             Err(Stop::Job(fault)) => {
                 Err(Fault { messages: [compiled.warnings, fault.messages].concat(), ..fault }.into())
             }
@@ -170,17 +193,28 @@ impl<'a> OptimiseStage<'a> {
         Ok(())
     }
 
-    /// Runs the short pass list of `--opt fast`. `None` leaves the module to DXC's whole pipeline.
-    #[cfg(feature = "spirv-tools")]
-    fn legalise(&self, invocation: &Invocation, spirv: Blob) -> Option<(Blob, Checked)> {
-        let action = super::executor::Legalise { spirv, environment: check::environment(invocation) };
-        let code = self.context.executor.run(action).ok()??;
-        let checked = self.check.run_strictly(invocation, &code)?;
-        Some((code, checked))
+    /// Runs the optimiser of `--opt fast`, and checks its result.
+    fn optimise(
+        &self,
+        invocation: &Invocation,
+        spirv: Blob,
+        options: optimise::Options,
+    ) -> Result<(Blob, Checked), Fallback> {
+        let code = self.context.executor.run(Optimise { spirv, options }).map_err(|_| Fallback::Crash)??;
+        let checked = self.check.run_strictly(invocation, &code).ok_or(Fallback::Rejected)?;
+        Ok((code, checked))
     }
 }
 
 fn new_module(compiled: Compiled, checked: Checked, start: Instant) -> CachedModule {
     let Compiled { code, warnings, extra_inputs, .. } = compiled;
-    CachedModule { code, checked, warnings, time: start.elapsed(), extra_inputs, original: None }
+    CachedModule {
+        code,
+        checked,
+        warnings,
+        time: start.elapsed(),
+        extra_inputs,
+        original: None,
+        fallback: None,
+    }
 }

@@ -9,6 +9,7 @@ use super::FailureKind;
 use super::check::Concern;
 use super::inputs::Inputs;
 use crate::Digest;
+use crate::optimise::Fallback;
 use crate::process::Death;
 use crate::source::Message;
 
@@ -48,6 +49,7 @@ pub(super) struct Product {
     pub(super) warnings: Vec<Message>,
     pub(super) concerns: Vec<Concern>,
     pub(super) time: Duration,
+    pub(super) fallback: Option<Fallback>,
 }
 
 /// Why a permutation has no module.

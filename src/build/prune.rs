@@ -32,8 +32,8 @@ pub(super) struct Group {
     pub(super) size: usize,
     /// Whether the text holds the date or the time.
     pub(super) reads_clock: bool,
-    /// Whether DXC is to stop after its front end, and leave the rest to `--opt fast`.
-    pub(super) uses_own_optimiser: bool,
+    /// The options for the optimiser of `--opt fast`, if it is to be tried on the whole text.
+    pub(super) own_optimiser: Option<crate::optimise::Options>,
     /// Why DXC cannot go on with it.
     pub(super) fault: Option<Fault>,
 }
@@ -62,9 +62,12 @@ pub(super) fn run(
     check: Option<&UnreachedCheck>,
 ) -> Result<Group, DxcError> {
     let PreprocessedText { backend, ref invocation, ref text, ref messages, .. } = preprocessed;
-    let uses_own_optimiser = optimise::uses_own_optimiser(context, backend, invocation, text);
+    let own_optimiser = optimise::uses_own_optimiser(context, backend, invocation)
+        .then(|| optimise::own_options(invocation, text));
     let reads_clock = has_clock(text) || messages.iter().any(|message| has_clock(&message.text));
-    let preserve = match uses_own_optimiser && unreached::can_check_variables(invocation) {
+    let drops_unused =
+        own_optimiser.is_some_and(|options| options == Default::default()) && !invocation.is_library();
+    let preserve = match drops_unused && unreached::can_check_variables(invocation) {
         true => Preserve::Interface,
         false => Preserve::Bytes,
     };
@@ -74,7 +77,7 @@ pub(super) fn run(
     };
     let size = pruned.as_ref().and_then(|pruned| pruned.invocation.text.as_deref()).unwrap_or(text).len();
     let PreprocessedText { invocation, inputs, fault, .. } = preprocessed;
-    Ok(Group { backend, invocation, inputs, exact, pruned, size, reads_clock, uses_own_optimiser, fault })
+    Ok(Group { backend, invocation, inputs, exact, pruned, size, reads_clock, own_optimiser, fault })
 }
 
 fn prune(

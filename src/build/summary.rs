@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::assemble::{Artefact, Assembled};
 use super::context::Context;
 use super::findings::Findings;
-use super::{Build, Dependencies, Failure};
+use super::{Build, Dependencies, Failure, FallbackModule};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::pack::{PackWriter, Part};
 
@@ -22,6 +22,7 @@ pub(super) fn summarise(
     let (mut writer, mut findings) = (PackWriter::default(), Findings::default());
     let (mut failures, mut compile_times, mut selection) = (Vec::new(), Vec::new(), Vec::new());
     let (mut compiled, mut cached) = (0, 0);
+    let mut fallbacks = IndexMap::new();
     for (place, (shader, permutations)) in assembled.shaders.iter().enumerate() {
         let mut built = Vec::with_capacity(permutations.len());
         let mut ids_with_messages: IndexMap<usize, Vec<u32>> = IndexMap::new();
@@ -36,6 +37,15 @@ pub(super) fn summarise(
                 let compiles = permutation.outcomes().filter(|outcome| outcome.was_compiled).count();
                 compiled += compiles;
                 cached += usize::from(compiles == 0);
+                if let Ok(product) = &permutation.spirv.result
+                    && let Some(fallback) = product.fallback
+                {
+                    fallbacks.entry(product.code).or_insert_with(|| FallbackModule {
+                        shader: shader.name().into(),
+                        id: permutation.id,
+                        reason: fallback.to_string(),
+                    });
+                }
             }
         }
         writer.add(shader.name(), shader.space(), built.into_iter());
@@ -67,6 +77,7 @@ pub(super) fn summarise(
         findings: findings.finish(&selection),
         dependencies: dependencies(context, assembled),
         compile_times,
+        fallbacks: fallbacks.into_values().collect(),
     }
 }
 

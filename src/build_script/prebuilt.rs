@@ -49,7 +49,6 @@ impl PrebuiltMode {
 fn recorded_name(opt: Opt) -> &'static str {
     match opt {
         Opt::Release => "Release",
-        #[cfg(feature = "spirv-tools")]
         Opt::Fast => "Fast",
         Opt::Debug => "Debug",
     }

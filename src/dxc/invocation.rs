@@ -14,8 +14,7 @@ pub enum Opt {
     /// DXC's full optimiser: byte for byte what `dxc` gives
     #[default]
     Release,
-    /// A short pass list, for the edit loop
-    #[cfg(feature = "spirv-tools")]
+    /// hlslkit's own optimiser: the same interface, in a fraction of the time
     Fast,
     /// No optimisation, with source text and line numbers
     Debug,

@@ -1,12 +1,10 @@
-//! Khronos' SPIRV-Tools: the validator, the optimiser and the disassembler, which are C++.
+//! Khronos' SPIRV-Tools: the validator and the disassembler, which are C++.
 
-mod optimiser;
 mod validator;
 
 use spirv_tools::TargetEnv;
 
 use crate::manifest::Vulkan;
-pub(crate) use optimiser::run_passes;
 pub(crate) use validator::{FIRST_DXC_WITH_A_NEWER_VALIDATOR, Objection, validate};
 
 /// What a module is compiled for.

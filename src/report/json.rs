@@ -40,6 +40,7 @@ pub(crate) struct BuildSummary<'a> {
     failed: usize,
     failures: Vec<FailureEntry<'a, FailureKind>>,
     modules: usize,
+    fallbacks: usize,
     pack: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     part: Option<ShardLabel>,
@@ -60,6 +61,7 @@ pub(crate) fn build<'a>(manifest: &'a Manifest, build: &'a Build) -> BuildSummar
         failed: build.failures.len(),
         failures: failures.collect(),
         modules: build.pack.modules().len(),
+        fallbacks: build.fallbacks.len(),
         part: ShardLabel::new(build.pack.part(), &build.pack),
         pack: build.pack_path.as_ref().map(|path| path.display().to_string()),
     }

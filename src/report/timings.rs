@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::build::Build;
+use crate::build::{Build, FallbackModule};
 use crate::diagnostic::counted;
 use crate::pack::{Pack, Shader};
 use crate::permutation::Values;
@@ -17,6 +17,15 @@ const SLOWEST: usize = 10;
 pub(crate) struct CompileTimes<'a> {
     slowest: Vec<PermutationTime<'a>>,
     shaders: Vec<ShaderTotal<'a>>,
+    fallbacks: Vec<FallbackEntry<'a>>,
+}
+
+#[derive(Serialize)]
+struct FallbackEntry<'a> {
+    shader: &'a str,
+    id: u32,
+    values: Values<'a>,
+    reason: &'a str,
 }
 
 #[derive(Serialize)]
@@ -68,7 +77,13 @@ impl<'a> CompileTimes<'a> {
         shaders.sort_by(|a, b| b.milliseconds.total_cmp(&a.milliseconds));
         slowest.sort_by(|a, b| b.milliseconds.total_cmp(&a.milliseconds));
         slowest.truncate(SLOWEST);
-        Self { slowest, shaders }
+        let mut fallbacks = Vec::new();
+        for FallbackModule { shader, id, reason } in &build.fallbacks {
+            if let Ok(built) = build.pack.shader(shader) {
+                fallbacks.push(FallbackEntry { shader, id: *id, values: built.space().values(*id), reason });
+            }
+        }
+        Self { slowest, shaders, fallbacks }
     }
 }
 
@@ -111,6 +126,12 @@ impl fmt::Display for CompileTimes<'_> {
             for dimension in &total.inert_dimensions {
                 writeln!(f, "{:15}{dimension} never changes the output", "")?;
             }
+        }
+        if !self.fallbacks.is_empty() {
+            writeln!(f, "\nLeft to DXC's optimiser:")?;
+        }
+        for FallbackEntry { shader, id, values, reason } in &self.fallbacks {
+            writeln!(f, "{:15}{}: {reason}", "", format!("{shader} #{id} {values}").trim_end())?;
         }
         writeln!(f)
     }

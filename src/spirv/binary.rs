@@ -202,6 +202,32 @@ pub fn write_without_lines<'a>(
     Ok(words)
 }
 
+/// A module with no `OpLine`, whose ids count up from 1 in the order of their definitions.
+///
+/// The grammar must know every instruction, and every id must be defined.
+pub fn write_renumbered(module: &Module) -> Result<Vec<u32>, SpirvError> {
+    const BOUND_POSITION: usize = 3;
+    let mut numbers = vec![NO_ID; module.header.bound as usize];
+    let mut bound = 1;
+    for instruction in module.all_instructions().filter(|instruction| instruction.result != NO_ID) {
+        numbers[instruction.result as usize] = bound;
+        bound += 1;
+    }
+    let mut words = start_module(module);
+    words[BOUND_POSITION] = bound;
+    for instruction in module.all_instructions() {
+        let start = words.len() + 1;
+        write_instruction(module, instruction, &mut words)?;
+        let first_operand = words.len() - instruction.operands.len();
+        let operands = module.id_positions(instruction).map(|position| first_operand + position);
+        for position in (start..first_operand).chain(operands) {
+            let number = numbers.get(words[position] as usize).filter(|number| **number != NO_ID);
+            words[position] = *number.ok_or(Malformed("an id is not defined"))?;
+        }
+    }
+    Ok(words)
+}
+
 fn start_module(module: &Module) -> Vec<u32> {
     let Header { version, generator, bound, schema } = module.header;
     let mut words = Vec::with_capacity(module.words.len());

@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 use ::spirv::{Capability, Op};
 use rspirv::dr::Operand;
 pub use rspirv::grammar::OperandKind;
-pub(super) use rspirv::grammar::reflect::is_block_terminator;
+pub(crate) use rspirv::grammar::reflect::is_block_terminator;
 use rspirv::grammar::{
     GLSL_STD_450_INSTRUCTION_TABLE, INSTRUCTION_TABLE, Instruction, OPENCL_DEBUGINFO_100_INSTRUCTION_TABLE,
 };
 pub(super) use rspirv::grammar::{LogicalOperand, OperandQuantifier};
 
 /// The name of the extended instruction set that holds the standard maths functions.
-pub(super) const GLSL_SET: &str = "GLSL.std.450";
+pub(crate) const GLSL_SET: &str = "GLSL.std.450";
 
 /// What the grammar says of one opcode.
 #[derive(Clone, Copy)]
@@ -23,6 +23,8 @@ pub(super) struct Syntax {
     pub(super) has_result: bool,
     /// The fewest words that must follow the type and the result.
     pub(super) least_operands: u8,
+    /// Whether it has operands, and every one is an id.
+    pub(super) has_only_ids: bool,
 }
 
 /// rspirv searches its table from the start for each lookup, so this one is indexed by opcode.
@@ -30,8 +32,14 @@ static SYNTAX_BY_OPCODE: LazyLock<Vec<Option<Syntax>>> = LazyLock::new(|| {
     let highest = INSTRUCTION_TABLE.iter().map(|entry| entry.opcode as usize).max().unwrap_or(0);
     let mut table = vec![None; highest + 1];
     for entry in INSTRUCTION_TABLE.iter() {
-        let mut syntax =
-            Syntax { entry, op: entry.opcode, has_type: false, has_result: false, least_operands: 0 };
+        let mut syntax = Syntax {
+            entry,
+            op: entry.opcode,
+            has_type: false,
+            has_result: false,
+            least_operands: 0,
+            has_only_ids: false,
+        };
         for operand in entry.operands {
             match (operand.kind, operand.quantifier) {
                 (OperandKind::IdResultType, _) => syntax.has_type = true,
@@ -40,6 +48,11 @@ static SYNTAX_BY_OPCODE: LazyLock<Vec<Option<Syntax>>> = LazyLock::new(|| {
                 _ => {}
             }
         }
+        let is_id = |operand: &LogicalOperand| {
+            use OperandKind::{IdMemorySemantics, IdRef, IdScope, PairIdRefIdRef};
+            matches!(operand.kind, IdRef | IdScope | IdMemorySemantics | PairIdRefIdRef)
+        };
+        syntax.has_only_ids = !syntax.operands().is_empty() && syntax.operands().iter().all(is_id);
         table[entry.opcode as usize] = Some(syntax);
     }
     table

@@ -163,22 +163,6 @@ fn every_stage_builds_and_is_reflected() {
 }
 
 #[test]
-fn fast_modules_differ_from_release_but_need_no_more_of_a_device() {
-    let project = Project::nne();
-    let release = Pack::from_bytes(&project.pack()).unwrap();
-    project.run(&["build", "--opt", "fast"]).exits(0);
-    for (shader, id, fast) in Pack::open(project.path("out/shaders.pack")).unwrap().permutations() {
-        let release = release.get_by_id(shader.name(), id).unwrap();
-        assert_ne!(fast.digest(), release.digest());
-        let (fast, release) = (fast.reflection().unwrap(), release.reflection().unwrap());
-        assert_eq!(
-            (&fast.capabilities, &fast.extensions, fast.bindings.len()),
-            (&release.capabilities, &release.extensions, release.bindings.len())
-        );
-    }
-}
-
-#[test]
 fn fast_takes_a_function_with_unreachable_code() {
     let source = "RWBuffer<float> Out; Buffer<float> In;
         float Pick(float x) { if (x > 1) return x * 2; else if (x > 0) return 5; else return -x; return 0; }
@@ -189,13 +173,6 @@ fn fast_takes_a_function_with_unreachable_code() {
     project.run(&["validate", "--opt=fast"]).exits(0).says("1 passed");
     project.run(&["build", "--opt=fast"]).exits(0);
     assert!(project.read("out/shaders.pack") != release, "it fell back");
-}
-
-#[test]
-fn fast_falls_back_for_what_it_cannot_legalise() {
-    let source = "Texture2D A, B; SamplerState S; RWBuffer<float> Out;
-        [numthreads(1, 1, 1)] void main() { Texture2D Both[2] = { A, B }; [unroll] for (int i = 0; i < 2; ++i) Out[i] = Both[i].SampleLevel(S, 0, 0).x; }";
-    Project::single("", source).assert_bytes_are_dxcs(&["--opt", "fast"], &[]);
 }
 
 #[test]

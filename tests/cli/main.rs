@@ -20,6 +20,7 @@ mod install;
 mod keys;
 mod layers;
 mod nne;
+mod optimiser;
 mod outputs;
 mod pack;
 mod plain_dxc;

@@ -13,6 +13,7 @@ use crate::build::inputs::Inputs;
 use crate::dxc::{DxcOutput, Invocation, LoadResult, Step, Version};
 #[cfg(feature = "spirv-tools")]
 use crate::khronos::{Environment, Objection};
+use crate::optimise;
 use crate::pack::Blob;
 
 pub(in crate::build) trait Action: Into<AnyAction> {
@@ -56,8 +57,7 @@ any_action! {
     ReflectDxil,
     #[cfg(feature = "spirv-tools")]
     Validate,
-    #[cfg(feature = "spirv-tools")]
-    Legalise,
+    Optimise,
     #[cfg(feature = "translate")]
     Translate,
 }
@@ -152,23 +152,21 @@ impl Action for Validate {
     }
 }
 
-/// Runs the short pass list of `--opt fast` on the front end's output, and gives `None` if a pass fails.
-#[cfg(feature = "spirv-tools")]
+/// Runs the optimiser of `--opt fast` on the front end's output.
 #[derive(Serialize, Deserialize)]
-pub(in crate::build) struct Legalise {
+pub(in crate::build) struct Optimise {
     pub(in crate::build) spirv: Blob,
-    pub(in crate::build) environment: Environment,
+    pub(in crate::build) options: optimise::Options,
 }
 
-#[cfg(feature = "spirv-tools")]
-impl Action for Legalise {
-    type Output = Option<Blob>;
-    const TOOL: &str = "Khronos' optimiser";
+impl Action for Optimise {
+    type Output = Result<Blob, optimise::Fallback>;
+    const TOOL: &str = "the optimiser";
     const NEEDS_DXC: bool = false;
 
-    fn perform(self, _: &mut Tools) -> io::Result<Option<Blob>> {
-        let words = crate::optimise::legalise(self.spirv.words(), self.environment);
-        Ok(words.map(|words| Blob::new(bytemuck::cast_slice(&words))))
+    fn perform(self, _: &mut Tools) -> io::Result<Self::Output> {
+        let result = optimise::optimise(self.spirv.words(), self.options);
+        Ok(result.map(|words| Blob::new(bytemuck::cast_slice(&words))))
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) enum Effect {
     DebugInfo,
     /// The module keeps resources that its code does not use.
     KeepsUnused,
-    /// It steers the passes that run after DXC's front end.
+    /// It steers the passes that run after DXC's front end, in a way that `--opt fast` does not follow.
     SteersOptimiser,
     NoValidation,
     ScalarLayout,
@@ -122,9 +122,9 @@ pub(super) const OPTIONS: &[DxcOption] = &[
     // Optimisation.
     any("Od", Flag).means(KeepsUnused),
     any("O0", Flag).means(KeepsUnused),
-    any("O1", Flag).means(SteersOptimiser),
-    any("O2", Flag).means(SteersOptimiser),
-    any("O3", Flag).means(SteersOptimiser),
+    any("O1", Flag),
+    any("O2", Flag),
+    any("O3", Flag),
     any("Gfa", Flag),
     any("Gfp", Flag),
     any("Gis", Flag),
@@ -216,11 +216,11 @@ pub(super) const OPTIONS: &[DxcOption] = &[
     spirv("fspv-enable-maximal-reconvergence", Flag),
     spirv("fspv-entrypoint-name=", Joined),
     spirv("fspv-extension=", Joined),
-    spirv("fspv-fix-func-call-arguments", Flag).means(SteersOptimiser),
-    spirv("fspv-flatten-resource-arrays", Flag).means(SteersOptimiser),
+    spirv("fspv-fix-func-call-arguments", Flag),
+    spirv("fspv-flatten-resource-arrays", Flag),
     spirv("fspv-max-id", Separate(1)),
     spirv("fspv-preserve-bindings", Flag).means(KeepsUnused),
-    spirv("fspv-preserve-interface", Flag).means(SteersOptimiser),
+    spirv("fspv-preserve-interface", Flag),
     spirv("fspv-reduce-load-size", Flag).means(SteersOptimiser),
     spirv("fspv-reflect", Flag),
     spirv("fspv-target-env=", Joined).means(Setting("vulkan")),

@@ -95,7 +95,8 @@ fn remove_reflection_notes(module: &mut Module) -> bool {
     true
 }
 
-fn remove_unused_declarations(module: &mut Module) -> Unused {
+/// Removes the capabilities and extensions that nothing in the module uses, and returns them.
+pub(crate) fn remove_unused_declarations(module: &mut Module) -> Unused {
     let mut unused = Unused::default();
     let (Some(declared), Some(requirements)) = (declared_capabilities(module), Requirements::of(module))
     else {

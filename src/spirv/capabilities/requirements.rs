@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ::spirv::Capability::{self, *};
-use ::spirv::{Decoration, Dim, GroupOperation, ImageFormat, MemoryModel, Op, StorageClass};
+use ::spirv::{Decoration, Dim, GroupOperation, ImageFormat, MemoryModel, Op, RayFlags, StorageClass};
 use rustc_hash::FxHashSet;
 
 use crate::reflection::Scalar;
@@ -71,6 +71,7 @@ const COVERED_BY_RULES: &[Capability] = &[
     Int64,
     Int64Atomics,
     Int64ImageEXT,
+    RayTraversalPrimitiveCullingKHR,
     RuntimeDescriptorArray,
     StorageImageReadWithoutFormat,
     StorageImageWriteWithoutFormat,
@@ -198,6 +199,13 @@ impl Requirements {
             }
             (Op::ImageWrite, &[image, ..]) if lacks_format(module, image) => {
                 self.capabilities.insert(StorageImageWriteWithoutFormat);
+            }
+            (Op::RayQueryInitializeKHR, &[_, _, flags, ..])
+            | (Op::TraceRayKHR | Op::TraceNV, &[_, flags, ..]) => {
+                let culling = RayFlags::SKIP_TRIANGLES_KHR | RayFlags::SKIP_AAB_BS_KHR;
+                if module.constant(flags).is_none_or(|flags| flags & culling.bits() != 0) {
+                    self.capabilities.insert(RayTraversalPrimitiveCullingKHR);
+                }
             }
             (op, &[pointer, ..])
                 if (Op::AtomicLoad..=Op::AtomicXor).contains(&op)

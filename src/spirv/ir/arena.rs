@@ -44,6 +44,7 @@ impl<T> Handle<T> {
 }
 
 /// Items are never taken out, so a handle stays good for as long as its arena lives.
+#[derive(Clone)]
 pub(in crate::spirv) struct Arena<T>(Vec<T>);
 
 impl<T> Arena<T> {

@@ -5,8 +5,8 @@ use std::ops::RangeBounds;
 use ::spirv::{Decoration, Op};
 
 use super::{
-    Function, Id, Instruction, InstructionHandle, Module, NO_ID, Section, StoredInstruction, split_string,
-    with_string,
+    Block, Function, Id, Instruction, InstructionHandle, Module, NO_ID, Section, StoredInstruction,
+    split_string, with_string,
 };
 
 impl Module {
@@ -94,6 +94,19 @@ impl Module {
             self.unregister(handle);
         }
         list
+    }
+
+    /// Takes every function out of the module. Their instructions can still be looked up, and used again.
+    pub fn remove_functions(&mut self) {
+        self.function_order.clear();
+    }
+
+    /// Adds a function that has no parameters. `definition` is its `OpFunction`.
+    pub fn add_function(&mut self, definition: InstructionHandle, blocks: Vec<Block>) {
+        let blocks = blocks.into_iter().map(|block| self.blocks.add(block)).collect();
+        let end = vec![self.create(Op::FunctionEnd, NO_ID, NO_ID, &[])];
+        let function = self.functions.add(Function { definition, parameters: Vec::new(), blocks, end });
+        self.function_order.push(function);
     }
 
     /// Removes types, constants and global variables, with their names, their decorations and their places

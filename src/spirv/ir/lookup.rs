@@ -80,6 +80,27 @@ impl Module {
         }
     }
 
+    /// The number of members of a struct, an array, a matrix or a vector. `None` if it is not fixed.
+    pub fn member_count(&self, ty: Id) -> Option<u32> {
+        match self.parts_of(ty) {
+            (Op::TypeStruct, members) => Some(members.len() as u32),
+            (Op::TypeVector | Op::TypeMatrix, &[_, count]) => Some(count),
+            (Op::TypeArray, &[_, length]) => self.constant(length),
+            _ => None,
+        }
+    }
+
+    /// The type of a member of a composite type. The index matters only for a struct.
+    pub fn member_type(&self, ty: Id, index: u32) -> Option<Id> {
+        match self.parts_of(ty) {
+            (Op::TypeStruct, members) => members.get(index as usize).copied(),
+            (Op::TypeVector | Op::TypeMatrix | Op::TypeArray | Op::TypeRuntimeArray, &[element, ..]) => {
+                Some(element)
+            }
+            _ => None,
+        }
+    }
+
     /// `None` if the id is no variable.
     pub fn storage_class(&self, variable: Id) -> Option<StorageClass> {
         match self.parts_of(variable) {

@@ -36,6 +36,7 @@ pub const NO_ID: Id = 0;
 
 pub type InstructionHandle = Handle<StoredInstruction>;
 
+#[derive(Clone)]
 pub struct Module {
     pub(super) header: Header,
     /// The operands of every instruction.
@@ -131,6 +132,7 @@ pub struct Function {
     pub end: Vec<InstructionHandle>,
 }
 
+#[derive(Clone)]
 pub struct Block {
     pub label: InstructionHandle,
     /// Every instruction after the label, with the terminator.
@@ -138,6 +140,7 @@ pub struct Block {
 }
 
 /// An `OpLine` or an `OpNoLine`.
+#[derive(Clone)]
 pub(super) struct LineMarker {
     /// The id of the file's name, the line and the column. `OpNoLine` has none.
     pub(super) position: Option<[u32; 3]>,
@@ -222,6 +225,16 @@ impl Module {
     pub fn version(&self) -> [u8; 2] {
         let [_, major, minor, _] = self.header.version.to_be_bytes();
         [major, minor]
+    }
+
+    /// One more than the highest id.
+    pub fn id_bound(&self) -> Id {
+        self.header.bound
+    }
+
+    /// One more than the highest [`Handle::index`] of an instruction.
+    pub fn instruction_count(&self) -> usize {
+        self.instructions.len()
     }
 
     pub fn instruction(&self, handle: InstructionHandle) -> Instruction<'_> {

@@ -32,6 +32,33 @@ impl Module {
         }
     }
 
+    /// The positions in `instruction.operands` of the words that are certainly ids.
+    pub fn id_positions(&self, instruction: Instruction) -> impl Iterator<Item = usize> + use<> {
+        let len = instruction.operands.len();
+        // Nearly all instructions have their ids at the start or at the end, and need no classifier.
+        let (leading, trailing) = match instruction.op {
+            Op::ExtInst if self.parts_of(instruction.operands[0]).1.first() == Some(&GLSL_FIRST_WORD) => {
+                (1, 2)
+            }
+            Op::Name | Op::MemberName | Op::Decorate | Op::MemberDecorate | Op::CompositeExtract => (1, len),
+            Op::VectorShuffle | Op::CompositeInsert => (2, len),
+            Op::Constant => (0, len),
+            Op::Load | Op::Store | Op::BranchConditional if len <= fixed_id_count(instruction.op) => {
+                (len, len)
+            }
+            op if Syntax::of(op as u32).is_some_and(|syntax| syntax.has_only_ids) => (len, len),
+            _ => {
+                let operands = self.classify(instruction).enumerate();
+                let listed: Vec<_> = operands
+                    .filter(|(_, operand)| matches!(operand, Operand::Id(_)))
+                    .map(|(at, _)| at)
+                    .collect();
+                return (0..0).chain(0..0).chain(listed);
+            }
+        };
+        (0..leading).chain(trailing..len).chain(Vec::new())
+    }
+
     /// The ids that an instruction uses, with its type first. A word that may be an id counts as one.
     pub fn ids<'a>(&'a self, instruction: Instruction<'a>) -> impl Iterator<Item = Id> {
         let operands = self.classify(instruction).filter_map(|operand| match operand {
@@ -40,6 +67,14 @@ impl Module {
         });
         (instruction.ty != NO_ID).then_some(instruction.ty).into_iter().chain(operands)
     }
+}
+
+/// The start of the name of the standard maths functions, whose operands are all ids.
+const GLSL_FIRST_WORD: u32 = u32::from_le_bytes(*b"GLSL");
+
+/// How many ids come before an instruction's optional literals.
+fn fixed_id_count(op: Op) -> usize {
+    Syntax::of(op as u32).map_or(0, |syntax| syntax.least_operands.into())
 }
 
 struct Classifier<'a> {
