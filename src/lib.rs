@@ -60,6 +60,9 @@ mod gpu;
 pub mod harness;
 #[cfg(feature = "validate")]
 pub mod nne;
+#[cfg(feature = "validate")]
+#[doc(hidden)]
+pub mod simulator;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -19,14 +19,14 @@ pub(super) struct Components<V> {
 
 /// How an instruction reads its operands, whatever signedness their types declare.
 #[derive(Clone, Copy)]
-pub(super) enum Reading {
+pub enum Reading {
     AsDeclared,
     Signed,
     Unsigned,
 }
 
 impl Reading {
-    pub(super) fn of(self, scalar: Scalar) -> Scalar {
+    pub fn of(self, scalar: Scalar) -> Scalar {
         match (self, width(scalar)) {
             (Self::AsDeclared, _) | (_, 1) => scalar,
             (Self::Signed, 8) => Scalar::I8,

@@ -17,6 +17,7 @@ use ::spirv::Op;
 use super::grammar::GLSL_SET;
 use super::ir::{Id, Instruction, Module};
 use expander::Expander;
+pub use expander::Reading;
 pub use operation::{Operation, Primitive, decode_float, encode_float, low_bits, sign_extend, width};
 
 /// What [`expand`] does its arithmetic with. One machine computes numbers, and another records the steps.

@@ -1,0 +1,120 @@
+//! Makes up inputs, so that a module can run without a case.
+//!
+//! A value depends only on the seed, the binding, the address and the type. So two modules see the same inputs,
+//! whatever else each of them reads, and in whatever order.
+
+use super::executable::ImageType;
+use super::memory::{ImageShape, Texel};
+use crate::manifest::case::{Address, Filter, Sampler};
+use crate::reflection::{ImageDimension, Scalar};
+use crate::spirv::eval::{encode_float, low_bits, width};
+
+/// A source of values. [`MadeUp::at`] derives independent ones from it.
+#[derive(Clone, Copy)]
+pub(super) struct MadeUp {
+    hash: u64,
+    mix: &'static Mix,
+}
+
+/// What one seed's numbers are like. No one mix suits all code: an integer may be a count, which must be small
+/// for a loop to end, or a size, a set of flags, or a packed float.
+struct Mix {
+    /// The range of the integers that are plain numbers.
+    integers: [u64; 2],
+    /// Of 16 integers, how many are instead random bits, and how many are the bits of a float.
+    random_bits: u64,
+    float_bits: u64,
+    floats: [f64; 2],
+}
+
+const MIXES: [Mix; 8] = [
+    Mix { integers: [1, 8], random_bits: 0, float_bits: 0, floats: [0.05, 1.0] },
+    Mix { integers: [9, 40], random_bits: 0, float_bits: 0, floats: [0.1, 4.0] },
+    Mix { integers: [0, 3], random_bits: 0, float_bits: 0, floats: [-1.0, 1.0] },
+    Mix { integers: [1, 20], random_bits: 1, float_bits: 11, floats: [0.02, 0.6] },
+    Mix { integers: [0, 12], random_bits: 4, float_bits: 4, floats: [-0.25, 1.25] },
+    Mix { integers: [16, 100], random_bits: 0, float_bits: 0, floats: [0.002, 0.1] },
+    Mix { integers: [2, 6], random_bits: 0, float_bits: 14, floats: [0.2, 0.9] },
+    Mix { integers: [0, 70], random_bits: 1, float_bits: 1, floats: [-2.0, 40.0] },
+];
+
+/// The finaliser of SplitMix64.
+pub(super) fn scramble(mut bits: u64) -> u64 {
+    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ bits >> 31
+}
+
+impl MadeUp {
+    pub(super) fn new(seed: u64) -> Self {
+        Self { hash: scramble(seed + 1), mix: &MIXES[seed as usize % MIXES.len()] }
+    }
+
+    pub(super) fn at(self, key: u64) -> Self {
+        Self {
+            hash: scramble(self.hash.wrapping_add(key.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15))),
+            ..self
+        }
+    }
+
+    pub(super) fn below(self, limit: u64) -> u64 {
+        (self.hash >> 8) % limit
+    }
+
+    /// A number from 0 up to 1.
+    pub(super) fn fraction(self) -> f64 {
+        (self.hash >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    pub(super) fn float(self, fraction: f64) -> f64 {
+        let [low, high] = self.mix.floats;
+        low + (high - low) * fraction
+    }
+
+    pub(super) fn number(self, scalar: Scalar) -> u64 {
+        let (Mix { integers: [low, high], random_bits, float_bits, .. }, choice) = (self.mix, self.hash % 16);
+        let bits = if scalar.is_float() {
+            encode_float(scalar, self.float(self.fraction()))
+        } else if choice < *random_bits {
+            scramble(self.hash)
+        } else if choice < random_bits + float_bits {
+            // It is a modest number as a float, and so is each half of it as a half.
+            let half = encode_float(Scalar::F16, 0.05 + self.at(0).fraction());
+            encode_float(Scalar::F32, 0.05 + self.fraction()) & !0xffff | half
+        } else {
+            low + self.below(high - low + 1)
+        };
+        bits & low_bits(width(scalar))
+    }
+
+    /// A float texture is a smooth function of its coordinates, so that rounding in them changes little.
+    pub(super) fn texel(self, (texel, channel): (Texel, u32), scalar: Scalar) -> u64 {
+        let (Texel { position: [x, y, z], layer, level }, wave) = (texel, self.at(channel.into()));
+        if !scalar.is_float() {
+            return wave.at((x ^ y << 26 ^ (z + layer) << 40 ^ level << 52) as u64).number(scalar);
+        }
+        // The phase is a fraction of 2^32, and it moves by 1/64 to 1/16 of a turn from texel to texel.
+        let speed = |axis: u32| (1 << 26) + (wave.hash >> (8 * axis) & 0xff) as i64 * (3 << 18);
+        let phase = (wave.hash >> 32) as i64 + x * speed(0) - y * speed(1)
+            + (z + layer) * speed(2)
+            + level * speed(3);
+        let ramp = f64::from(phase as i32).abs() / f64::from(1u32 << 31);
+        encode_float(scalar, self.float(ramp * ramp * (3.0 - 2.0 * ramp)))
+    }
+
+    pub(super) fn image_shape(self, image: ImageType) -> ImageShape {
+        let [width, height, depth] = [0, 1, 2].map(|axis| 48 + 8 * self.at(u64::MAX - axis).below(8) as u32);
+        let (extent, faces) = match image.dimension {
+            ImageDimension::D1 | ImageDimension::Buffer => ([width * 64, 1, 1], 1),
+            ImageDimension::D3 => ([width, height, depth], 1),
+            ImageDimension::Cube => ([width, width, 1], 6),
+            ImageDimension::D2 | ImageDimension::Subpass => ([width, height, 1], 1),
+        };
+        ImageShape { extent, layers: faces * if image.arrayed { 8 } else { 1 }, levels: 6, format: None }
+    }
+
+    pub(super) fn sampler(self) -> Sampler {
+        // Both keep a texture smooth, and neither makes it flat beyond its edge.
+        Sampler { filter: Filter::Linear, address: Address::Mirror }
+    }
+}

@@ -1,0 +1,45 @@
+//! Disturbs inexact results, to show how far rounding alone can move an output.
+
+use super::registers::Registers;
+use crate::reflection::Scalar;
+use crate::simulator::lanes::Lanes;
+use crate::simulator::made_up::scramble;
+use crate::simulator::step::Register;
+use crate::spirv::eval::{Operation, Primitive, decode_float, low_bits};
+
+/// Moves a float result by up to two units in its last place.
+///
+/// The move depends only on the seed and the value, so what was equal stays equal. A result that is exact, such
+/// as a product of small whole numbers, is the same under any rounding, and is left alone.
+pub(super) fn disturb(
+    registers: &mut Registers,
+    operation: Operation,
+    result: Register,
+    divisor: Register,
+    lanes: Lanes,
+    seed: u64,
+) {
+    use Primitive::{Ceil, Divide, Floor, Max, Min, RoundEven, Select, Sign, Trunc};
+    let fraction_bits = match operation.result {
+        _ if matches!(operation.primitive, Min | Max | Select | Sign | Floor | Ceil | Trunc | RoundEven) => {
+            return;
+        }
+        Scalar::F16 => 10,
+        Scalar::F32 => 23,
+        Scalar::F64 => 52,
+        _ => return,
+    };
+    for lane in lanes.iter() {
+        let bits = registers.bits(result, lane);
+        // A compiler may divide by multiplying with the reciprocal, which is exact only for a power of two.
+        let is_exact = match operation.primitive {
+            Divide => registers.bits(divisor, lane) & low_bits(fraction_bits) == 0,
+            _ => bits & low_bits(fraction_bits / 2) == 0,
+        };
+        let moved = bits.wrapping_add(scramble(bits ^ scramble(seed)) % 5).wrapping_sub(2);
+        let is_ordinary = |bits| decode_float(operation.result, bits).is_normal();
+        if !is_exact && is_ordinary(bits) && is_ordinary(moved) {
+            registers.row_mut(result)[lane] = moved;
+        }
+    }
+}
