@@ -98,7 +98,6 @@ fn prune(
     let may_hide_messages = !preprocessed.messages.is_empty()
         || code.enables_warning
         || original.options.has(Effect::EnablesWarning)
-        || has_empty_loop(&code.text)
         // The warning that one of these has been defined again is off while the clock is being marked.
         || ["__COUNTER__", "__FILE__", "__LINE__"].iter().chain(&CLOCK_MACROS).any(|name| preprocessed.may_define(name));
     let shows_all_messages = match (check.filter(|_| !may_hide_messages), reached) {
@@ -115,7 +114,7 @@ fn has_clock(text: &str) -> bool {
     memmem::find(text.as_bytes(), CLOCK_MARKER.as_bytes()).is_some()
 }
 
-/// A preprocessed text without its line markers, blank lines and indentation.
+/// A preprocessed text without its line markers and blank lines, and mostly without its indentation.
 struct Code {
     text: String,
     /// Whether a pragma switches a warning on.
@@ -130,6 +129,8 @@ impl Code {
             return None;
         }
         let mut code = Self { text: String::with_capacity(whole.len()), enables_warning: false };
+        // Whether DXC warns of a loop without a body depends on the indentation.
+        let keeps_indentation = has_empty_loop(whole);
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', whole.as_bytes()).chain([whole.len()]) {
             let line = &whole[std::mem::replace(&mut start, end + 1)..end];
@@ -150,6 +151,7 @@ impl Code {
             }
             match trimmed.strip_prefix(MACRO_MARKER).and_then(|rest| rest.split_once('"')) {
                 Some((name, expansion)) => code.text.extend(["#define ", name, " ", expansion]),
+                None if keeps_indentation => code.text += line.trim_ascii_end(),
                 None => code.text += trimmed,
             }
             code.text.push('\n');

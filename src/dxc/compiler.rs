@@ -123,7 +123,14 @@ impl Compiler {
         includes: &mut Includes,
     ) -> Result<(Option<Vec<u8>>, String), HassleError> {
         let Invocation { source, entry, profile, .. } = invocation;
-        let mut arguments = invocation.library_arguments();
+        let mut arguments = match step {
+            // Without `#line`, the defines would shift the lines of the source.
+            Step::PreprocessForKey { .. } if !invocation.options.has_option("ignore-line-directives") => {
+                text.insert_str(0, &define_lines(invocation));
+                invocation.options.preprocessor_words()
+            }
+            _ => invocation.library_arguments(),
+        };
         let is_preprocessing = matches!(step, Step::Preprocess | Step::PreprocessForKey { .. });
         if is_preprocessing {
             // The profile sets built-in macros.
@@ -167,12 +174,26 @@ impl Compiler {
     }
 }
 
+/// The manifest's defines as the start of the main file, since DXC takes far longer over an argument than a line.
+fn define_lines(invocation: &Invocation) -> String {
+    // The guard is for a main file that includes itself.
+    let mut lines = String::from("#ifndef HLSLKIT_DEFINES\n#define HLSLKIT_DEFINES\n");
+    for (name, text) in &invocation.defines {
+        // A blank line follows, in case the text ends in a backslash.
+        lines.extend(["#define ", name, " ", text, "\n\n"]);
+    }
+    lines + "#endif\n#line 1\n"
+}
+
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 fn text_of(blob: &DxcBlob) -> String {
-    String::from_utf8_lossy(&bytes(blob)).trim_end_matches('\0').into()
+    let mut text = String::from_utf8(bytes(blob))
+        .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into());
+    text.truncate(text.trim_end_matches('\0').len());
+    text
 }
 
 /// hassle-rs makes a slice from an empty blob's null pointer, and has no way to ask for the size.

@@ -60,8 +60,8 @@ impl DxcIncludeHandler for Includes<'_> {
         self.names.entry(name).and_modify(|is_repeated| *is_repeated = file.is_some()).or_default();
         let IncludedFile { identity, bytes, is_opened_twice } = file?;
         let (number, is_first_time) = self.served.insert_full(identity);
-        if let Ok(text) = str::from_utf8(&bytes)
-            && (is_opened_twice || !is_first_time || self.guarded.contains(&identity))
+        if (is_opened_twice || !is_first_time || self.guarded.contains(&identity))
+            && let Ok(text) = str::from_utf8(&bytes)
             && text.lines().any(|line| around_pragma_once(line).is_some())
         {
             self.must_repeat |= self.guarded.insert(identity) && !is_first_time;

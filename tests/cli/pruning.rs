@@ -161,6 +161,18 @@ fn fast_reports_what_only_code_generation_finds_in_an_unused_variable() {
 }
 
 #[test]
+fn defines_reach_the_pruned_text_as_they_reach_dxc() {
+    let source = format!(
+        "#ifndef AGAIN\n#define AGAIN\n#undef A\n#include \"s.hlsl\"\n#else\nstatic float A = __LINE__;\n{}#endif",
+        kernel("A + B")
+    );
+    for args in ["", "'-ignore-line-directives'"] {
+        let table = format!("args = [{args}]\ndefines = {{ A = 1, B = '__LINE__ // Why.', C = '' }}");
+        Project::single(&table, &source).assert_bytes_are_dxcs(&[], &[]);
+    }
+}
+
+#[test]
 fn an_undefined_macro_of_dxcs_stays_undefined() {
     let source = format!("#undef __HLSL_VERSION\nenum {{ __HLSL_VERSION }};\n{}", kernel("__HLSL_VERSION"));
     Project::single("", &source).assert_bytes_are_dxcs(&[], &[]);

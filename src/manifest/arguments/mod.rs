@@ -130,6 +130,14 @@ impl Arguments {
         words
     }
 
+    /// The words without the options for Vulkan's bindings and layouts, which define no macro.
+    pub(crate) fn preprocessor_words(&self) -> Vec<String> {
+        let is_for_vulkan = |argument: &&Argument| {
+            argument.effect() != Effect::Unknown && argument.words[0].starts_with("-fvk-")
+        };
+        Self(self.0.iter().filter(|argument| !is_for_vulkan(argument)).cloned().collect()).words()
+    }
+
     pub(crate) fn has(&self, effect: Effect) -> bool {
         self.0.iter().any(|argument| argument.effect() == effect)
     }
