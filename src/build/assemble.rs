@@ -9,7 +9,7 @@ use super::context::Context;
 use super::inputs::Inputs;
 use super::outcome::{Fault, Outcome, Product};
 use super::pipeline::Finished;
-use super::select::{Plan, ShaderPlan};
+use super::select::{BackendPlan, Plan, ShaderPlan};
 use super::translate::TranslationRequest;
 use super::{FailureKind, parameters};
 use crate::diagnostic::Severity;
@@ -57,10 +57,16 @@ pub(super) fn run<'a>(context: &Context, plan: Plan<'a>, mut finished: Finished)
         finished.modules.entry(digest).or_insert(module);
     }
     let mut assembled = Assembled { shaders: Vec::new(), artefacts: Vec::new() };
+    let mut indexes = Vec::new();
     for ShaderPlan { shader, ids, spirv, dxil } in plan.shaders {
-        let spirv = spirv.into_outcomes(context, shader, &ids, &plan.jobs, &finished.outcomes);
-        let dxil = dxil.map(|dxil| dxil.into_outcomes(context, shader, &ids, &plan.jobs, &finished.outcomes));
-        let mut dxil = dxil.into_iter().flatten();
+        let mut outcomes_of = |backend: BackendPlan| {
+            let (outcomes, index) =
+                backend.into_outcomes(context, shader, &ids, &plan.jobs, &finished.outcomes);
+            indexes.extend(index);
+            outcomes
+        };
+        let spirv = outcomes_of(spirv);
+        let mut dxil = dxil.map(outcomes_of).into_iter().flatten();
         let mut known = HashMap::new();
         let mut permutations = Vec::with_capacity(ids.len());
         for (id, spirv) in ids.into_iter().zip(spirv) {
@@ -78,6 +84,7 @@ pub(super) fn run<'a>(context: &Context, plan: Plan<'a>, mut finished: Finished)
         }
         assembled.shaders.push((shader, permutations));
     }
+    context.store.put_all(&indexes, context.options.job_count());
     assembled
 }
 

@@ -5,7 +5,7 @@
 
 use super::cached_module::CachedModule;
 use super::context::Context;
-use super::prune::Group;
+use super::prune::{Group, Pruned};
 use super::{Stop, invoke};
 use crate::dxc::{Backend, Step};
 use crate::manifest::arguments::Effect;
@@ -16,7 +16,7 @@ pub(super) fn run(context: &Context, group: &Group, module: &CachedModule) -> Re
     let (located, general): (Vec<&Message>, Vec<&Message>) =
         module.warnings.iter().partition(|warning| warning.is_located());
     let may_be_errors = !general.is_empty() && group.invocation.options.has(Effect::WarningsAsErrors);
-    let shows_all_messages = group.pruned.as_ref().is_some_and(|pruned| pruned.shows_all_messages);
+    let shows_all_messages = group.pruned.as_ref().is_some_and(Pruned::shows_all_messages);
     let has_own_warnings = match module.original {
         Some(exact) => exact == group.exact,
         None => shows_all_messages && located.is_empty() && !may_be_errors,

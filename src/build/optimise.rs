@@ -78,13 +78,12 @@ impl<'a> OptimiseStage<'a> {
     pub(super) fn run(&self, group: &Group) -> Result<Optimised, Stop> {
         if let Some(pruned) = &group.pruned {
             let key = self.key(group);
-            let text = pruned.invocation.text.as_deref().unwrap_or_default();
-            let needs_original = || !pruned.shows_all_messages || self.noisy_lines.are_in(text);
+            let needs_original = || !pruned.shows_all_messages() || self.noisy_lines.are_in(pruned.text());
             // One compile of the original files gives both the messages and the same bytes.
             if group.own_optimiser.is_none() && needs_original() {
                 return self.find_or_make(group, key, true, || self.compile_original(group));
             }
-            match self.find_or_make(group, key, true, || self.compile_pruned(group, pruned, text)) {
+            match self.find_or_make(group, key, true, || self.compile_pruned(group, pruned)) {
                 // The original files say what is wrong. If nothing is, the pruned text cannot be the key.
                 Err(Stop::Job(fault)) if !fault.is_at_limit() => {}
                 result => return result,
@@ -132,10 +131,10 @@ impl<'a> OptimiseStage<'a> {
         Ok(CachedModule { original: Some(group.exact), ..module })
     }
 
-    fn compile_pruned(&self, group: &Group, pruned: &Pruned, text: &str) -> Result<CachedModule, Stop> {
+    fn compile_pruned(&self, group: &Group, pruned: &Pruned) -> Result<CachedModule, Stop> {
         let module = self.compile(group, &pruned.invocation, &Inputs::default())?;
         if let Some(warning) = module.warnings.iter().find(|warning| warning.is_located()) {
-            self.noisy_lines.add(text, warning);
+            self.noisy_lines.add(pruned.text(), warning);
         }
         Ok(module)
     }

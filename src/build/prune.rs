@@ -11,7 +11,7 @@ use super::context::Context;
 use super::inputs::Inputs;
 use super::outcome::Fault;
 use super::preprocess::PreprocessedText;
-use super::unreached::UnreachedCheck;
+use super::unreached::{PendingChecks, UnreachedCheck};
 use super::{line_markers, optimise, unreached};
 use crate::Digest;
 use crate::dxc::{Backend, CLOCK_MACROS, CLOCK_MARKER, DxcError, Invocation, MACRO_MARKER};
@@ -43,8 +43,19 @@ pub(super) struct Pruned {
     pub(super) invocation: Invocation,
     /// The hash of `invocation`.
     pub(super) digest: Digest,
+    /// `None` if the original files may give a message that no preprocessed text would.
+    checks: Option<PendingChecks>,
+}
+
+impl Pruned {
+    pub(super) fn text(&self) -> &str {
+        self.invocation.text.as_deref().unwrap_or_default()
+    }
+
     /// Whether the original files are known to give no message unless the pruned text gives one.
-    pub(super) shows_all_messages: bool,
+    pub(super) fn shows_all_messages(&self) -> bool {
+        self.checks.as_ref().is_some_and(PendingChecks::are_silent)
+    }
 }
 
 impl Group {
@@ -65,8 +76,8 @@ pub(super) fn run(
     let own_optimiser = optimise::uses_own_optimiser(context, backend, invocation)
         .then(|| optimise::own_options(invocation, text));
     let reads_clock = has_clock(text) || messages.iter().any(|message| has_clock(&message.text));
-    let drops_unused =
-        own_optimiser.is_some_and(|options| options == Default::default()) && !invocation.is_library();
+    // Each option of the optimiser makes it look at variables that no code uses.
+    let drops_unused = own_optimiser.is_some_and(|options| options == Default::default());
     let preserve = match drops_unused && unreached::can_check_variables(invocation) {
         true => Preserve::Interface,
         false => Preserve::Bytes,
@@ -75,7 +86,7 @@ pub(super) fn run(
         Some(code) => prune(&preprocessed, &code, preserve, check)?,
         None => None,
     };
-    let size = pruned.as_ref().and_then(|pruned| pruned.invocation.text.as_deref()).unwrap_or(text).len();
+    let size = pruned.as_ref().map_or(text.len(), |pruned| pruned.text().len());
     let PreprocessedText { invocation, inputs, fault, .. } = preprocessed;
     Ok(Group { backend, invocation, inputs, exact, pruned, size, reads_clock, own_optimiser, fault })
 }
@@ -100,14 +111,14 @@ fn prune(
         || original.options.has(Effect::EnablesWarning)
         // The warning that one of these has been defined again is off while the clock is being marked.
         || ["__COUNTER__", "__FILE__", "__LINE__"].iter().chain(&CLOCK_MACROS).any(|name| preprocessed.may_define(name));
-    let shows_all_messages = match (check.filter(|_| !may_hide_messages), reached) {
-        (None, _) => false,
-        (Some(_), None) => true,
+    let checks = match (check.filter(|_| !may_hide_messages), reached) {
+        (None, _) => None,
+        (Some(_), None) => Some(PendingChecks::default()),
         (Some(check), Some(reached)) => {
-            check.is_silent(preprocessed.backend, &invocation, &reached, preserve)?
+            Some(check.run(preprocessed.backend, &invocation, &reached, preserve)?)
         }
     };
-    Ok(Some(Pruned { digest: Digest::of_value(&invocation), invocation, shows_all_messages }))
+    Ok(Some(Pruned { digest: Digest::of_value(&invocation), invocation, checks }))
 }
 
 fn has_clock(text: &str) -> bool {

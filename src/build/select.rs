@@ -10,7 +10,7 @@ use super::BuildError;
 use super::cached_module::CachedModule;
 use super::check::HAS_VALIDATOR;
 use super::context::Context;
-use super::index::{Index, Record};
+use super::index::{Index, Record, StoredIndex};
 use super::outcome::{Outcome, Product};
 use crate::diagnostic::Mistake;
 use crate::dxc::Backend;
@@ -195,7 +195,7 @@ fn fetch_module(
 }
 
 impl BackendPlan {
-    /// Gives each permutation's outcome, and records the new ones in the shader's index.
+    /// Gives each permutation's outcome, and the shader's index with its key if that has new records.
     ///
     /// `finished` has the outcome of each job.
     pub(super) fn into_outcomes(
@@ -205,7 +205,7 @@ impl BackendPlan {
         ids: &[u32],
         jobs: &[Job],
         finished: &[Outcome],
-    ) -> Vec<Outcome> {
+    ) -> (Vec<Outcome>, Option<(Digest, StoredIndex)>) {
         let (mut outcomes, mut news) = (Vec::with_capacity(ids.len()), Vec::new());
         for (&id, entry) in ids.iter().zip(self.entries) {
             match entry {
@@ -233,10 +233,8 @@ impl BackendPlan {
                 }
             }
         }
-        if let Some(stored) = self.index.updated(news, shader.ids(), context.compiler_digest(self.backend)) {
-            context.store.put(index_key(context, shader, self.backend), &stored);
-        }
-        outcomes
+        let stored = self.index.updated(news, shader.ids(), context.compiler_digest(self.backend));
+        (outcomes, stored.map(|stored| (index_key(context, shader, self.backend), stored)))
     }
 }
 

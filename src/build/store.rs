@@ -1,5 +1,6 @@
 //! The local and the shared cache, as a build uses them. A cache that fails costs one warning, and never the build.
 
+use std::convert::Infallible;
 use std::sync::Once;
 
 use serde::Serialize;
@@ -7,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::{BuildError, Event, Observer, Options};
 use crate::cache::{self, Cache, Sealed, Shared, SharedError, Traffic};
+use crate::process::Pool;
 use crate::{Digest, FileError};
 
 /// Dropping the store fills the shared cache, and trims the local one to its cap.
@@ -64,6 +66,16 @@ impl<'a> Store<'a> {
         let entry = Sealed::new(key, value);
         self.save(key, &entry);
         self.offer(key, entry);
+    }
+
+    /// Stores many entries, on as many of `threads` as they keep busy.
+    pub(super) fn put_all(&self, entries: &[(Digest, impl Serialize + Sync)], threads: usize) {
+        const ENTRIES_PER_THREAD: usize = 16;
+        let pool = Pool::<()>::new(threads.min(entries.len() / ENTRIES_PER_THREAD), None);
+        let Ok(_) = pool.map(entries, |_, (key, value)| {
+            self.put(*key, value);
+            Ok::<_, Infallible>(())
+        });
     }
 
     fn save(&self, key: Digest, entry: &Sealed) {

@@ -4,10 +4,10 @@
 //! fingerprints of the units that have passed, in one entry for each profile and set of options.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use indexmap::IndexSet;
-use rustc_hash::FxHasher;
+use rustc_hash::{FxHashMap, FxHasher};
 
 use super::context::Context;
 use super::executor::Compile;
@@ -23,17 +23,42 @@ const ENTRY: &str = "hlslkit_check";
 /// An entry of the cache drops its oldest fingerprints beyond these.
 const MAX_FINGERPRINTS: usize = 1 << 15;
 
+/// Whether one run of DXC was silent, once it has ended.
+type Silence = Arc<OnceLock<bool>>;
+
+/// The runs of DXC that a text's unreached units depend on. Other threads may still be at some of them.
 #[derive(Default)]
-struct Passed {
-    fingerprints: IndexSet<Fingerprint, std::hash::BuildHasherDefault<FxHasher>>,
+pub(super) struct PendingChecks(Vec<Silence>);
+
+impl PendingChecks {
+    /// It may wait, though never for a thread that waits itself.
+    pub(super) fn are_silent(&self) -> bool {
+        self.0.iter().all(|run| *run.wait())
+    }
+}
+
+/// Dropping this ends a run that has no result yet, so that nothing waits for it after an error or a panic.
+struct RunGuard(Silence);
+
+impl Drop for RunGuard {
+    fn drop(&mut self) {
+        let _ = self.0.set(false);
+    }
+}
+
+/// What is known of the units for one profile and set of options.
+#[derive(Default)]
+struct CheckedUnits {
+    passed: IndexSet<Fingerprint, std::hash::BuildHasherDefault<FxHasher>>,
     has_grown: bool,
+    in_progress: FxHashMap<Fingerprint, Silence>,
 }
 
 pub(super) struct UnreachedCheck<'a> {
     context: &'a Context<'a>,
     noisy_lines: &'a NoisyLines,
     /// By their keys in the cache.
-    passed: Mutex<HashMap<Digest, Arc<Mutex<Passed>>>>,
+    checked: Mutex<HashMap<Digest, Arc<Mutex<CheckedUnits>>>>,
 }
 
 /// DXC reports on variables when it generates their code, which it does only for a source with an entry point.
@@ -52,48 +77,65 @@ fn entry_attributes(invocation: &Invocation) -> Option<&'static str> {
 
 impl<'a> UnreachedCheck<'a> {
     pub(super) fn new(context: &'a Context<'a>, noisy_lines: &'a NoisyLines) -> Self {
-        Self { context, noisy_lines, passed: Mutex::default() }
+        Self { context, noisy_lines, checked: Mutex::default() }
     }
 
-    /// Whether DXC is known to report nothing about the units outside `reached`, which `pruned` compiles.
-    pub(super) fn is_silent(
+    /// Checks the units outside `reached`, which `pruned` compiles, unless they have been or are being checked.
+    pub(super) fn run(
         &self,
         backend: Backend,
         pruned: &Invocation,
         reached: &UnitSet,
         preserve: Preserve,
-    ) -> Result<bool, DxcError> {
-        let (units, mut unchecked) = (reached.units(), reached.others());
-        if unchecked.is_empty() {
-            return Ok(true);
+    ) -> Result<PendingChecks, DxcError> {
+        let (units, unreached) = (reached.units(), reached.others());
+        let mut pending = PendingChecks::default();
+        if unreached.is_empty() {
+            return Ok(pending);
         }
         let key = self.context.key("checked units", backend, &(&pruned.profile, &pruned.options, preserve));
-        let (passed, fingerprints) = (self.load(key), units.fingerprints());
-        {
-            let passed = locked(&passed);
-            unchecked.retain(|&unit| !passed.fingerprints.contains(&fingerprints[unit]));
+        let (checked, fingerprints) = (self.load(key), units.fingerprints());
+        let (own_run, mut own_units) = (RunGuard(Silence::default()), Vec::new());
+        let mut known = locked(&checked);
+        for unit in unreached {
+            if known.passed.contains(&fingerprints[unit]) {
+                continue;
+            }
+            let run = known.in_progress.entry(fingerprints[unit]).or_insert_with(|| {
+                own_units.push(unit);
+                own_run.0.clone()
+            });
+            if !pending.0.iter().any(|listed| Arc::ptr_eq(listed, run)) {
+                pending.0.push(run.clone());
+            }
         }
-        if unchecked.is_empty() {
-            return Ok(true);
+        drop(known);
+        if own_units.is_empty() {
+            return Ok(pending);
         }
-        let checked = units.closure(unchecked);
-        let text = checked.text();
-        if self.noisy_lines.are_in(&text) || !self.passes(pruned, text, preserve)? {
-            return Ok(false);
+
+        let needed = units.closure(own_units.clone());
+        let text = needed.text();
+        let is_silent = !self.noisy_lines.are_in(&text) && self.passes(pruned, text, preserve)?;
+        let _ = own_run.0.set(is_silent);
+        let mut known = locked(&checked);
+        for unit in own_units {
+            known.in_progress.remove(&fingerprints[unit]);
         }
-        let mut passed = locked(&passed);
-        passed.fingerprints.extend(checked.members().map(|unit| fingerprints[unit]));
-        passed.has_grown = true;
-        Ok(true)
+        if is_silent {
+            known.passed.extend(needed.members().map(|unit| fingerprints[unit]));
+            known.has_grown = true;
+        }
+        Ok(pending)
     }
 
-    fn load(&self, key: Digest) -> Arc<Mutex<Passed>> {
+    fn load(&self, key: Digest) -> Arc<Mutex<CheckedUnits>> {
         let read = || {
             let bytes: serde_bytes::ByteBuf = self.context.store.local.get(key).unwrap_or_default();
-            let fingerprints = bytes.as_chunks().0.iter().copied().map(Fingerprint::from_le_bytes).collect();
-            Arc::new(Mutex::new(Passed { fingerprints, has_grown: false }))
+            let passed = bytes.as_chunks().0.iter().copied().map(Fingerprint::from_le_bytes).collect();
+            Arc::new(Mutex::new(CheckedUnits { passed, ..CheckedUnits::default() }))
         };
-        locked(&self.passed).entry(key).or_insert_with(read).clone()
+        locked(&self.checked).entry(key).or_insert_with(read).clone()
     }
 
     fn passes(&self, pruned: &Invocation, mut text: String, preserve: Preserve) -> Result<bool, DxcError> {
@@ -115,10 +157,10 @@ impl<'a> UnreachedCheck<'a> {
 
     /// Stores what has passed in this build. Of two builds at once, one may lose its additions.
     pub(super) fn save(&self) {
-        for (&key, passed) in &*locked(&self.passed) {
-            let Passed { fingerprints, has_grown } = &*locked(passed);
+        for (&key, checked) in &*locked(&self.checked) {
+            let CheckedUnits { passed, has_grown, .. } = &*locked(checked);
             if *has_grown {
-                let newest = fingerprints.iter().skip(fingerprints.len().saturating_sub(MAX_FINGERPRINTS));
+                let newest = passed.iter().skip(passed.len().saturating_sub(MAX_FINGERPRINTS));
                 let bytes: Vec<u8> = newest.flat_map(|fingerprint| fingerprint.to_le_bytes()).collect();
                 // Storing a module reports a cache that cannot be written.
                 let _ = self.context.store.local.put(key, &serde_bytes::ByteBuf::from(bytes));

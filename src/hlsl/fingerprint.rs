@@ -32,7 +32,13 @@ impl Units<'_> {
                     bytes.extend(successor.to_le_bytes());
                 }
             }
-            let of_component = hash(&bytes);
+            let of_component = match *members {
+                // Most vertices are names with one declaration, or none but methods, and need no hash of their own.
+                [name] if name >= self.units.len() && vertices[name].successors.len() <= 1 => {
+                    vertices[name].successors.first().and_then(|&unit| shared[unit]).unwrap_or_default()
+                }
+                _ => hash(&bytes),
+            };
             for &member in &*members {
                 shared[member] = Some(of_component);
             }
