@@ -14,6 +14,12 @@ use std::process::Command;
 use support::{ROOT, cores, hlslkit, json, median, on_every_core, output, seconds, text};
 
 const ROUNDS: usize = 5;
+/// A file of Wicked Engine, and an edit to `flatten2D` in it, which about a quarter of the permutations reach.
+const EDIT: [&str; 3] = [
+    "WickedEngine/shaders/globals.hlsli",
+    "return coord.x + coord.y * dim.x;",
+    "return coord.y * dim.x + coord.x;",
+];
 
 struct Corpus {
     name: String,
@@ -21,6 +27,13 @@ struct Corpus {
     /// What `hlslkit` is given to select it.
     arguments: Vec<String>,
     mounts: Vec<(String, PathBuf)>,
+}
+
+/// A corpus's rows of the tables after the first.
+struct Rows {
+    other_builds: String,
+    fast: String,
+    edit: Option<String>,
 }
 
 fn main() {
@@ -50,10 +63,25 @@ fn main() {
         "| Corpus | Permutations | Compiled | Baseline | Cold | Cold, `--opt fast` | Nothing changed | Parallel efficiency | Ceiling |"
     );
     println!("|---|---|---|---|---|---|---|---|---|");
-    let more: String = corpora.iter().map(|corpus| corpus.measure(rounds)).collect();
-    print!(
-        "\n| Corpus | Cold, with WGSL, Metal and GLSL | A fresh clone, with a warm shared folder |\n|---|---|---|\n{more}"
+    let rows: Vec<Rows> = corpora.iter().map(|corpus| corpus.measure(rounds)).collect();
+    println!(
+        "\n| Corpus | Cold, with WGSL, Metal and GLSL | A fresh clone, with a warm shared folder |\n|---|---|---|"
     );
+    for row in &rows {
+        println!("{}", row.other_builds);
+    }
+    println!(
+        "\n| Corpus, `--opt fast` | Fallbacks | Size of the modules against `release` | Parallel efficiency |\n|---|---|---|---|"
+    );
+    for row in &rows {
+        println!("{}", row.fast);
+    }
+    println!(
+        "\n| One core, after an edit | Compiled | Build | Beyond its compiles | Cold |\n|---|---|---|---|---|"
+    );
+    for row in rows.iter().filter_map(|row| row.edit.as_ref()) {
+        println!("{row}");
+    }
     println!(
         "\n| Permutations | `list --json` | Cold | Nothing changed | Peak memory, `list` and no change |\n|---|---|---|---|---|"
     );
@@ -109,8 +137,28 @@ impl Corpus {
         seconds(|| assert!(matches!(command.output().unwrap().status.code(), Some(0 | 1))))
     }
 
-    /// Prints its row of the first table, and gives its row of the second.
-    fn measure(&self, rounds: usize) -> String {
+    /// Edits a copy of the sources, if they have the file of [`EDIT`]. `scratch` holds a build from before.
+    fn measure_edit(&self, scratch: &Path, cold_on_one_core: f64) -> Option<String> {
+        let [file, from, to] = EDIT;
+        let source =
+            fs::read_to_string(self.folder.join(file)).ok().filter(|source| source.contains(from))?;
+        let (copy, sources) = (Self::at(scratch.join("edited")), Path::new(file).parent()?);
+        copy_folder(&self.folder.join(sources), &copy.folder.join(sources));
+        fs::copy(self.folder.join("permutations.toml"), copy.folder.join("permutations.toml")).unwrap();
+        fs::write(copy.folder.join(file), source.replace(from, to)).unwrap();
+        let mut built = serde_json::Value::Null;
+        let time = seconds(|| built = json(&mut copy.command(&["build", "-j1", "--timings"], scratch)));
+        let beyond = time - built["timings"]["compiling_milliseconds"].as_f64().unwrap() / 1e3;
+        Some(format!(
+            "| {} | {} | {time:.2} s | {beyond:.2} s, {:.1}% of cold | {cold_on_one_core:.2} s |",
+            self.name,
+            built["compiled"],
+            100.0 * beyond / cold_on_one_core
+        ))
+    }
+
+    /// Prints its row of the first table.
+    fn measure(&self, rounds: usize) -> Rows {
         let scratch = tempfile::tempdir().unwrap();
         let scratch = scratch.path();
         let library = String::from_utf8(output(&mut hlslkit(&["dxc", "path"]))).unwrap();
@@ -142,39 +190,40 @@ impl Corpus {
         };
 
         let built = json(&mut self.command(&["build", "--emit", "spv", "--timings"], scratch));
-        let optimising: f64 = built["timings"]["shaders"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|shader| shader["milliseconds"].as_f64().unwrap() / 1e3)
-            .sum();
+        let optimising = built["timings"]["compiling_milliseconds"].as_f64().unwrap() / 1e3;
         let shared = format!("--shared-cache={}", text(&scratch.join("shared")));
         fs::create_dir(scratch.join("shared")).unwrap();
         output(&mut self.command(&["build", &shared, "--shared-cache-write"], scratch));
         // Interleaved, so that a machine which slows down does so for all alike.
-        let rounds: Vec<[f64; 6]> = (0..rounds)
+        let rounds: Vec<[f64; 7]> = (0..rounds)
             .map(|_| {
                 [
                     seconds(baseline),
                     self.cold(&["build"]),
                     self.cold(&["build", "--opt", "fast"]),
                     self.cold(&["build", "-j1"]),
+                    self.cold(&["build", "-j1", "--opt", "fast"]),
                     self.cold_with_targets(),
                     self.cold(&["build", &shared]),
                 ]
             })
             .collect();
-        let [base, cold, fast, one_core, translated, cloned] =
+        let [base, cold, fast, one_core, fast_on_one_core, translated, cloned] =
             std::array::from_fn(|column| median(rounds.iter().map(|round| round[column]).collect()));
         let unchanged = median(
             (0..51).map(|_| seconds(|| drop(output(&mut self.command(&["build"], scratch))))).collect(),
         );
+        let built_fast =
+            json(&mut self.command(&["build", "--opt", "fast", "--emit", "spv"], &scratch.join("fast")));
+        let (mut release_bytes, mut fast_bytes) = (0, 0);
         for permutation in permutations {
+            let module = fs::read(file("out/", permutation, "/")).unwrap();
             assert!(
-                fs::read(file("", permutation, "-")).unwrap()
-                    == fs::read(file("out/", permutation, "/")).unwrap(),
+                fs::read(file("", permutation, "-")).unwrap() == module,
                 "the bytes of {permutation} are not DXC's"
             );
+            release_bytes += module.len() as u64;
+            fast_bytes += fs::metadata(file("fast/out/", permutation, "/")).unwrap().len();
         }
         println!(
             "| {} | {} | {} | {base:.2} s | {cold:.2} s, {:.1}× | {fast:.2} s, {:.1}× | {:.1} ms, 1/{:.0} of cold | {:.0}% | {:.1}× |",
@@ -188,13 +237,34 @@ impl Corpus {
             100.0 * one_core / cold / cores() as f64,
             base / (optimising / cores() as f64),
         );
-        format!(
-            "| {} | {translated:.2} s, {:+.0}% | {:.0} ms, {:.0}× |\n",
+        let other_builds = format!(
+            "| {} | {translated:.2} s, {:+.0}% | {:.0} ms, {:.0}× |",
             self.name,
             100.0 * (translated / cold - 1.0),
             cloned * 1e3,
             base / cloned
-        )
+        );
+        let fast = format!(
+            "| {} | {} of {} | {:+.1}% | {:.0}% |",
+            self.name,
+            built_fast["fallbacks"],
+            built_fast["compiled"],
+            100.0 * (fast_bytes as f64 / release_bytes as f64 - 1.0),
+            100.0 * fast_on_one_core / fast / cores() as f64,
+        );
+        Rows { other_builds, fast, edit: self.measure_edit(scratch, one_core) }
+    }
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap() {
+        let name = entry.unwrap().file_name();
+        if from.join(&name).is_dir() {
+            copy_folder(&from.join(&name), &to.join(&name));
+        } else {
+            fs::copy(from.join(&name), to.join(&name)).unwrap();
+        }
     }
 }
 

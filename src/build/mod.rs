@@ -124,6 +124,8 @@ pub struct Build {
     pub dependencies: Dependencies,
     /// What each of [`Pack::permutations`] took when it was compiled.
     pub compile_times: Vec<Duration>,
+    /// What the modules that `compiled` counts took together.
+    pub time_compiling: Duration,
     /// The distinct modules that [`Opt::Fast`] left to DXC's optimiser.
     pub fallbacks: Vec<FallbackModule>,
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 
@@ -21,7 +22,7 @@ pub(super) fn summarise(
 ) -> Build {
     let (mut writer, mut findings) = (PackWriter::default(), Findings::default());
     let (mut failures, mut compile_times, mut selection) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut compiled, mut cached) = (0, 0);
+    let (mut compiled, mut cached, mut time_compiling) = (0, 0, Duration::ZERO);
     let mut fallbacks = IndexMap::new();
     for (place, (shader, permutations)) in assembled.shaders.iter().enumerate() {
         let mut built = Vec::with_capacity(permutations.len());
@@ -34,9 +35,10 @@ pub(super) fn summarise(
             if let Ok(module) = &artefact.result {
                 built.push((permutation.id, module));
                 compile_times.push(artefact.time);
-                let compiles = permutation.outcomes().filter(|outcome| outcome.was_compiled).count();
-                compiled += compiles;
-                cached += usize::from(compiles == 0);
+                let new = || permutation.outcomes().filter(|outcome| outcome.was_compiled);
+                compiled += new().count();
+                cached += usize::from(new().count() == 0);
+                time_compiling += new().flat_map(|outcome| &outcome.result).map(|product| product.time).sum();
                 if let Ok(product) = &permutation.spirv.result
                     && let Some(fallback) = product.fallback
                 {
@@ -77,6 +79,7 @@ pub(super) fn summarise(
         findings: findings.finish(&selection),
         dependencies: dependencies(context, assembled),
         compile_times,
+        time_compiling,
         fallbacks: fallbacks.into_values().collect(),
     }
 }

@@ -15,6 +15,8 @@ const SLOWEST: usize = 10;
 
 #[derive(Serialize)]
 pub(crate) struct CompileTimes<'a> {
+    /// What the modules that this build compiled took together.
+    compiling_milliseconds: f64,
     slowest: Vec<PermutationTime<'a>>,
     shaders: Vec<ShaderTotal<'a>>,
     fallbacks: Vec<FallbackEntry<'a>>,
@@ -83,7 +85,7 @@ impl<'a> CompileTimes<'a> {
                 fallbacks.push(FallbackEntry { shader, id: *id, values: built.space().values(*id), reason });
             }
         }
-        Self { slowest, shaders, fallbacks }
+        Self { compiling_milliseconds: milliseconds(&build.time_compiling), slowest, shaders, fallbacks }
     }
 }
 
@@ -109,6 +111,7 @@ fn inert_dimensions<'a>(pack: &Pack, shader: &'a Shader) -> Vec<&'a str> {
 
 impl fmt::Display for CompileTimes<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "This build's compiles took {:.1} ms together.\n", self.compiling_milliseconds)?;
         writeln!(f, "Slowest permutations, as timed when they were compiled:")?;
         for time in &self.slowest {
             writeln!(f, "{:10.1} ms  {} #{} {}", time.milliseconds, time.shader, time.id, time.values)?;

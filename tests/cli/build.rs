@@ -221,5 +221,7 @@ fn timings_name_the_dimensions_that_change_nothing() {
     let report = project.run(&["build", "--timings", "--json"]).exits(0).json();
     assert_eq!((&report["compiled"], &report["cached"]), (&json!(2), &json!(2)));
     assert_eq!(report["timings"]["shaders"][0]["inert_dimensions"], json!(["DEAD"]));
-    project.run(&["build", "--timings"]).exits(0).says("DEAD never changes the output");
+    assert!(report["timings"]["compiling_milliseconds"].as_f64().unwrap() > 0.0);
+    let again = project.run(&["build", "--timings"]).exits(0);
+    again.says("DEAD never changes the output").says("compiles took 0.0 ms");
 }
