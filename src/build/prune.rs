@@ -106,11 +106,12 @@ fn prune(
         return Ok(None);
     }
     let invocation = original.for_preprocessed(text);
+    // The preprocessor keeps quiet about a new definition of these while it marks the clock.
+    let mut built_in_macros = CLOCK_MACROS.iter().chain(&["__COUNTER__", "__FILE__", "__LINE__"]);
     let may_hide_messages = !preprocessed.messages.is_empty()
         || code.enables_warning
         || original.options.has(Effect::EnablesWarning)
-        // The warning that one of these has been defined again is off while the clock is being marked.
-        || ["__COUNTER__", "__FILE__", "__LINE__"].iter().chain(&CLOCK_MACROS).any(|name| preprocessed.may_define(name));
+        || built_in_macros.any(|name| preprocessed.may_define(name));
     let checks = match (check.filter(|_| !may_hide_messages), reached) {
         (None, _) => None,
         (Some(_), None) => Some(PendingChecks::default()),
@@ -174,7 +175,6 @@ impl Code {
 /// Whether the text may hold one of DXC's own macros, which the sources have undefined.
 fn would_expand_again(preprocessed: &PreprocessedText) -> bool {
     let text = &preprocessed.text;
-    let mut reserved =
-        memmem::find_iter(text.as_bytes(), "__").filter_map(|start| words(&text[start..]).next());
-    reserved.any(|word| preprocessed.may_define(word))
+    let starts = memmem::find_iter(text.as_bytes(), "__").filter(|&start| !text[..start].ends_with('_'));
+    starts.filter_map(|start| words(&text[start..]).next()).any(|word| preprocessed.may_define(word))
 }

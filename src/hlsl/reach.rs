@@ -1,7 +1,7 @@
 //! Works out which units an entry point needs.
 
 use super::units::{FRAME, Units};
-use super::variables::{Binding, binding_of, is_removable};
+use super::variables::{is_removable, may_be_bound, may_take_free_binding};
 
 /// What pruning must leave as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -24,28 +24,20 @@ impl Units<'_> {
     pub(crate) fn reach(&self, entry: &str, preserve: Preserve) -> UnitSet<'_> {
         let acts_when_unused = self.act_when_unused();
         let has_operators = self.units.iter().any(|unit| unit.keywords.operator);
-        let (mut roots, mut resources, mut unbound) = (self.named(entry).to_vec(), Vec::new(), Vec::new());
+        let mut roots = self.named(entry).to_vec();
         for (index, unit) in self.units.iter().enumerate() {
-            let mut is_root = unit.is_always_emitted();
-            if preserve == Preserve::Interface && is_root {
-                is_root = !is_removable(self, unit, has_operators);
-                let binding = binding_of(self, unit);
-                resources.extend(binding.map(|_| index));
-                if binding == Some(Binding::FirstFree) {
-                    unbound.push(index);
-                }
-            }
-            if unit.keywords.hidden_resource {
-                unbound.push(index);
-            }
-            if is_root || acts_when_unused[index] {
+            let may_go = || preserve == Preserve::Interface && is_removable(self, unit, has_operators);
+            if acts_when_unused[index] || unit.is_always_emitted() && !may_go() {
                 roots.push(index);
             }
         }
         let mut reached = self.closure(roots);
         // DXC gives a resource without a binding the first one that is free, which depends on all the others.
-        if unbound.iter().any(|&index| reached.has_unit[index]) {
-            reached.extend(resources);
+        if preserve == Preserve::Interface
+            && reached.members().any(|index| may_take_free_binding(self, index))
+        {
+            let others = reached.others().into_iter();
+            reached.extend(others.filter(|&index| may_be_bound(self, index)).collect());
         }
         reached
     }
@@ -249,6 +241,8 @@ mod tests {
             ("float A : register(b0);", "A"),
             ("cbuffer K { float A; };", "A"),
             ("Texture2D A : register(t0), B;", "B"),
+            ("typedef Texture2D T;\ncbuffer K : register(b0) { T A; };", "A"),
+            ("struct S { float x; } A;", "A"),
             ("RWStructuredBuffer<uint> A : register(u0);", "A.IncrementCounter()"),
         ] {
             let main = format!("void main() {{ {used}; }}");

@@ -38,39 +38,51 @@ const INERT_WORDS: [&str; 16] = [
     "true",
 ];
 
-/// How a resource gets its binding.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Binding {
-    Explicit,
-    /// DXC chooses it, or the declaration has a form that leaves this open.
-    FirstFree,
+/// Whether a unit may declare a resource, or a member of `$Globals`.
+pub(super) fn may_be_bound(units: &Units, index: usize) -> bool {
+    let unit = &units.units[index];
+    let text = &units.code[unit.range.clone()];
+    match unit.role {
+        Role::Function | Role::Type => false,
+        Role::Variable => {
+            let (attributes, head) = attributes_and_head(text);
+            !is_private(head) && !has_word(attributes, &["push_constant", "constant_id"])
+        }
+        // Variables may follow the braces of a type.
+        Role::Other => {
+            let after_braces = text.trim_end_matches(';').rsplit_once('}').map_or("", |(_, rest)| rest);
+            !after_braces.trim().is_empty() && !text.starts_with("typedef")
+        }
+    }
 }
 
-/// `None` if the unit declares no resource and no member of `$Globals`.
-pub(super) fn binding_of(units: &Units, unit: &Unit) -> Option<Binding> {
-    let text = &units.code[unit.range.clone()];
-    let (attributes, head) = attributes_and_head(text);
+/// Whether DXC may have to choose a binding for something in a unit.
+pub(super) fn may_take_free_binding(units: &Units, index: usize) -> bool {
+    units.units[index].keywords.hidden_resource || may_be_bound(units, index) && !has_binding(units, index)
+}
+
+/// Whether a unit is one resource or one constant buffer, with a register or a `[[vk::binding]]`.
+fn has_binding(units: &Units, index: usize) -> bool {
+    let (attributes, head) = attributes_and_head(&units.code[units.units[index].range.clone()]);
     let mut words = identifiers(head).map(|(_, word)| word).skip_while(|word| is_qualifier(word));
-    let first = words.next()?;
-    if unit.role != Role::Variable {
-        // Variables may follow the braces of a type.
-        let has_declarator =
-            text.trim_end_matches(';').rsplit_once('}').is_some_and(|(_, rest)| !rest.trim().is_empty());
-        return (has_declarator && first != "typedef").then_some(Binding::FirstFree);
-    }
-    let has_attribute = |wanted| identifiers(attributes).any(|(_, word)| word == wanted);
-    if is_private(head) || has_attribute("push_constant") || has_attribute("constant_id") {
-        return None;
-    }
-    let is_buffer = ["cbuffer", "tbuffer"].contains(&first);
-    let is_resource = units.named(first).is_empty() && RESOURCE_TYPES.iter().any(|ty| first.starts_with(ty));
+    let is_resource_type = |word: &str| {
+        RESOURCE_TYPES.iter().any(|start| word.starts_with(start)) && units.named(word).is_empty()
+    };
+    let is_one_resource = match words.next() {
+        // A resource or a buffer among the members has a binding of its own.
+        Some("cbuffer" | "tbuffer") => {
+            let with_types = units.closure(vec![index]).text();
+            let is_bound =
+                |(_, word): &(usize, &str)| ["cbuffer", "tbuffer"].contains(word) || is_resource_type(word);
+            identifiers(&with_types).filter(is_bound).count() == 1
+        }
+        first => first.is_some_and(is_resource_type) && !declares_several(head),
+    };
     let is_register = |word: &str| {
         matches!(word.to_ascii_lowercase().as_bytes(), [b'b' | b's' | b't' | b'u', b'0'..=b'9', ..])
     };
     let has_register = words.skip_while(|word| *word != "register").nth(1).is_some_and(is_register);
-    let is_alone = is_buffer || !declares_several(head);
-    let is_explicit = (is_buffer || is_resource) && is_alone && (has_register || has_attribute("binding"));
-    Some(if is_explicit { Binding::Explicit } else { Binding::FirstFree })
+    is_one_resource && (has_register || has_word(attributes, &["binding"]))
 }
 
 /// Whether the unit declares variables that do nothing unless they are named, but for taking up a binding.
@@ -79,14 +91,12 @@ pub(super) fn is_removable(units: &Units, unit: &Unit, has_operators: bool) -> b
     let (attributes, head) = attributes_and_head(text);
     let is_known =
         |word: Token| word.kind != TokenKind::Word || ["vk", "binding", "image_format"].contains(&word.text);
-    let is_special =
-        |(_, word)| ["struct", "class", "enum", "interface", "namespace", "template"].contains(&word);
     let rest = &text[attributes.len()..];
     if unit.role != Role::Variable
         || !tokens(attributes).all(is_known)
         || rest.contains("[[")
         || head.contains("::")
-        || identifiers(head).any(is_special)
+        || has_word(head, &["struct", "class", "enum", "interface", "namespace", "template"])
     {
         return false;
     }
@@ -134,7 +144,11 @@ fn attributes_and_head(text: &str) -> (&str, &str) {
 }
 
 fn is_private(head: &str) -> bool {
-    identifiers(head).any(|(_, word)| word == "static" || word == "groupshared")
+    has_word(head, &["static", "groupshared"])
+}
+
+fn has_word(text: &str, wanted: &[&str]) -> bool {
+    identifiers(text).any(|(_, word)| wanted.contains(&word))
 }
 
 fn is_qualifier(word: &str) -> bool {

@@ -13,7 +13,7 @@ const BETWEEN: &str = "/*between*/";
 
 /// A declaration, and an expression that uses it. In both, `$` is a number of its own and `@` a shared name.
 /// Each `?` becomes an expression of `x` that uses earlier declarations.
-const FORMS: [(&str, &str); 26] = [
+const FORMS: [(&str, &str); 28] = [
     ("float F$(float x) { /*body*/ return ?; }", "F$(x)"),
     ("struct A$ { float x; };\nfloat @(A$ a) { float x = a.x; /*body*/ return ?; }", "@((A$)x)"),
     (
@@ -62,6 +62,8 @@ const FORMS: [(&str, &str); 26] = [
     ("Buffer<float> Free$;", "Free$[1]"),
     ("struct Row$ { float3 a; float b; };\nStructuredBuffer<Row$> Rows$ : register(t$);", "Rows$[1].b"),
     ("cbuffer Block$ : register(b$) { float Idle$; float Used$; };", "Used$"),
+    ("cbuffer Mixed$ : register(b$) { float Plain$; Buffer<float> Inside$; };", "Plain$ + Inside$[0]"),
+    ("RWStructuredBuffer<float> Counted$ : register(u$);", "Counted$[Counted$.IncrementCounter()]"),
     ("float Global$;", "Global$"),
     (
         "void Pragma$() {\n#pragma pack_matrix(row_major)\n}\ncbuffer Matrices$ : register(b$) { float2x3 Matrix$; };",
