@@ -1,4 +1,5 @@
 //! Times `validate` beside one process for each case, on the same cores, with the driver's shader cache off.
+//! It also times what the simulator adds, which should be at most as much again.
 //!
 //! `cargo bench --bench validate`
 
@@ -21,7 +22,25 @@ fn main() {
     let sample: Vec<_> = listed.as_array().unwrap().iter().step_by(SAMPLE_STEP).collect();
 
     println!(
-        "| Validation layer | Cases | One process a case | `validate` | Factor |\n|---|---|---|---|---|"
+        "| Validation layer | `--no-simulator` | With the simulator | Factor | `--device simulator` |\n|---|---|---|---|---|"
+    );
+    output(&mut command(&["validate"]));
+    for (layer, option) in [("on", None), ("off", Some("--no-layer"))] {
+        // The three take turns, so that a change in the machine's load hits them alike.
+        let mut samples = [const { Vec::new() }; 3];
+        for _ in 0..5 {
+            for (times, place) in
+                samples.iter_mut().zip([Some("--no-simulator"), None, Some("--device=simulator")])
+            {
+                times.push(seconds(|| drop(output(command(&["validate"]).args(option).args(place)))));
+            }
+        }
+        let [device, both, simulator] = samples.map(median);
+        println!("| {layer} | {device:.2} s | {both:.2} s | {:.2}× | {simulator:.2} s |", both / device);
+    }
+
+    println!(
+        "\n| Validation layer | Cases | One process a case | `validate` | Factor |\n|---|---|---|---|---|"
     );
     for (layer, option) in [("on", None), ("off", Some("--no-layer"))] {
         let report = json(command(&["validate"]).args(option));

@@ -11,7 +11,7 @@ use crate::cache::{Cache, Shared, Sharing};
 use crate::diagnostic::counted;
 use crate::dxc::DxcError;
 use crate::files::{FileError, shown};
-use crate::harness::DeviceInfo;
+use crate::harness::{DeviceError, DeviceInfo};
 use crate::{Manifest, dxc};
 
 #[derive(clap::Args)]
@@ -91,8 +91,19 @@ fn check_dxc() -> CheckResult {
 }
 
 fn check_device(device: &DeviceOption) -> CheckResult {
+    let choice = device.choice();
+    if choice.is_simulator() {
+        return Ok("not needed, because the simulator is chosen as the device".into());
+    }
     let DeviceInfo { name, vulkan: [major, minor], has_layer, all, .. } =
-        crate::harness::probe_device(&device.choice())?;
+        match crate::harness::probe_device(&choice) {
+            Err(error @ DeviceError::Unavailable(_)) if choice.name.is_none() => {
+                let consequence =
+                    "until then `validate` runs on the simulator alone, and `bench` does not run";
+                return Err(format!("{error}\n{:11}{consequence}", "").into());
+            }
+            info => info?,
+        };
     let layer = if has_layer { "with the validation layer" } else { "without the validation layer" };
     let mut others = String::new();
     if all.len() > 1 {

@@ -108,9 +108,7 @@ impl From<ValidateError> for CliError {
             ValidateError::Build(error) => error.into(),
             ValidateError::Dump(error) => error.into(),
             ValidateError::Device(_) | ValidateError::Program { .. } => Self::machine(error),
-            ValidateError::Baseline(_) | ValidateError::UnknownShader(_) | ValidateError::UnknownCase(_) => {
-                Self::usage(error)
-            }
+            _ => Self::usage(error),
         }
     }
 }

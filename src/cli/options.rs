@@ -118,7 +118,7 @@ pub(super) struct Share {
 
 #[derive(Clone, clap::Args)]
 pub(super) struct DeviceOption {
-    /// Where to validate: a number from `hlslkit doctor`, or a part of a name [default: the first discrete GPU, else the best there is]
+    /// Where to validate: a number from `hlslkit doctor`, a part of a name, or `simulator` for the simulator alone [default: the first discrete GPU, else the best there is]
     #[arg(long, env = "HLSLKIT_DEVICE")]
     device: Option<String>,
 }

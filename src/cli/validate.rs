@@ -10,7 +10,7 @@ use super::{CliError, ExitStatus};
 use crate::build::{Emit, Options, Output};
 use crate::diagnostic::counted;
 use crate::files::{self, OutputGuard, shown};
-use crate::harness::{self, Report, Status, VerdictCache};
+use crate::harness::{self, Report, SIMULATOR, Status, VerdictCache};
 use crate::manifest::{Manifest, Shader};
 use crate::report::{json, junit, validation};
 
@@ -33,13 +33,16 @@ pub(super) struct Checks {
     /// Leave out the Khronos validation layer
     #[arg(long)]
     no_layer: bool,
+    /// Run on the Vulkan device alone, and look for no races, stray accesses or wave-size bugs
+    #[arg(long)]
+    no_simulator: bool,
     /// Generate many more cases, and sizes past 2^24 elements and 65,535 groups
     #[arg(long)]
     thorough: bool,
     /// Fail a permutation that has no case which compares a result
     #[arg(long)]
     require_cases: bool,
-    /// Skip a case that the device cannot run, which would otherwise fail
+    /// Skip a case that nothing can run, which would otherwise fail
     #[arg(long)]
     allow_skips: bool,
     /// Run each permutation's translation, parsed again and turned into SPIR-V
@@ -64,6 +67,7 @@ impl Checks {
         let mut options = harness::Options::default();
         options.device = common.device.choice();
         options.device.without_layer = self.no_layer;
+        options.without_simulator = self.no_simulator;
         options.is_thorough = self.thorough;
         options.requires_cases = self.require_cases;
         options.allows_skips = self.allow_skips;
@@ -90,6 +94,7 @@ impl Checks {
                 words.extend(value.map(|value| format!("{option}={value}")));
             }
             for (flag, is_set) in [
+                ("--no-simulator", self.no_simulator),
                 ("--thorough", self.thorough),
                 ("--require-cases", self.require_cases && case.is_none()),
                 ("--allow-skips", self.allow_skips),
@@ -180,12 +185,29 @@ fn summary(report: &Report, start: Instant) -> String {
     let [passed, failed, unchecked, skipped] =
         [Status::Passed, Status::Failed, Status::Unchecked, Status::Skipped]
             .map(|status| report.count(status));
-    let cases = counted(report.verdicts.iter().map(|verdict| verdict.cases_passed).sum(), "case");
     let layer = if report.device.has_layer { "with" } else { "without" };
-    format!(
-        "{}: {passed} passed, {failed} failed, {unchecked} unchecked, {skipped} skipped\n{cases} passed in {:.2} s on {}, {layer} the validation layer",
+    let place = match report.device.name.as_str() {
+        SIMULATOR => "the simulator alone".into(),
+        name if report.has_simulator => format!("the simulator and on {name}, {layer} the validation layer"),
+        name => format!("{name}, {layer} the validation layer"),
+    };
+    let mut text = format!(
+        "{}: {passed} passed, {failed} failed, {unchecked} unchecked, {skipped} skipped\n{} passed in {:.2} s on {place}",
         counted(report.verdicts.len(), "permutation"),
+        counted(report.total(|verdict| verdict.cases_passed), "case"),
         start.elapsed().as_secs_f64(),
-        report.device.name,
-    )
+    );
+    let simulator_only =
+        report.total(|verdict| verdict.simulator_only.iter().flat_map(|entry| &entry.case).count());
+    for (count, remark) in [
+        (simulator_only, "judged on the simulator alone"),
+        (report.total(|verdict| verdict.cases_not_simulated), "judged on the device alone"),
+        (report.total(|verdict| verdict.cases_sampled), "too large to simulate every group"),
+    ] {
+        if count > 0 {
+            text +=
+                &format!("\n{} {} {remark}", counted(count, "case"), if count == 1 { "was" } else { "were" });
+        }
+    }
+    text
 }

@@ -18,6 +18,11 @@ pub(crate) struct BoundCase {
 }
 
 impl BoundCase {
+    /// Whether any pass counts on robust access.
+    pub(crate) fn is_robust(&self) -> bool {
+        self.passes.iter().any(|pass| pass.kernel.assumptions.is_robust)
+    }
+
     /// The bytes of all its resources.
     pub(crate) fn size(&self) -> usize {
         self.resources.iter().map(|resource| resource.size).sum()
@@ -86,6 +91,16 @@ pub(crate) struct Kernel {
     pub(crate) slots: Vec<Slot>,
     /// Specialisation constants by id.
     pub(crate) constants: Vec<(u32, Vec<u8>)>,
+    pub(crate) assumptions: Assumptions,
+}
+
+/// What a kernel's author takes for granted about the devices that it runs on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Assumptions {
+    /// Whether a buffer or a texture reads 0 and drops writes out of range.
+    pub(crate) is_robust: bool,
+    /// The wave sizes that the kernel is for, ascending. There are none if it has no wave operation.
+    pub(crate) wave_sizes: Vec<u32>,
 }
 
 /// A binding of a descriptor set layout.

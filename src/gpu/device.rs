@@ -57,6 +57,27 @@ impl Drop for DeviceMemory<'_> {
 impl Device {
     pub(super) fn open(choice: &DeviceChoice) -> Result<Self, DeviceError> {
         let (instance, physical, info) = instance::open(choice)?;
+        Self::create(instance, physical, info, false)
+    }
+
+    /// A second logical device on the same hardware, with all the robust access that it offers.
+    pub(super) fn open_robust(&self) -> Result<Self, Refusal> {
+        let robust = Self::create(self.instance.clone(), self.physical, self.info.clone(), true);
+        let robust = robust.map_err(|error| Refusal::Failed(error.to_string()))?;
+        if robust.features.core.robust_buffer_access == vk::FALSE {
+            return Err(Refusal::Unsupported(
+                "it needs robust buffer access, and the device lacks it".into(),
+            ));
+        }
+        Ok(robust)
+    }
+
+    fn create(
+        instance: ash::Instance,
+        physical: vk::PhysicalDevice,
+        info: DeviceInfo,
+        is_robust: bool,
+    ) -> Result<Self, DeviceError> {
         let mut memory = vk::PhysicalDeviceMaintenance3Properties::default();
         // SAFETY: `physical` belongs to `instance`, and has Vulkan 1.1.
         let (properties, families) = unsafe {
@@ -71,9 +92,14 @@ impl Device {
         };
         let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
         let family = family.ok_or_else(|| unavailable(format!("{} has no compute queue", info.name)))? as u32;
-        let (raw, features) =
-            features::create_device(&instance, physical, properties.api_version.min(NEWEST), family)
-                .map_err(unavailable)?;
+        let (raw, features) = features::create_device(
+            &instance,
+            physical,
+            properties.api_version.min(NEWEST),
+            family,
+            is_robust,
+        )
+        .map_err(unavailable)?;
         // SAFETY: the device was created with one queue of this family.
         let (queue, commands) = unsafe {
             let pool = vk::CommandPoolCreateInfo::default()
@@ -100,7 +126,7 @@ impl Device {
                 .then(|| ash::khr::pipeline_executable_properties::Device::new(&instance, &raw)),
             allocator: allocator.map_err(unavailable)?.into(),
             raw,
-            info,
+            info: DeviceInfo { has_direct3d_bounds: features.offers_direct3d_bounds, ..info },
             limits: properties.limits,
             max_allocation_bytes: memory.max_memory_allocation_size,
             features,

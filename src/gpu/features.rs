@@ -1,6 +1,6 @@
 //! Creates a device with every feature that a compute shader can need, and with no other.
 //!
-//! Features are asked for one structure at a time. No kind of robust access is enabled, because most
+//! Features are asked for one structure at a time. Robust access is enabled only on request, because most
 //! programs run without it, and it would hide a stray access.
 
 use std::ffi::{CStr, c_void};
@@ -39,6 +39,8 @@ const EXTENSIONS: &[(&CStr, Option<u32>)] = {
         (khr::shader_terminate_invocation::NAME, V1_3),
         (khr::zero_initialize_workgroup_memory::NAME, V1_3),
         (ext::shader_demote_to_helper_invocation::NAME, V1_3),
+        (ext::image_robustness::NAME, V1_3),
+        (ext::subgroup_size_control::NAME, V1_3),
         (khr::acceleration_structure::NAME, None),
         (khr::cooperative_matrix::NAME, None),
         (khr::deferred_host_operations::NAME, None),
@@ -54,6 +56,7 @@ const EXTENSIONS: &[(&CStr, Option<u32>)] = {
         (KHR_COMPUTE_SHADER_DERIVATIVES, None),
         (KHR_RELAXED_EXTENDED_INSTRUCTION, None),
         (EXT_SUBGROUP_PARTITIONED, None),
+        (ext::robustness2::NAME, None),
         (ext::shader_atomic_float::NAME, None),
         (ext::shader_image_atomic_int64::NAME, None),
         (google::decorate_string::NAME, None),
@@ -73,6 +76,10 @@ macro_rules! features {
             pub(super) version: u32,
             extensions: Vec<&'static CStr>,
             pub(super) subgroup_operations: vk::SubgroupFeatureFlags,
+            pub(super) subgroup_size: u32,
+            pub(super) subgroup_sizes: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
+            /// Whether the device offers robust access as Direct3D has it, be it enabled or not.
+            pub(super) offers_direct3d_bounds: bool,
             pub(super) float_controls: vk::PhysicalDeviceFloatControlsProperties<'static>,
             pub(super) core: vk::PhysicalDeviceFeatures,
             $(pub(super) $field: $structure,)*
@@ -112,6 +119,9 @@ features! {
     dot_product: vk::PhysicalDeviceShaderIntegerDotProductFeatures<'static> = khr::shader_integer_dot_product::NAME,
     zeroed_memory: vk::PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures<'static> = khr::zero_initialize_workgroup_memory::NAME,
     demote: vk::PhysicalDeviceShaderDemoteToHelperInvocationFeatures<'static> = ext::shader_demote_to_helper_invocation::NAME,
+    size_control: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static> = ext::subgroup_size_control::NAME,
+    robust_images: vk::PhysicalDeviceImageRobustnessFeatures<'static> = ext::image_robustness::NAME,
+    robustness2: vk::PhysicalDeviceRobustness2FeaturesEXT<'static> = ext::robustness2::NAME,
     acceleration: vk::PhysicalDeviceAccelerationStructureFeaturesKHR<'static> = khr::acceleration_structure::NAME,
     matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static> = khr::cooperative_matrix::NAME,
     statistics: vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR<'static> = khr::pipeline_executable_properties::NAME,
@@ -153,6 +163,13 @@ impl Features {
     pub(super) fn has(&self, extension: &CStr) -> bool {
         self.extensions.contains(&extension)
     }
+
+    fn disable_robust_access(&mut self) {
+        self.core.robust_buffer_access = vk::FALSE;
+        self.matrices.cooperative_matrix_robust_buffer_access = vk::FALSE;
+        self.robust_images = Default::default();
+        self.robustness2 = Default::default();
+    }
 }
 
 pub(super) fn create_device(
@@ -160,6 +177,7 @@ pub(super) fn create_device(
     physical: vk::PhysicalDevice,
     version: u32,
     queue_family: u32,
+    is_robust: bool,
 ) -> Result<(ash::Device, Features), vk::Result> {
     // SAFETY: `physical` belongs to `instance`.
     let offered = unsafe { instance.enumerate_device_extension_properties(physical) }?;
@@ -176,19 +194,28 @@ pub(super) fn create_device(
 
     let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
     let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
-    if features.has(khr::shader_float_controls::NAME) {
+    let has_float_controls = features.has(khr::shader_float_controls::NAME);
+    if features.has(ext::subgroup_size_control::NAME) {
+        properties = properties.push_next(&mut features.subgroup_sizes);
+    }
+    if has_float_controls {
         properties = properties.push_next(&mut features.float_controls);
     }
     // SAFETY: the chain holds only structures that the device knows.
     unsafe { instance.get_physical_device_properties2(physical, &mut properties) };
     features.subgroup_operations = subgroups.supported_operations;
+    features.subgroup_size = subgroups.subgroup_size;
 
     let mut chain = features.chain();
     // SAFETY: as above.
     unsafe { instance.get_physical_device_features2(physical, &mut chain) };
     features.core = chain.features;
-    features.core.robust_buffer_access = vk::FALSE;
-    features.matrices.cooperative_matrix_robust_buffer_access = vk::FALSE;
+    let robust_images =
+        features.robustness2.robust_image_access2 | features.robust_images.robust_image_access;
+    features.offers_direct3d_bounds = features.robustness2.robust_buffer_access2 & robust_images != vk::FALSE;
+    if !is_robust {
+        features.disable_robust_access();
+    }
 
     let mut chain = features.chain();
     let queues =
@@ -204,7 +231,7 @@ pub(super) fn create_device(
 
 #[cfg(test)]
 #[test]
-fn no_structure_that_would_enable_robust_access_is_linked() {
+fn no_other_structure_that_would_enable_robust_access_is_linked() {
     use vk::StructureType as Type;
     let extensions = EXTENSIONS.iter().map(|(name, _)| *name).collect();
     let mut features = Features { extensions, ..Features::default() };
@@ -216,12 +243,9 @@ fn no_structure_that_would_enable_robust_access_is_linked() {
         next = structure.p_next;
     }
     assert!(linked.contains(&Type::PHYSICAL_DEVICE_SHADER_ATOMIC_INT64_FEATURES));
-    for robust in [
-        Type::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
-        Type::PHYSICAL_DEVICE_IMAGE_ROBUSTNESS_FEATURES,
-        Type::PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT,
-        Type::PHYSICAL_DEVICE_PIPELINE_ROBUSTNESS_FEATURES_EXT,
-    ] {
+    for robust in
+        [Type::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, Type::PHYSICAL_DEVICE_PIPELINE_ROBUSTNESS_FEATURES_EXT]
+    {
         assert!(!linked.contains(&robust), "{robust:?}");
     }
 }

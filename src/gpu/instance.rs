@@ -128,5 +128,10 @@ pub(super) fn open(
         return Err(unavailable(format!("{} has only Vulkan 1.0, and hlslkit needs 1.1", all[chosen])));
     }
     let is_software = properties.device_type == vk::PhysicalDeviceType::CPU;
-    Ok((instance, *device, DeviceInfo { name: all[chosen].clone(), vulkan, is_software, has_layer, all }))
+    let name = all[chosen].clone();
+    Ok((
+        instance,
+        *device,
+        DeviceInfo { name, vulkan, is_software, has_layer, all, has_direct3d_bounds: false },
+    ))
 }

@@ -82,6 +82,10 @@ impl Device {
         is_filtered: bool,
     ) -> Result<(), Refusal> {
         let limits = &self.limits;
+        // Only a buffer without a margin can be empty here.
+        if *size == 0 {
+            return Err(Refusal::Unsupported(format!("`{name}` is empty, and Vulkan cannot bind that")));
+        }
         match *kind {
             ResourceKind::Buffer => {
                 let limit = match descriptor {

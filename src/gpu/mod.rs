@@ -18,16 +18,18 @@ mod requirements;
 mod resource;
 mod run;
 mod timing;
+mod waves;
 mod worker;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use case::{
-    BoundCase, BoundPass, BoundResource, Descriptor, Kernel, Outcome, ResourceKind, Slot, TexelFormat,
-    Texture, poison,
+    Assumptions, BoundCase, BoundPass, BoundResource, Descriptor, Kernel, Outcome, ResourceKind, Slot,
+    TexelFormat, Texture, poison,
 };
 pub use timing::Estimate;
 pub(crate) use timing::Timed;
+pub(crate) use waves::either_of;
 #[cfg(feature = "cli")]
 pub(crate) use worker::probe;
 pub(crate) use worker::{Gpu, WorkerReply};
@@ -36,7 +38,8 @@ pub(crate) use worker::{Gpu, WorkerReply};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DeviceChoice {
-    /// A number from `hlslkit doctor`, or a part of the name. The default prefers a discrete GPU.
+    /// A number from `hlslkit doctor`, a part of the name, or `"simulator"` for the simulator alone. The default
+    /// prefers a discrete GPU.
     pub name: Option<String>,
     /// Leaves out the Khronos validation layer, which is otherwise used if installed.
     pub without_layer: bool,
@@ -46,7 +49,7 @@ pub struct DeviceChoice {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DeviceInfo {
-    /// As the driver gives it.
+    /// As the driver gives it, or `"simulator"` if there is no Vulkan device.
     pub name: String,
     /// Its Vulkan version, as major and minor.
     pub vulkan: [u32; 2],
@@ -56,6 +59,15 @@ pub struct DeviceInfo {
     pub has_layer: bool,
     /// Every device of this machine, in the order that numbers them.
     pub all: Vec<String>,
+    /// Whether its robust access promises to read 0 and drop writes. Vulkan's basic kind promises only not to crash.
+    pub(crate) has_direct3d_bounds: bool,
+}
+
+impl DeviceInfo {
+    /// The rounds after which the driver ends a wave's loops, in silence.
+    pub(crate) fn loop_limit(&self) -> Option<u64> {
+        self.name.starts_with("llvmpipe").then_some(65_535)
+    }
 }
 
 /// Why there is no device to run on.

@@ -42,6 +42,9 @@ impl<'a> ComputePipeline<'a> {
     fn with_module(device: &'a Device, kernel: &Kernel, words: &[u32]) -> Result<Self, Refusal> {
         let AcceptedModule { reflection, capabilities } = device.accept(words)?;
         device.check_slots(&kernel.slots)?;
+        let group_size = reflection.entry_points.first().and_then(|entry| entry.group_size);
+        let threads = group_size.into_iter().flatten().product();
+        let wave_size = device.features.required_wave_size(&kernel.assumptions.wave_sizes, threads)?;
         let entry = reflection
             .entry_points
             .first()
@@ -100,11 +103,16 @@ impl<'a> ComputePipeline<'a> {
             let module = device.own(module, ash::Device::destroy_shader_module);
             require_silent_layer()?;
             let constants = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
-            let stage = vk::PipelineShaderStageCreateInfo::default()
+            let mut stage = vk::PipelineShaderStageCreateInfo::default()
                 .stage(STAGE)
                 .module(module.handle)
                 .name(&entry)
                 .specialization_info(&constants);
+            let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+            if let Some(size) = wave_size {
+                required.required_subgroup_size = size;
+                stage = stage.push_next(&mut required);
+            }
             let flags = if device.statistics.is_some() {
                 vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR
             } else {

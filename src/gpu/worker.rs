@@ -1,5 +1,6 @@
 //! The worker that holds a device, and the parent's end of it.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
@@ -16,7 +17,7 @@ use crate::Digest;
 use crate::process::{Child, Death, Limits, Parent};
 
 const ROLE: &str = "gpu";
-const MOST_PIPELINES: usize = 16;
+const MOST_PIPELINES: usize = 32;
 
 ctor::declarative::ctor! {
     #[ctor(unsafe)]
@@ -35,18 +36,34 @@ enum DeviceRequest<K, C> {
 }
 
 struct PipelineCache<'a> {
-    device: &'a Device,
+    plain_device: &'a Device,
+    /// It is opened for the first kernel that counts on robust access.
+    robust_device: &'a OnceCell<Device>,
     pipelines: HashMap<Digest, Rc<ComputePipeline<'a>>>,
 }
 
 impl<'a> PipelineCache<'a> {
+    fn device(&self, is_robust: bool) -> Result<&'a Device, Refusal> {
+        match self.robust_device.get() {
+            _ if !is_robust => Ok(self.plain_device),
+            Some(device) => Ok(device),
+            None => {
+                let opened = self.plain_device.open_robust()?;
+                take_layer_messages();
+                Ok(self.robust_device.get_or_init(|| opened))
+            }
+        }
+    }
+
     fn get(&mut self, kernel: &Kernel) -> Result<Rc<ComputePipeline<'a>>, Refusal> {
-        let key = Digest::of_value(&(kernel.spirv.digest, &kernel.slots, &kernel.constants));
+        let key =
+            Digest::of_value(&(kernel.spirv.digest, &kernel.slots, &kernel.constants, &kernel.assumptions));
         if !self.pipelines.contains_key(&key) {
             if self.pipelines.len() >= MOST_PIPELINES {
                 self.pipelines.clear();
             }
-            self.pipelines.insert(key, ComputePipeline::new(self.device, kernel)?.into());
+            let device = self.device(kernel.assumptions.is_robust)?;
+            self.pipelines.insert(key, ComputePipeline::new(device, kernel)?.into());
         }
         Ok(self.pipelines[&key].clone())
     }
@@ -56,7 +73,7 @@ impl<'a> PipelineCache<'a> {
         let mut pipelines = Vec::new();
         for pass in &case.passes {
             let pipeline = self.get(&pass.kernel)?;
-            self.device.check_pass(pass, &pipeline, &case.resources)?;
+            self.plain_device.check_pass(pass, &pipeline, &case.resources)?;
             pipelines.push(pipeline);
         }
         Ok(pipelines)
@@ -70,7 +87,9 @@ fn serve(parent: &mut Parent) -> io::Result<()> {
     let Ok(device) = device else { return Ok(()) };
     // The layer remarks on its own settings, which no shader is to blame for.
     take_layer_messages();
-    let mut cache = PipelineCache { device: &device, pipelines: HashMap::new() };
+    let robust_device = OnceCell::new();
+    let mut cache =
+        PipelineCache { plain_device: &device, robust_device: &robust_device, pipelines: HashMap::new() };
     loop {
         // Creating the pipelines and running the case have a time limit each.
         match parent.receive::<DeviceRequest<Kernel, BoundCase>>()? {
@@ -78,11 +97,11 @@ fn serve(parent: &mut Parent) -> io::Result<()> {
             DeviceRequest::CheckLimits(case) => answer(parent, || cache.for_case(&case).map(drop))?,
             DeviceRequest::Run(case) => {
                 let pipelines = parent.timed(|_| cache.for_case(&case));
-                answer(parent, || super::run::run(&device, &case, &pipelines?))?
+                answer(parent, || super::run::run(cache.device(case.is_robust())?, &case, &pipelines?))?
             }
             DeviceRequest::Time(case) => {
                 let pipelines = parent.timed(|_| cache.for_case(&case));
-                answer(parent, || super::timing::time(&device, &case, &pipelines?))?
+                answer(parent, || super::timing::time(cache.device(case.is_robust())?, &case, &pipelines?))?
             }
         }
     }

@@ -1,9 +1,11 @@
-//! Runs cases on one worker, and turns whatever stops them into problems.
+//! Runs cases on one Vulkan worker, and turns whatever stops them into problems.
 
-use super::bind::{CaseBindings, PreparedModule, Purpose, bind};
-use super::judge::Execution;
+use std::sync::Mutex;
+
+use super::bind::{PreparedModule, Purpose, bind};
 use super::{Case, FailureKind, Problem, ValidateError};
-use crate::gpu::{DeviceError, Gpu, Refusal, Timed, WorkerReply};
+use crate::gpu::{BoundCase, DeviceError, Gpu, Kernel, Outcome, Refusal, Timed, WorkerReply};
+use crate::locked;
 use crate::process::{Child, Death, Stop};
 
 /// A case of more bytes than this is checked against the device's limits before its contents are made.
@@ -14,32 +16,32 @@ pub(super) type CaseResult<T> = Result<T, Stop<Problem, ValidateError>>;
 
 pub(super) struct Dispatcher<'a> {
     pub(super) gpu: &'a Gpu<'a>,
-    /// It is empty until a worker is needed, and again after that worker has died.
-    pub(super) worker: &'a mut Option<Child>,
+    /// It is empty until a worker is needed, and again after that worker has died. Several threads may share it.
+    pub(super) worker: &'a Mutex<Option<Child>>,
 }
 
 impl Dispatcher<'_> {
-    pub(super) fn create_pipeline(&mut self, module: &PreparedModule) -> CaseResult<()> {
-        interpret_reply(self.gpu.create_pipeline(self.worker, &module.kernel_without_case()?))
+    pub(super) fn create_pipeline(&self, kernel: &Kernel) -> CaseResult<()> {
+        interpret_reply(self.gpu.create_pipeline(&mut locked(self.worker), kernel))
     }
 
-    pub(super) fn run(&mut self, case: &Case, mut bindings: CaseBindings) -> CaseResult<Execution> {
-        self.fill(&mut bindings, case, Purpose::Checking)?;
-        let outcome = interpret_reply(self.gpu.run(self.worker, &bindings.case))?;
-        Ok(Execution { bindings, outcome })
+    pub(super) fn run(&self, case: &BoundCase) -> CaseResult<Outcome> {
+        interpret_reply(self.gpu.run(&mut locked(self.worker), case))
     }
 
-    pub(super) fn time(&mut self, module: &PreparedModule, case: &Case) -> CaseResult<Timed> {
+    pub(super) fn time(&self, module: &PreparedModule, case: &Case) -> CaseResult<Timed> {
         let mut bindings = bind(module, case)?;
-        self.fill(&mut bindings, case, Purpose::Timing)?;
-        interpret_reply(self.gpu.time(self.worker, &bindings.case))
+        self.check_limits_if_large(&bindings.case)?;
+        bindings.fill(case, Purpose::Timing)?;
+        interpret_reply(self.gpu.time(&mut locked(self.worker), &bindings.case))
     }
 
-    fn fill(&mut self, bindings: &mut CaseBindings, case: &Case, purpose: Purpose) -> CaseResult<()> {
-        if bindings.case.size() > LARGE_CASE_BYTES {
-            interpret_reply(self.gpu.check_limits(self.worker, &bindings.case))?;
+    /// The case's resources need no contents yet.
+    pub(super) fn check_limits_if_large(&self, case: &BoundCase) -> CaseResult<()> {
+        if case.size() <= LARGE_CASE_BYTES {
+            return Ok(());
         }
-        Ok(bindings.fill(case, purpose)?)
+        interpret_reply(self.gpu.check_limits(&mut locked(self.worker), case))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Runs permutations on a Vulkan device, checks what they compute, and times them.
+//! Runs permutations on a Vulkan device and on a simulator, checks what they compute, and times them.
 //!
 //! ```
 //! use hlslkit::harness::{self, Buffer, Case, Draw, Expect, Permutation, Reference, ReferenceError};
@@ -35,15 +35,19 @@ mod bind;
 mod describe;
 mod dispatcher;
 mod dump;
+mod hazard;
+mod inspector;
 mod judge;
 mod npy;
 mod numbers;
 mod report;
 mod run;
 mod schedule;
+mod simulation;
 mod timing;
 mod trial;
 mod verdict_cache;
+mod wave_sizes;
 
 use std::path::PathBuf;
 
@@ -63,20 +67,32 @@ pub use timing::{Measurement, Timings, bench};
 pub(crate) use verdict_cache::VerdictCache;
 #[cfg(feature = "cli")]
 pub(crate) use {
-    crate::gpu::probe as probe_device, baseline::VERSION as BASELINE_VERSION, timing::tune::winners,
+    crate::gpu::probe as probe_device, baseline::VERSION as BASELINE_VERSION, hazard::HazardDetails,
+    timing::tune::winners,
 };
+
+/// The [`DeviceChoice::name`] that stands for the simulator alone.
+pub const SIMULATOR: &str = "simulator";
+
+impl DeviceChoice {
+    pub(crate) fn is_simulator(&self) -> bool {
+        self.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(SIMULATOR))
+    }
+}
 
 /// How to validate. Start from the default, which knows the references of the NNE kernels.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Options<'a> {
-    /// Where to run.
+    /// Where to run. If it names no device and the machine has no Vulkan, the simulator runs alone.
     pub device: DeviceChoice,
+    /// Runs cases on the Vulkan device alone, so that no hazard is looked for.
+    pub without_simulator: bool,
     /// Generates many more cases, and one past 2^24 elements and 65,535 groups.
     pub is_thorough: bool,
     /// Fails a permutation that has no case which compares a result.
     pub requires_cases: bool,
-    /// Lets a case that the device cannot run be skipped. Otherwise it fails its permutation.
+    /// Lets a case that nothing can run be skipped. Otherwise it fails its permutation.
     pub allows_skips: bool,
     /// Changes every random number.
     pub seed: u64,
@@ -87,6 +103,8 @@ pub struct Options<'a> {
     /// Runs the permutations' WGSL, parsed again and turned into SPIR-V, in place of DXC's modules.
     #[cfg(feature = "translate")]
     pub via_wgsl: bool,
+    /// Whether a permutation without a case is searched for hazards.
+    uses_made_up_inputs: bool,
     /// Lets a later run skip what passed in an earlier one and has not changed.
     pub(crate) verdict_cache: Option<&'a VerdictCache>,
     built_in_references: &'a [(&'a str, &'a dyn Reference)],
@@ -98,6 +116,8 @@ impl<'a> Options<'a> {
     pub(crate) fn with_built_in_references(built_in_references: &'a [(&'a str, &'a dyn Reference)]) -> Self {
         Self {
             device: DeviceChoice::default(),
+            without_simulator: false,
+            uses_made_up_inputs: true,
             is_thorough: false,
             requires_cases: false,
             allows_skips: false,
@@ -150,4 +170,8 @@ pub enum ValidateError {
     UnknownShader(String),
     #[error("no selected permutation has a case `{0}`")]
     UnknownCase(String),
+    #[error("nothing is left to run on: the simulator is both chosen as the device and switched off")]
+    NothingToRunOn,
+    #[error("the simulator cannot time a kernel; choose a Vulkan device")]
+    TimingOnSimulator,
 }

@@ -1,13 +1,15 @@
 //! What a validation found.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
 
+use super::hazard::HazardDetails;
 use super::{Options, ReferenceError};
 use crate::build::{self, Build, Dependencies};
-use crate::diagnostic::likely_meant;
-use crate::gpu::DeviceInfo;
+use crate::diagnostic::{Location, likely_meant};
+use crate::gpu::{DeviceError, DeviceInfo};
 
 /// Why a permutation did not pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -20,7 +22,7 @@ pub enum FailureKind {
     Invalid,
     /// DXC or the driver died, or the device was lost.
     Crash,
-    /// DXC or the kernel passed the time limit.
+    /// DXC or the kernel passed the time limit, or a loop does not end.
     Timeout,
     /// DXC passed the memory limit.
     Memory,
@@ -28,8 +30,16 @@ pub enum FailureKind {
     Mismatch,
     /// An output was not written in full.
     Unwritten,
-    /// The kernel wrote past a buffer's end.
+    /// The kernel wrote out of range.
     Overrun,
+    /// The kernel read out of range.
+    OutOfBounds,
+    /// An undefined value reached an output, an address or a branch.
+    Uninitialised,
+    /// Two threads access one place, at least one writes, and nothing orders them.
+    Race,
+    /// Some threads of a group reach a barrier, and others do not.
+    DivergentBarrier,
     /// The kernel changed an input.
     InputChanged,
     /// Two runs gave different results.
@@ -48,7 +58,7 @@ pub enum FailureKind {
     Device,
     /// A case checks nothing, or cases are required and there is none.
     Unchecked,
-    /// The device cannot run the case. With [`Options::allows_skips`] this is no failure: see [`Status::Skipped`].
+    /// Nothing can run the case. With [`Options::allows_skips`] this is no failure: see [`Status::Skipped`].
     Skipped,
 }
 
@@ -64,20 +74,38 @@ impl From<build::FailureKind> for FailureKind {
     }
 }
 
-/// Something wrong with one case.
+/// Something wrong with one case. Its `Display` text is the message and, for a hazard, the HLSL line of each access.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
 #[non_exhaustive]
 pub struct Problem {
     /// Which check found it.
     pub kind: FailureKind,
     /// A sentence, then any details a line each.
     pub message: String,
+    pub(crate) hazard: Option<Box<HazardDetails>>,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        for access in self.hazard.iter().flat_map(|hazard| &hazard.accesses) {
+            if let Some(Location { path, line, column, .. }) = &access.location {
+                write!(f, "\n{path}:{line}:{column}: {}", access.label)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Problem {
     pub(super) fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), hazard: None }
+    }
+
+    /// Whether the kernel ran, and left the wrong bytes.
+    pub(super) fn is_about_result(&self) -> bool {
+        use FailureKind::{InputChanged, Mismatch, Nondeterministic, Overrun, Unwritten};
+        matches!(self.kind, Mismatch | Unwritten | Overrun | InputChanged | Nondeterministic)
     }
 
     pub(super) fn case(message: impl Into<String>) -> Self {
@@ -122,9 +150,9 @@ pub enum Status {
     Passed,
     /// It did not build, or failed a case.
     Failed,
-    /// It has no case that compares a result. Its pipeline could be created.
+    /// It has no case that compares a result.
     Unchecked,
-    /// The device cannot run one of its cases, and skips are allowed; or it has no case, and cannot run at all.
+    /// Nothing can run one of its cases, and skips are allowed; or it has no case, and cannot run at all.
     Skipped,
 }
 
@@ -144,10 +172,16 @@ pub struct Verdict {
     pub cases_unchecked: usize,
     /// What went wrong.
     pub failures: Vec<Failure>,
-    /// What the device could not run.
+    /// What nothing could run.
     pub skips: Vec<Failure>,
-    /// Where the module that ran is not the one in the pack.
+    /// Hazards on made-up inputs, what the simulator lacks, and where the module that ran is not the one in the pack.
     pub warnings: Vec<Failure>,
+    /// What the simulator judged alone, each with the reason why the Vulkan device could not.
+    pub simulator_only: Vec<Failure>,
+    /// How many cases were so large that only some of their groups were simulated.
+    pub cases_sampled: usize,
+    /// How many cases the Vulkan device judged alone, because the simulator could not run them.
+    pub cases_not_simulated: usize,
     /// How long its cases took.
     pub time: Duration,
     /// Whether it depends only on the cases and the module, and not on another module or on the source.
@@ -165,6 +199,9 @@ impl Verdict {
             skips: Vec::new(),
             cases_unchecked: 0,
             warnings: Vec::new(),
+            simulator_only: Vec::new(),
+            cases_sampled: 0,
+            cases_not_simulated: 0,
             time: Duration::ZERO,
             is_reusable: true,
         }
@@ -214,6 +251,10 @@ pub struct Report {
     pub build: Build,
     /// What it ran on.
     pub device: DeviceInfo,
+    /// Whether the simulator took part.
+    pub has_simulator: bool,
+    /// Why the simulator ran alone, if that was not asked for.
+    pub missing_vulkan: Option<DeviceError>,
     /// One for each permutation, in the manifest's order.
     pub verdicts: Vec<Verdict>,
     /// Which shard this is. Its plan also covers the options of the validation.
@@ -228,6 +269,12 @@ impl Report {
     /// How many permutations fared so.
     pub fn count(&self, status: Status) -> usize {
         self.verdicts.iter().filter(|verdict| verdict.status() == status).count()
+    }
+
+    /// Adds up one count of every verdict.
+    #[cfg(feature = "cli")]
+    pub(crate) fn total(&self, count: impl Fn(&Verdict) -> usize) -> usize {
+        self.verdicts.iter().map(count).sum()
     }
 
     /// Ends a test. It is as strict as `hlslkit validate --require-cases`.
@@ -247,7 +294,7 @@ impl Report {
             details += &format!("\n{} #{} {values}: {:?}", verdict.shader, verdict.id, verdict.status());
             for Failure { case, problem } in verdict.failures.iter().chain(&verdict.skips) {
                 let case = case.as_deref().unwrap_or("before any case");
-                details += &format!("\n  {case}: {}", problem.message.replace('\n', "\n    "));
+                details += &format!("\n  {case}: {}", problem.to_string().replace('\n', "\n    "));
             }
         }
         let (passed, all) = (self.count(Status::Passed), self.verdicts.len());

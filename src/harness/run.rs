@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 
-use super::bind::{array_name, declares_format};
 use super::describe::{Suppliers, written};
 use super::dump::Dump;
+use super::inspector::Inspector;
+use super::trial::ProbeResult;
 use super::{Draw, Options, Permutation, ValidateError};
-use crate::build::{self, Build, BuildError, Dependencies, Inspection};
-use crate::gpu::Gpu;
+use crate::build::{self, Build, Dependencies};
+use crate::gpu::{Assumptions, DeviceInfo, Gpu};
 use crate::manifest::{Manifest, Selected, Shader};
 use crate::pack::Module;
-use crate::{files, locked};
+use crate::source::Sources;
+use crate::{Digest, locked};
 
 pub(super) struct Run<'a> {
     pub(super) manifest: &'a Manifest,
@@ -19,15 +21,18 @@ pub(super) struct Run<'a> {
     pub(super) options: &'a Options<'a>,
     pub(super) build: &'a Build,
     pub(super) suppliers: Suppliers<'a>,
-    pub(super) gpu: Gpu<'a>,
-    pub(super) is_software: bool,
+    pub(super) inspector: Inspector<'a>,
+    /// There is none if the simulator runs alone.
+    pub(super) gpu: Option<Gpu<'a>>,
+    pub(super) device: DeviceInfo,
     pub(super) dump: Option<Dump<'a>>,
     /// The files that the run has read beyond the build's: case data, and the sources of `other_modules`.
     pub(super) inputs: Mutex<Dependencies>,
     /// The modules that the filter or the shard left out of the build, by shader and id.
     pub(super) other_modules: Mutex<HashMap<(String, u32), Option<Module>>>,
-    /// Whether any file that the build has read mentions `image_format`.
-    pub(super) mentions_formats: OnceLock<bool>,
+    /// What made-up inputs have shown, by shader, module and assumptions.
+    pub(super) probes: Mutex<HashMap<(String, Digest, Assumptions), ProbeResult>>,
+    pub(super) sources: OnceLock<Sources>,
     /// It is held during a huge case, because each takes gigabytes.
     pub(super) huge_case: Mutex<()>,
 }
@@ -40,7 +45,7 @@ impl Run<'_> {
         }
         let (mut modules, key) = (locked(&self.other_modules), (shader.name().to_owned(), id));
         if !modules.contains_key(&key) {
-            let Build { pack, dependencies, .. } = self.inspect(shader, id)?.build;
+            let Build { pack, dependencies, .. } = self.inspector.inspect(shader, id)?.build;
             let mut inputs = locked(&self.inputs);
             inputs.files.extend(dependencies.files);
             inputs.absent.extend(dependencies.absent);
@@ -49,27 +54,9 @@ impl Run<'_> {
         Ok(modules[&key].clone())
     }
 
-    fn inspect(&self, shader: &Shader, id: u32) -> Result<Inspection, BuildError> {
-        build::inspect(self.manifest, self.build_options, shader, id)
-    }
-
-    /// Whether a permutation's source gives a resource its format, as opposed to DXC's guess.
-    pub(super) fn declares_format(
-        &self,
-        permutation: &Permutation,
-        name: &str,
-    ) -> Result<bool, ValidateError> {
-        // Most projects never use the attribute, and are spared the preprocessor.
-        const ATTRIBUTE: &str = "image_format";
-        let is_in_a_file = self.mentions_formats.get_or_init(|| {
-            let mut paths = self.build.dependencies.files.iter();
-            paths.any(|path| files::read_text(path).is_ok_and(|text| text.contains(ATTRIBUTE)))
-        });
-        if !is_in_a_file && !permutation.defines().iter().any(|(_, text)| text.contains(ATTRIBUTE)) {
-            return Ok(false);
-        }
-        let preprocessed = self.inspect(permutation.shader, permutation.id)?.preprocessed;
-        Ok(preprocessed.is_some_and(|text| declares_format(&text, array_name(name))))
+    /// The files that hazards point into.
+    pub(super) fn sources(&self) -> &Sources {
+        self.sources.get_or_init(|| self.manifest.sources(&self.build_options.mounts))
     }
 
     /// Whether a selected permutation that belongs to another shard has a case of this name.
@@ -91,7 +78,8 @@ impl Run<'_> {
             for reference in self.suppliers.of(shader) {
                 // The shard of a permutation that does not build fails by itself.
                 let Some(module) = self.module(shader, id)? else { continue };
-                let permutation = Permutation::new(shader, id, &module, self.options, self.is_software);
+                let permutation =
+                    Permutation::new(shader, id, &module, self.options, self.device.is_software);
                 let generated =
                     Draw::named(name).and_then(|mut draw| draw.generate(reference, &permutation).ok()?);
                 let fixed = reference.cases(&permutation).unwrap_or_default();

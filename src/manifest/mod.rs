@@ -20,6 +20,8 @@ use crate::diagnostic::{Diagnostic, Mistake, suggest};
 use crate::files::{self, FileError};
 use crate::source::{Mount, Sources};
 pub use select::{Filter, FilterError, Selected};
+#[cfg(feature = "validate")]
+pub(crate) use settings::WAVE_SIZES;
 pub(crate) use settings::macro_name;
 pub use settings::{Settings, Vulkan};
 #[cfg(feature = "validate")]

@@ -8,6 +8,9 @@ use crate::diagnostic::{Mistake, suggest};
 
 const STAGES: [&str; 9] = ["cs", "vs", "ps", "gs", "hs", "ds", "ms", "as", "lib"];
 const HLSL_VERSIONS: [&str; 5] = ["2016", "2017", "2018", "2021", "202x"];
+const BOUNDS: [&str; 2] = ["vulkan", "direct3d"];
+/// Every wave size that HLSL allows.
+pub(crate) const WAVE_SIZES: [u32; 6] = [4, 8, 16, 32, 64, 128];
 
 /// A Vulkan version to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -45,6 +48,8 @@ pub(super) struct Layer {
     pub(super) args: Vec<String>,
     pub(super) defines: Vec<Define>,
     shifts: [Option<u32>; 4],
+    is_robust: Option<bool>,
+    wave_sizes: Option<Vec<u32>>,
 }
 
 /// Everything that the manifest says about compiling one permutation.
@@ -69,6 +74,12 @@ pub struct Settings<'a> {
     pub defines: Vec<(&'a str, &'a str)>,
     /// Shifts of the `b`, `s`, `t` and `u` registers.
     pub shifts: [Option<u32>; 4],
+    /// Whether `bounds` is `"direct3d"`. Only validation reads this and the next, so they are in no cache key.
+    #[serde(skip)]
+    pub(crate) is_robust: bool,
+    /// Ascending.
+    #[serde(skip)]
+    pub(crate) wave_sizes: Option<&'a [u32]>,
 }
 
 impl<'a> Settings<'a> {
@@ -84,6 +95,8 @@ impl<'a> Settings<'a> {
             args,
             defines,
             shifts: [None; 4],
+            is_robust: false,
+            wave_sizes: None,
         }
     }
 
@@ -100,6 +113,8 @@ impl<'a> Settings<'a> {
             self.set_define(define);
         }
         self.shifts = std::array::from_fn(|register| layer.shifts[register].or(self.shifts[register]));
+        self.is_robust = layer.is_robust.unwrap_or(self.is_robust);
+        self.wave_sizes = layer.wave_sizes.as_deref().or(self.wave_sizes);
     }
 
     /// Adds a define in place of any earlier one of the same macro.
@@ -122,6 +137,7 @@ impl Layer {
             choose(version, "Vulkan version", &Vulkan::ALL.map(Vulkan::name)).map(|at| Vulkan::ALL[at])
         };
         let hlsl = |version| choose(version, "HLSL version", &HLSL_VERSIONS).map(|at| HLSL_VERSIONS[at]);
+        let is_robust = |bounds| choose(bounds, "kind of bounds", &BOUNDS).map(|at| BOUNDS[at] == "direct3d");
         Ok(Self {
             entry: syntax.entry.as_ref().map(|entry| identifier(entry, "an entry point")).transpose()?,
             profile: syntax.profile.as_ref().map(profile).transpose()?,
@@ -134,6 +150,8 @@ impl Layer {
                 .shifts
                 .as_ref()
                 .map_or([None; 4], |shifts| [shifts.b, shifts.s, shifts.t, shifts.u]),
+            is_robust: syntax.bounds.as_ref().map(is_robust).transpose()?,
+            wave_sizes: syntax.wave_sizes.as_ref().map(wave_sizes).transpose()?,
         })
     }
 
@@ -222,6 +240,20 @@ fn choose(value: &At<Plain>, role: &str, choices: &[&str]) -> Result<usize, Mist
             .mistake(format!("there is no {role} `{text}`"))
             .help(format!("the choices are {}", choices.join(", ")))
     })
+}
+
+fn wave_sizes(list: &At<Vec<At<i64>>>) -> Result<Vec<u32>, Mistake> {
+    let help = "a wave has 4, 8, 16, 32, 64 or 128 lanes";
+    if list.is_empty() {
+        return Err(list.mistake("`wave_sizes` needs at least one size").help(help.to_owned()));
+    }
+    if let Some(wrong) = list.iter().find(|size| !WAVE_SIZES.map(i64::from).contains(size)) {
+        return Err(wrong.mistake(format!("there is no wave size {}", wrong.value)).help(help.to_owned()));
+    }
+    Ok(WAVE_SIZES
+        .into_iter()
+        .filter(|known| list.iter().any(|size| size.value == i64::from(*known)))
+        .collect())
 }
 
 fn profile(text: &At<String>) -> Result<String, Mistake> {

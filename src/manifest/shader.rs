@@ -100,6 +100,15 @@ impl Shader {
         settings
     }
 
+    /// A copy whose modules have the HLSL line of each instruction, and that has no other target.
+    #[cfg(feature = "validate")]
+    pub(crate) fn with_lines(&self) -> Self {
+        // The cache keeps one record for each name, and no manifest can have this one.
+        let mut copy = Self { name: format!("{}/lines", self.name), targets: Vec::new(), ..self.clone() };
+        copy.fixed[1].args.push("-fspv-debug=line".into());
+        copy
+    }
+
     /// Where the manifest writes the case of this name.
     #[cfg(feature = "cli")]
     pub(crate) fn case_span(&self, name: &str) -> Option<Range<usize>> {

@@ -50,13 +50,17 @@ macro_rules! table_with_settings {
                 defines: Defines,
                 /// What to add to register numbers to make Vulkan bindings.
                 shifts: Option<Shifts>,
+                /// What an access out of range does on the host: "vulkan", the default, leaves it undefined; with "direct3d" it reads 0 and writes nothing.
+                bounds: Option<At<Plain>>,
+                /// The wave sizes that a shader with wave operations must be right at. The default is [8, 16, 32, 64].
+                wave_sizes: Option<At<Vec<At<i64>>>>,
             }
         }
 
         impl $name {
             pub(super) fn settings(&self) -> SettingsSyntax<'_> {
-                let Self { entry, profile, vulkan, hlsl, include, args, defines, shifts, .. } = self;
-                SettingsSyntax { entry, profile, vulkan, hlsl, include, args, defines, shifts }
+                let Self { entry, profile, vulkan, hlsl, include, args, defines, shifts, bounds, wave_sizes, .. } = self;
+                SettingsSyntax { entry, profile, vulkan, hlsl, include, args, defines, shifts, bounds, wave_sizes }
             }
         }
     };
@@ -71,6 +75,8 @@ pub(super) struct SettingsSyntax<'a> {
     pub(super) args: &'a [At<String>],
     pub(super) defines: &'a Defines,
     pub(super) shifts: &'a Option<Shifts>,
+    pub(super) bounds: &'a Option<At<Plain>>,
+    pub(super) wave_sizes: &'a Option<At<Vec<At<i64>>>>,
 }
 
 table_with_settings! {

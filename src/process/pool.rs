@@ -29,13 +29,6 @@ impl<W: Send> Pool<W> {
         Self { jobs, jobserver, idle: Mutex::default() }
     }
 
-    /// Adds a worker that is already running.
-    #[cfg(feature = "validate")]
-    pub(crate) fn with_idle(self, worker: W) -> Self {
-        locked(&self.idle).push(worker);
-        self
-    }
-
     /// Starts `work` on the items in order, and stops at the first error.
     ///
     /// `work` fills its slot when it first needs a worker, and empties it when the worker dies.

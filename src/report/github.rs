@@ -31,10 +31,13 @@ pub(crate) fn annotation(diagnostic: &Diagnostic, workspace: Option<&Path>) -> S
             location.column
         )
     });
-    let lines: Vec<&str> = std::iter::once(&diagnostic.message)
-        .chain(&diagnostic.notes)
-        .chain(&diagnostic.help)
-        .map(String::as_str)
-        .collect();
+    let mut lines = vec![diagnostic.message.clone()];
+    lines.extend(diagnostic.notes.iter().cloned());
+    for related in &diagnostic.related {
+        if let Some(location) = &related.location {
+            lines.push(format!("{}:{}: {}", location.path, location.line, related.message));
+        }
+    }
+    lines.extend(diagnostic.help.iter().cloned());
     format!("::{level}{place}::{}", data(&lines.join("\n")))
 }

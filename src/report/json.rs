@@ -1,11 +1,13 @@
 //! The `--json` formats. Scripts depend on their field names.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
 use super::shard::ShardLabel;
 use super::validation::Replay;
 use crate::build::{Build, FailureKind};
-use crate::harness::{self, Report, Status, Verdict};
+use crate::harness::{self, HazardDetails, Report, Status, Verdict};
 use crate::manifest::{Manifest, Shader};
 use crate::permutation::Values;
 
@@ -29,7 +31,7 @@ struct FailureEntry<'a, K> {
     #[serde(flatten)]
     permutation: Permutation<'a>,
     kind: K,
-    message: &'a str,
+    message: Cow<'a, str>,
 }
 
 #[derive(Serialize)]
@@ -51,7 +53,7 @@ pub(crate) fn build<'a>(manifest: &'a Manifest, build: &'a Build) -> BuildSummar
         Some(FailureEntry {
             permutation: Permutation::new(manifest.shader(&failure.shader)?, failure.id),
             kind: failure.kind,
-            message: &failure.message,
+            message: Cow::from(&*failure.message),
         })
     });
     BuildSummary {
@@ -72,6 +74,8 @@ struct CaseFailure<'a> {
     #[serde(flatten)]
     failure: FailureEntry<'a, harness::FailureKind>,
     case: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hazard: Option<&'a HazardDetails>,
     replay: String,
 }
 
@@ -85,9 +89,13 @@ pub(crate) struct ValidationSummary<'a> {
     failures: Vec<CaseFailure<'a>>,
     skips: Vec<CaseFailure<'a>>,
     warnings: Vec<CaseFailure<'a>>,
+    simulator_only: Vec<CaseFailure<'a>>,
     cases_passed: usize,
+    cases_sampled: usize,
+    cases_not_simulated: usize,
     device: &'a str,
     layer: bool,
+    simulator: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     part: Option<ShardLabel>,
 }
@@ -104,7 +112,12 @@ pub(crate) fn validation<'a>(
             for harness::Failure { case, problem } in pick(verdict) {
                 let permutation = Permutation::new(shader, verdict.id);
                 entries.push(CaseFailure {
-                    failure: FailureEntry { permutation, kind: problem.kind, message: &problem.message },
+                    failure: FailureEntry {
+                        permutation,
+                        kind: problem.kind,
+                        message: problem.to_string().into(),
+                    },
+                    hazard: problem.hazard.as_deref(),
                     case: case.as_deref(),
                     replay: replay(shader, verdict.id, case.as_deref()),
                 });
@@ -121,7 +134,11 @@ pub(crate) fn validation<'a>(
         failures: list(|verdict| &verdict.failures),
         skips: list(|verdict| &verdict.skips),
         warnings: list(|verdict| &verdict.warnings),
-        cases_passed: report.verdicts.iter().map(|verdict| verdict.cases_passed).sum(),
+        simulator_only: list(|verdict| &verdict.simulator_only),
+        cases_passed: report.total(|verdict| verdict.cases_passed),
+        cases_sampled: report.total(|verdict| verdict.cases_sampled),
+        cases_not_simulated: report.total(|verdict| verdict.cases_not_simulated),
+        simulator: report.has_simulator,
         device: &report.device.name,
         layer: report.device.has_layer,
         part: ShardLabel::new(report.part, &report.build.pack),

@@ -51,5 +51,9 @@ fn test(shader: &Shader, verdict: &Verdict, replay: Replay) -> TestCase {
     if !verdict.warnings.is_empty() {
         test.set_system_err(verdict.warnings.iter().map(explain).collect::<String>());
     }
+    if !verdict.simulator_only.is_empty() {
+        let reasons: String = verdict.simulator_only.iter().map(explain).collect();
+        test.set_system_out(format!("on the simulator alone:\n{reasons}"));
+    }
     test
 }

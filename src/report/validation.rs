@@ -1,10 +1,12 @@
 //! A validation's failures and skips as diagnostics. A problem that permutations share is reported once.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 
 use crate::build::describe_spread;
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::harness::{Failure, FailureKind, Report, Status, Verdict};
+use crate::diagnostic::{Diagnostic, Location, Severity};
+use crate::harness::{Failure, FailureKind, HazardDetails, Report, Status, Verdict};
 use crate::manifest::{Manifest, Shader};
 
 /// Gives the command that runs a permutation again, with one case or all.
@@ -26,11 +28,19 @@ enum Consequence {
     Failure,
     Skip,
     Warning,
+    SimulatorOnly,
 }
 
 /// Build failures are left out, because the build has reported them.
 pub(crate) fn diagnostics(manifest: &Manifest, report: &Report, replay: Replay) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
+    if let Some(error) = &report.missing_vulkan {
+        let mut warning =
+            Diagnostic::new(Severity::Warning, "there is no Vulkan device, so the simulator ran alone");
+        warning.notes.push(error.to_string());
+        warning.help.push("if that is meant, say so with `--device simulator`".into());
+        diagnostics.push(warning);
+    }
     for verdicts in report.verdicts.chunk_by(|a, b| a.shader == b.shader) {
         let Some(shader) = manifest.shader(&verdicts[0].shader) else { continue };
         let selected: Vec<u32> = verdicts.iter().map(|verdict| verdict.id).collect();
@@ -41,11 +51,12 @@ pub(crate) fn diagnostics(manifest: &Manifest, report: &Report, replay: Replay) 
         for verdict in verdicts.iter().filter(|verdict| verdict.status() == Status::Unchecked) {
             unchecked.entry(verdict.cases_unchecked > 0).or_insert((verdict, Vec::new())).1.push(verdict.id);
         }
-        for (has_run, (example, ids)) in unchecked {
+        for (example, ids) in unchecked.into_values() {
             let spread = describe_spread(shader, &selected, &ids, unchecked_reason(example));
-            let consequence =
-                if has_run { "its numbers were not checked" } else { "only its pipeline was created" };
-            diagnostics.push(Diagnostic::new(Severity::Warning, format!("{spread}, so {consequence}")));
+            diagnostics.push(Diagnostic::new(
+                Severity::Warning,
+                format!("{spread}, so its numbers were not checked"),
+            ));
         }
     }
     diagnostics.sort_by_key(|diagnostic| std::cmp::Reverse(diagnostic.severity));
@@ -66,17 +77,26 @@ fn group_problems<'a>(shader: &Shader, verdicts: &'a [Verdict]) -> Vec<ProblemGr
             (Consequence::Failure, &verdict.failures),
             (Consequence::Skip, &verdict.skips),
             (Consequence::Warning, &verdict.warnings),
+            (Consequence::SimulatorOnly, &verdict.simulator_only),
         ] {
             for example in list {
                 let kind = example.problem.kind;
-                // Failures are told apart by their case in the manifest, and the others by their reason.
-                let distinction = if consequence == Consequence::Failure && kind != FailureKind::Skipped {
+                // Hazards are told apart by their lines, other failures by their case in the manifest, and the rest
+                // by their reason.
+                let accesses = example.problem.hazard.iter().flat_map(|hazard| &hazard.accesses);
+                let lines: BTreeSet<(&str, usize)> = accesses
+                    .flat_map(|access| &access.location)
+                    .map(|Location { path, line, .. }| (&**path, *line))
+                    .collect();
+                let distinction = if !lines.is_empty() {
+                    None
+                } else if consequence == Consequence::Failure && kind != FailureKind::Skipped {
                     example.case.as_deref().filter(|case| shader.case_span(case).is_some())
                 } else {
                     example.problem.message.lines().next()
                 };
                 let new = ProblemGroup { consequence, example, ids: Vec::new() };
-                let group = groups.entry((consequence, kind, distinction)).or_insert(new);
+                let group = groups.entry((consequence, kind, lines, distinction)).or_insert(new);
                 if group.ids.last() != Some(&verdict.id) {
                     group.ids.push(verdict.id);
                 }
@@ -102,6 +122,18 @@ impl ProblemGroup<'_> {
                 let spread = spread(if case.is_some() { "skips a case" } else { "is skipped" });
                 return Diagnostic::new(Severity::Warning, format!("{spread}: {headline}"));
             }
+            Consequence::SimulatorOnly => {
+                let spread = spread(if case.is_some() {
+                    "has a case that only the simulator judged"
+                } else {
+                    "has no pipeline"
+                });
+                return Diagnostic::new(Severity::Warning, format!("{spread}: {headline}"));
+            }
+            Consequence::Warning if problem.hazard.is_some() => (
+                Diagnostic::new(Severity::Warning, format!("{}: {headline}", kind_name(problem.kind))),
+                "is affected",
+            ),
             Consequence::Warning => (Diagnostic::new(Severity::Warning, headline), "is affected"),
             Consequence::Failure => {
                 (Diagnostic::error(format!("{}: {headline}", kind_name(problem.kind))), "fails")
@@ -112,6 +144,11 @@ impl ProblemGroup<'_> {
         let mut place = format!("in {} #{id} {}", shader.name(), shader.values(id)).trim_end().to_owned();
         if let Some(case) = case {
             place += &format!(", case `{case}`");
+        } else if problem.hazard.is_some() {
+            place += ", on made-up inputs";
+        }
+        if let Some(hazard) = &problem.hazard {
+            point_at_accesses(&mut diagnostic, hazard);
         }
         diagnostic.notes.push(place);
         if !details.is_empty() {
@@ -130,4 +167,19 @@ impl ProblemGroup<'_> {
         }
         diagnostic
     }
+}
+
+/// The last access, which completes the hazard, is the diagnostic's own place. Each earlier one gets a note.
+fn point_at_accesses(diagnostic: &mut Diagnostic, hazard: &HazardDetails) {
+    let last = hazard.accesses.iter().rev().find_map(|access| access.location.as_ref());
+    diagnostic.location = last.cloned().or(diagnostic.location.take());
+    for access in &hazard.accesses {
+        if access.location.is_some() && access.location.as_ref() != last {
+            let note = Diagnostic::new(Severity::Note, &access.label);
+            diagnostic.related.push(Diagnostic { location: access.location.clone(), ..note });
+        } else if access.location.is_some() && hazard.accesses.len() > 1 {
+            diagnostic.notes.push(format!("on this line, {}", access.label));
+        }
+    }
+    diagnostic.help.extend(hazard.help.iter().map(|help| help.to_string()));
 }

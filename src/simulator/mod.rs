@@ -33,7 +33,7 @@ use crate::spirv::SpirvError;
 pub(crate) use case::{Options, Simulation, run};
 pub use compare::{Comparison, Precision, compare};
 pub(crate) use executable::Executable;
-pub(crate) use hazard::{Access, Hazard, HazardKind, Thread};
+pub(crate) use hazard::{Hazard, HazardKind};
 pub(crate) use probe::probe;
 
 /// The most loop rounds that one wave may take. Beyond it, a loop counts as endless.

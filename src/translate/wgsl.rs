@@ -132,7 +132,8 @@ pub(crate) fn to_spirv(text: &str) -> Result<Vec<u32>, Unsupported> {
         .map_err(|error| Unsupported::from_naga(error.as_inner()))?;
     let options = Options {
         lang_version: (1, 3),
-        flags: WriterFlags::empty(),
+        // The simulator's reports need the names.
+        flags: WriterFlags::DEBUG,
         zero_initialize_workgroup_memory: ZeroInitializeWorkgroupMemoryMode::None,
         force_loop_bounding: false,
         ..Options::default()

@@ -30,7 +30,7 @@ fn write_kernels(folder: &Path, seeds: &[u64]) {
 /// `HLSLKIT_KERNELS` is the number of seeds, and `HLSLKIT_FIRST_KERNEL` the first. With `HLSLKIT_KERNEL_FOLDER` the
 /// project stays in that folder, so that the two commands can be run on another machine.
 #[test]
-fn generated_kernels_run_soundly() {
+fn the_simulator_agrees_with_the_device() {
     let (first, count) = (setting("HLSLKIT_FIRST_KERNEL", 0), setting("HLSLKIT_KERNELS", 32));
     let project = Project::new(&[]);
     let folder = std::env::var_os("HLSLKIT_KERNEL_FOLDER").map_or(project.path(""), Into::into);
@@ -47,6 +47,8 @@ fn generated_kernels_run_soundly() {
     assert!(built * 10 >= count * 9, "DXC built only {built} of {count}");
     write_kernels(&folder, &seeds);
 
-    let on_device = run(&["validate", "-m=device.toml", "--dump=dump"]);
+    let on_device = run(&["validate", "-m=device.toml", "--no-simulator", "--dump=dump"]);
     assert_eq!(counts(&on_device.exits(0).json()), [0, 0, built, 0]);
+    let on_simulator = run(&["validate", "-m=simulator.toml", "--device=simulator"]);
+    assert_eq!(counts(&on_simulator.exits(0).json()), [built, 0, 0, 0]);
 }

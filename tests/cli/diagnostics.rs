@@ -69,7 +69,7 @@ fn exit_codes_tell_usage_from_the_machine() {
     Ran::of(project.command(&["build"]).env("HLSLKIT_DXC", "nowhere")).exits(3).says("HLSLKIT_DXC");
     Ran::of(project.command(&["build"]).env("HLSLKIT_DXC", "s.hlsl")).exits(3).says("cannot use");
     project.run(&["validate", "--device", "no such device"]).exits(3).says("there are: ");
-    Ran::of(project.command(&["validate"]).env("VK_ICD_FILENAMES", "none").env("VK_DRIVER_FILES", "none"))
+    Ran::of(project.command(&["bench"]).env("VK_ICD_FILENAMES", "none").env("VK_DRIVER_FILES", "none"))
         .exits(3)
         .says("no Vulkan device");
 }

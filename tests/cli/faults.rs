@@ -284,8 +284,10 @@ fn a_header_that_may_not_be_read_is_an_error_and_not_a_miss() {
 #[test]
 fn an_endless_kernel_fails_alone() {
     let project = Project::single(SLOW_TABLE, SLOW_WHEN_1);
-    let report =
-        project.run(&["validate", "--json", "-j1", "--timeout", "5", "--device", "lavapipe"]).exits(1).json();
+    let report = project
+        .run(&["validate", "--json", "-j1", "--timeout", "5", "--device", "lavapipe", "--no-simulator"])
+        .exits(1)
+        .json();
     assert_eq!(
         (report["passed"].as_u64(), report["failures"][0]["kind"].as_str()),
         (Some(1), Some("timeout"))
@@ -295,7 +297,8 @@ fn an_endless_kernel_fails_alone() {
 #[test]
 fn a_driver_crash_fails_alone() {
     let project = Project::single(SLOW_TABLE, SLOW_WHEN_1);
-    let validate = start(&mut project.command(&["validate", "--json", "-j1", "--device", "lavapipe"]));
+    let validate =
+        start(&mut project.command(&["validate", "--json", "-j1", "--device", "lavapipe", "--no-simulator"]));
     signal("SEGV", busy_worker(&validate));
     let report: serde_json::Value =
         serde_json::from_slice(&validate.wait_with_output().unwrap().stdout).unwrap();

@@ -16,12 +16,18 @@ use crate::validate::counts;
 fn every_permutation_passes_with_the_layer_silent() {
     let project = Project::nne();
     for opt in ["release", "fast"] {
-        let report = project.run(&["validate", "--json", "--opt", opt]).exits(0).json();
+        let report = project.run(&["validate", "--json", "--no-simulator", "--opt", opt]).exits(0).json();
         assert_eq!(
             (counts(&report), report["layer"].as_bool(), report["cases_passed"].as_u64()),
             ([358, 0, 0, 0], Some(true), Some(3580))
         );
     }
+}
+
+#[test]
+fn every_permutation_passes_on_the_simulator_alone() {
+    let report = Project::nne().run(&["validate", "--json", "--device=simulator"]).exits(0).json();
+    assert_eq!((counts(&report), report["cases_passed"].as_u64()), ([358, 0, 0, 0], Some(3580)));
 }
 
 #[test]
@@ -75,10 +81,10 @@ fn bad_shapes_are_errors() {
 fn unreals_split_passes_and_its_gather_fails() {
     let mount = format!("--mount=/NNEHlslShaders={}", test_data("unreal").display());
     let project = Project::nne();
-    assert_eq!(
-        counts(&project.run(&["validate", "--json", &mount, "Split"]).exits(0).json()),
-        [288, 0, 0, 0]
-    );
+    for place in ["--no-simulator", "--device=simulator"] {
+        let report = project.run(&["validate", "--json", &mount, place, "Split"]).exits(0).json();
+        assert_eq!(counts(&report), [288, 0, 0, 0]);
+    }
     let ran = project.run(&["validate", &mount, "Gather"]).exits(1).says("error: mismatch");
     project.paste(&ran.stderr, "replay with: ").exits(1).says("1 failed");
 }
@@ -189,18 +195,17 @@ fn onnxs_conformance_cases_pass() {
     let manifest = Manifest::parse(&text, project.path("permutations.toml")).unwrap();
     let mut build = build::Options::default();
     build.cache_dir = Some(project.path("cache"));
-    let options = manifest
+    let mut options = manifest
         .shaders()
         .iter()
         .fold(harness::Options::default(), |options, shader| options.reference(shader.name(), &onnx));
 
-    let report = harness::validate(&manifest, &build, &options, &|_| {}).unwrap();
-    let failures: Vec<_> = report.verdicts.iter().flat_map(|verdict| &verdict.failures).collect();
-    assert!(failures.is_empty(), "{failures:#?}");
-    assert_eq!(
-        report.verdicts.iter().map(|verdict| verdict.cases_passed).sum::<usize>(),
-        98,
-        "on {}",
-        report.device.name
-    );
+    for device in [None, Some(harness::SIMULATOR.into())] {
+        options.device.name = device;
+        let report = harness::validate(&manifest, &build, &options, &|_| {}).unwrap();
+        let failures: Vec<_> = report.verdicts.iter().flat_map(|verdict| &verdict.failures).collect();
+        assert!(failures.is_empty(), "{failures:#?}");
+        let passed: usize = report.verdicts.iter().map(|verdict| verdict.cases_passed).sum();
+        assert_eq!(passed, 98, "on {}", report.device.name);
+    }
 }

@@ -13,14 +13,22 @@ fn every_kind_of_resource_is_bound() {
     for opt in ["release", "fast"] {
         let report = project.run(&["validate", "--json", "--opt", opt]).exits(0).json();
         assert_eq!((counts(&report), &report["layer"]), ([10, 0, 0, 0], &json!(true)));
+        assert_eq!(report["simulator_only"], json!([]));
     }
+    assert_eq!(
+        counts(&project.run(&["validate", "--json", "--device=simulator"]).exits(0).json()),
+        [10, 0, 0, 0]
+    );
 }
 
 #[test]
 fn each_broken_kernel_is_caught_by_its_own_check() {
     let project = Project::copy_of("tests/kernels/broken");
-    let report =
-        project.run(&["validate", "--json"]).exits(1).says("Output[1]: got 4.000001, expected 4").json();
+    let report = project
+        .run(&["validate", "--json", "--no-simulator"])
+        .exits(1)
+        .says("Output[1]: got 4.000001, expected 4")
+        .json();
     assert_eq!(counts(&report), [1, 9, 0, 0]);
     for failure in report["failures"].as_array().unwrap() {
         assert_eq!(
@@ -32,6 +40,15 @@ fn each_broken_kernel_is_caught_by_its_own_check() {
         let replay = format!("run: {} --json", failure["replay"].as_str().unwrap());
         assert_eq!(project.paste(&replay, "run: ").exits(1).json()["failures"][0]["kind"], failure["kind"]);
     }
+    // The simulator finds the same, except that it knows why two runs differ.
+    let kinds = |report: &Value| -> Vec<String> {
+        let failures = report["failures"].as_array().unwrap().iter();
+        failures
+            .map(|failure| failure["kind"].as_str().unwrap().replace("nondeterministic", "uninitialised"))
+            .collect()
+    };
+    let on_both = project.run(&["validate", "--json"]).exits(1).says("error: uninitialised").json();
+    assert_eq!(kinds(&on_both), kinds(&report));
 }
 
 #[test]
@@ -100,7 +117,7 @@ fn what_a_device_cannot_run_is_skipped_with_the_reason() {
         ),
     ] {
         let ran = Project::single(table, &source)
-            .run(&["validate", "--json", "--allow-skips"])
+            .run(&["validate", "--json", "--allow-skips", "--no-simulator"])
             .exits(0)
             .says(reason);
         assert_eq!(counts(&ran.json()), [0, 0, 0, 1]);

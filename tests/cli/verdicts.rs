@@ -1,8 +1,10 @@
 //! What `validate` may call a pass.
 
 mod bindings;
+mod devices;
 mod evidence;
 mod files;
+mod hazards;
 mod skips;
 mod watch;
 

@@ -74,6 +74,9 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus, CliError> {
     let manifest = searched.as_ref().unwrap_or(&written);
     let baseline = args.baseline.as_ref().map(Baseline::load).transpose().map_err(CliError::usage)?;
     let (build_options, checks) = (args.common.options(), args.checks.options(&common));
+    if checks.device.is_simulator() {
+        return Err(harness::ValidateError::TimingOnSimulator.into());
+    }
     let filter = &build_options.filter;
     let is_filtered = !filter.shaders.is_empty() || filter.condition.is_some() || checks.case.is_some();
 

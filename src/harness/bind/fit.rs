@@ -25,6 +25,8 @@ pub(super) struct BufferRequest<'a> {
     /// The bytes that the margin of a storage buffer is counted in.
     pub(super) element_size: Option<u32>,
     pub(super) has_counter: bool,
+    /// The elements to bind after a buffer's end.
+    pub(super) margin: u32,
 }
 
 pub(super) struct Fitted {
@@ -61,7 +63,7 @@ impl BufferRequest<'_> {
         let chosen = ChosenFormat::new(image, self.buffer, implied_channels.map(|channels| channels as u32))?;
         let TexelFormat { storage, .. } = chosen.format;
         let (kind, margin) = match image.dimension {
-            ImageDimension::Buffer => (ResourceKind::TexelBuffer(chosen.format), MARGIN as usize),
+            ImageDimension::Buffer => (ResourceKind::TexelBuffer(chosen.format), self.margin as usize),
             _ => (ResourceKind::Texture(texture(image, chosen.format, &self.buffer.size)?), 0),
         };
         let component = |channel: usize| Component { offset: channel * storage.size(), storage };
@@ -122,7 +124,7 @@ impl BufferRequest<'_> {
     }
 
     fn storage_buffer(&self, layout: ElementLayout, alignment: usize) -> Fitted {
-        let margin = MARGIN as usize * self.element_size.unwrap_or(0) as usize;
+        let margin = self.margin as usize * self.element_size.unwrap_or(0) as usize;
         let size = layout.size().next_multiple_of(alignment) + margin;
         Fitted { layout, kind: ResourceKind::Buffer, size, margin, format_mismatch: None, needs_guess: false }
     }

@@ -243,6 +243,7 @@ impl<'a> Binder<'a> {
             expected: expected_numbers(self.case, name),
             element_size: self.module.element_sizes.get(&place(binding)).copied(),
             has_counter,
+            margin: self.module.margin,
         };
         request.fit(binding)
     }

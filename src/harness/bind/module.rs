@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::fit::{MARGIN, MAX_ELEMENT_BYTES};
 use crate::Target;
-use crate::gpu::{Kernel, Slot};
+use crate::gpu::{Assumptions, Kernel, Slot};
 use crate::harness::{FailureKind, Problem};
 use crate::pack::{Blob, Module};
 use crate::reflection::{Binding, DescriptorKind, Reflection, Stage, Struct, Type};
@@ -21,6 +21,9 @@ pub(crate) struct PreparedModule {
     pub(super) image_accesses: ImageAccesses,
     /// For each storage buffer, the bytes that its margin is counted in.
     pub(super) element_sizes: HashMap<BindingPoint, u32>,
+    /// The elements that are bound after each buffer. With robust access the device has to see the true end.
+    pub(super) margin: u32,
+    assumptions: Assumptions,
     /// The code, with its margins hidden.
     code: Blob,
     /// The text that `code` was made from, if it has overrides to set.
@@ -37,7 +40,11 @@ impl From<SpirvError> for Problem {
 impl PreparedModule {
     /// With `via`, what runs is the module's translation, turned back into SPIR-V.
     #[cfg_attr(not(feature = "translate"), allow(unused_variables))]
-    pub(crate) fn new(module: &Module, via: Option<Target>) -> Result<Self, Problem> {
+    pub(crate) fn new(
+        module: &Module,
+        via: Option<Target>,
+        assumptions: Assumptions,
+    ) -> Result<Self, Problem> {
         let declared =
             module.reflection().map_err(|error| Problem::new(FailureKind::Invalid, error.to_string()))?;
         require_compute(declared)?;
@@ -57,13 +64,14 @@ impl PreparedModule {
         };
         let element_sizes = element_sizes(&reflection)?;
         let has_images = reflection.bindings.iter().any(|binding| binding.image.is_some());
+        let margin = if assumptions.is_robust { 0 } else { MARGIN };
         Ok(Self {
             image_accesses: if has_images {
                 rebind::image_accesses(&words)?
             } else {
                 ImageAccesses::default()
             },
-            code: blob(&rebind::hide_margins(&words, MARGIN, &element_sizes)?),
+            code: blob(&rebind::hide_margins(&words, margin, &element_sizes)?),
             #[cfg(feature = "translate")]
             overridable_wgsl: (via.is_some() && !reflection.specialization_constants.is_empty())
                 .then(|| super::via::wgsl_text(module).map(String::from))
@@ -72,6 +80,8 @@ impl PreparedModule {
             unused_bindings,
             unused_push_constants,
             element_sizes,
+            margin,
+            assumptions,
         })
     }
 
@@ -100,12 +110,12 @@ impl PreparedModule {
         #[cfg(feature = "translate")]
         if let Some(text) = &self.overridable_wgsl {
             let words = super::via::with_overrides(text, &self.reflection, &constants)?;
-            spirv = blob(&rebind::hide_margins(&words, MARGIN, &self.element_sizes)?);
+            spirv = blob(&rebind::hide_margins(&words, self.margin, &self.element_sizes)?);
         }
         if !other_formats.is_empty() {
             spirv = blob(&rebind::forget_formats(spirv.words(), other_formats)?);
         }
-        Ok(Kernel { spirv, slots, constants })
+        Ok(Kernel { spirv, slots, constants, assumptions: self.assumptions.clone() })
     }
 }
 

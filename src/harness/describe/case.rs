@@ -14,6 +14,7 @@ pub struct Case {
     pub name: String,
     /// What a generated case called itself, before it was named by its choices.
     pub(crate) description: String,
+    pub(crate) is_generated: bool,
     /// Buffers and textures. The passes share them. An element of an array is `Name[0]`.
     pub buffers: IndexMap<String, Buffer>,
     /// Samplers.
@@ -80,7 +81,7 @@ impl Case {
         if self.description.is_empty() {
             return problem;
         }
-        Problem::new(problem.kind, format!("{problem}\nwith {}", self.description))
+        Problem { message: format!("{}\nwith {}", problem.message, self.description), ..problem }
     }
 
     /// The `.npy` files that it names.

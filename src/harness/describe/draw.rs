@@ -108,7 +108,12 @@ impl Draw {
     ) -> Result<Option<Case>, ReferenceError> {
         let Some(case) = reference.generate(permutation, self)? else { return Ok(None) };
         let choices: Vec<String> = self.choices.iter().map(u64::to_string).collect();
-        Ok(Some(Case { description: case.name, name: format!("{NAME_PREFIX}{}", choices.join("-")), ..case }))
+        Ok(Some(Case {
+            description: case.name,
+            is_generated: true,
+            name: format!("{NAME_PREFIX}{}", choices.join("-")),
+            ..case
+        }))
     }
 
     fn record(&mut self, proposal: usize, most: usize) -> usize {

@@ -1,8 +1,10 @@
-//! Judges what two runs of a case left in memory. It knows nothing of the device that ran them.
+//! Judges what two runs of a case left in memory.
 
 mod expectation;
 mod soundness;
 mod tolerance;
+
+use std::rc::Rc;
 
 use super::bind::{CaseBindings, ElementLayout};
 use super::{Case, Contents, FailureKind, Number, Problem};
@@ -15,8 +17,16 @@ const SHOWN: usize = 5;
 
 /// A case that has run.
 pub(super) struct Execution {
-    pub(super) bindings: CaseBindings,
+    pub(super) bindings: Rc<CaseBindings>,
     pub(super) outcome: Outcome,
+    pub(super) runner: Runner,
+}
+
+/// What ran a case.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Runner {
+    Device,
+    Simulator { wave_size: u32 },
 }
 
 /// One buffer, before and after the runs.

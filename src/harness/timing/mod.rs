@@ -5,15 +5,17 @@ mod timer;
 pub(super) mod tune;
 
 use std::path::Path;
+use std::sync::Mutex;
 
 use serde::Serialize;
 
 use super::bind::PreparedModule;
 use super::describe::{Suppliers, written};
 use super::dispatcher::Dispatcher;
+use super::inspector::Inspector;
 use super::{
-    Baseline, Case, DeviceChoice, Estimate, Options, Permutation, Problem, Reference, Report, Status,
-    ValidateError, Verdict, validate,
+    Baseline, Case, DeviceChoice, Estimate, Failure, Options, Permutation, Problem, Reference, Report,
+    Status, ValidateError, Verdict, validate,
 };
 use crate::build::{self, Event, Observer};
 use crate::gpu::{Gpu, Timed};
@@ -103,23 +105,28 @@ pub fn bench(
     baseline: Option<&Baseline>,
     observer: Observer,
 ) -> Result<Timings, ValidateError> {
+    if options.device.is_simulator() {
+        return Err(ValidateError::TimingOnSimulator);
+    }
     let choice = DeviceChoice { without_layer: true, ..options.device.clone() };
     let gpu = Gpu { choice: &choice, time_limit: build_options.limits.time };
     let (worker, device) = gpu.start()?;
     if let Some(baseline) = baseline {
         baseline.require_device(&device)?;
     }
-    let mut dispatcher = Dispatcher { gpu: &gpu, worker: &mut Some(worker) };
-    let mut report = validate(manifest, build_options, &Options { case: None, ..options.clone() }, observer)?;
+    let dispatcher = Dispatcher { gpu: &gpu, worker: &Mutex::new(Some(worker)) };
+    // A permutation without a case is not timed, so made-up inputs would only cost time.
+    let checks = Options { case: None, uses_made_up_inputs: false, ..options.clone() };
+    let mut report = validate(manifest, build_options, &checks, observer)?;
 
-    let pack = &report.build.pack;
+    let (pack, inspector) = (&report.build.pack, Inspector::new(manifest, build_options, &report.build));
     let shaders: Vec<&Shader> =
         pack.shaders().iter().filter_map(|shader| manifest.shader(shader.name())).collect();
     let suppliers = Suppliers::start(manifest, &shaders, options, build_options.limits.time)?;
     let sound: Vec<&mut Verdict> =
         report.verdicts.iter_mut().filter(|verdict| verdict.has_run_soundly()).collect();
     observer(Event::Timing(sound.len()));
-    let copy_gb_per_s = timer::copy_bandwidth(&mut dispatcher, build_options, device.is_software)?;
+    let copy_gb_per_s = timer::copy_bandwidth(&dispatcher, build_options, device.is_software)?;
     let mut measurements = Vec::new();
     for verdict in sound {
         let (Some(shader), Ok(module)) =
@@ -128,7 +135,9 @@ pub fn bench(
             continue;
         };
         let permutation = Permutation::new(shader, verdict.id, module, options, device.is_software);
-        let module = PreparedModule::new(module, options.via());
+        let assumptions = contain(inspector.assumptions(&permutation, module))?;
+        let module =
+            assumptions.and_then(|assumptions| PreparedModule::new(module, options.via(), assumptions));
         let cases =
             timed_cases(&permutation, manifest.root(), &suppliers.of(shader)).unwrap_or_else(|problem| {
                 verdict.add(None, problem, options);
@@ -140,9 +149,11 @@ pub fn bench(
             }
             let before =
                 baseline.and_then(|baseline| baseline.find(shader.name(), permutation.values(), &case.name));
-            let timed = match &module {
-                Ok(module) => timer::measure(&mut dispatcher, module, case, before),
-                Err(problem) => Err(Stop::Job(problem.clone())),
+            // The device has refused such a case, or would not run it as it is meant.
+            let refusal = verdict.simulator_only.iter().find(|entry| entry.case.as_ref() == Some(&case.name));
+            let timed = match (&module, refusal) {
+                (Err(problem), _) | (_, Some(Failure { problem, .. })) => Err(Stop::Job(problem.clone())),
+                (Ok(module), None) => timer::measure(&dispatcher, module, case, before),
             };
             match contain(timed)? {
                 Ok(timed) => {

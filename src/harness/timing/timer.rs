@@ -14,7 +14,7 @@ const REMEASUREMENTS: usize = 3;
 
 /// Noise only ever slows a kernel, so one measurement that matches the baseline is enough to rule out a regression.
 pub(super) fn measure(
-    dispatcher: &mut Dispatcher,
+    dispatcher: &Dispatcher,
     module: &PreparedModule,
     case: &Case,
     baseline: Option<Estimate>,
@@ -35,7 +35,7 @@ pub(super) fn measure(
 
 /// The gigabytes a second that a plain copy kernel reads and writes, if the device can time it.
 pub(super) fn copy_bandwidth(
-    dispatcher: &mut Dispatcher,
+    dispatcher: &Dispatcher,
     options: &build::Options,
     is_software: bool,
 ) -> Result<Option<f64>, ValidateError> {
@@ -52,7 +52,8 @@ pub(super) fn copy_bandwidth(
         ..Default::default()
     };
     let build = build::run(&manifest, &options, &|_| {})?;
-    let Some(Ok(module)) = build.pack.modules().first().map(|module| PreparedModule::new(module, None))
+    let Some(Ok(module)) =
+        build.pack.modules().first().map(|module| PreparedModule::new(module, None, Default::default()))
     else {
         return Ok(None);
     };

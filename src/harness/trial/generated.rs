@@ -27,14 +27,17 @@ impl Trial<'_> {
             let _alone = (style == ShapeStyle::Huge).then(|| locked(&self.run.huge_case));
             let seed = Storage::U64.read(&Digest::of_value(&(seed, shader.name(), id, number)).0);
             let mut draw = Draw::new(seed, style, threads, number >= basic_cases);
-            let Some(case) = self.generate(reference, &mut draw) else { continue };
-            let (case, attempt) = match self.attempt(&case)? {
-                attempt @ Attempt { execution: Some(_), result: Err(_) } => {
-                    self.shrink(reference, draw.choices, case, attempt)?
+            let Some(mut case) = self.generate(reference, &mut draw) else { continue };
+            let mut attempt = self.attempt(&case)?;
+            match &attempt.result {
+                // Each step would take as long as the loop that does not end.
+                Err(problem) if problem.kind == FailureKind::Timeout => {}
+                Err(_) if attempt.notes.execution.is_some() => {
+                    (case, attempt) = self.shrink(reference, draw.choices, case, attempt)?
                 }
                 // Only a generated case that fails is worth a dump.
-                attempt => (case, Attempt { execution: None, ..attempt }),
-            };
+                _ => attempt.notes.execution = None,
+            }
             self.record(&case, attempt)?;
         }
         Ok(())

@@ -1,31 +1,41 @@
 //! Runs every case of one permutation, wherever the case comes from, and comes to a verdict.
 
+mod devices;
 mod generated;
+mod hazards;
 mod peers;
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Mutex;
 use std::time::Instant;
 
-use super::bind::{PreparedModule, bind};
+use super::bind::{CaseBindings, PreparedModule, Purpose, bind};
 use super::describe::written;
 use super::dispatcher::{CaseResult, Dispatcher};
 use super::judge::{Evidence, Execution, Expected};
 use super::run::Run;
+use super::simulation::{Finding, MOST_SIMULATED_BYTES, Simulator, too_large};
 use super::{Case, Failure, FailureKind, Permutation, Problem, Reference, Truth, ValidateError, Verdict};
+use crate::gpu::Assumptions;
+use crate::locked;
 use crate::manifest::Shader;
 use crate::pack::Module;
 use crate::process::{Child, Stop, contain};
-use crate::{Digest, locked};
+pub(super) use hazards::ProbeResult;
 
 /// One permutation on one worker.
 struct Trial<'a> {
     run: &'a Run<'a>,
-    dispatcher: Dispatcher<'a>,
+    /// There is none if the simulator runs alone.
+    dispatcher: Option<Dispatcher<'a>>,
+    simulator: Simulator,
     permutation: Permutation<'a>,
     module: &'a Module,
-    /// Its own module and those that it is compared with, by their hashes.
-    prepared: HashMap<Digest, Result<Rc<PreparedModule>, Problem>>,
+    /// Its own module and those that it is compared with, by their permutations.
+    prepared: HashMap<u32, Result<Rc<PreparedModule>, Problem>>,
+    /// It is built for the first hazard, and holds `None` if that fails.
+    module_with_lines: Option<Option<Module>>,
     /// For each resource that a case has bound in another format, whether the source declares the module's.
     declared_formats: HashMap<String, bool>,
     verdict: Verdict,
@@ -37,15 +47,29 @@ struct Trial<'a> {
     provisional: Vec<Failure>,
 }
 
-/// What became of one case. A case that did not get to run has no execution.
+/// What became of one case.
 struct Attempt {
-    execution: Option<Execution>,
     result: Result<Evidence, Problem>,
+    notes: AttemptNotes,
+}
+
+#[derive(Default)]
+struct AttemptNotes {
+    /// The run that decided the result. A case that did not get to run has none.
+    execution: Option<Execution>,
+    /// The hazard behind the result's problem, which has no lines yet.
+    finding: Option<Finding>,
+    /// Why the Vulkan device could not judge the case.
+    simulator_only: Option<Problem>,
+    /// Why the simulator could not run it.
+    not_simulated: Option<Problem>,
+    /// Whether only some of its groups were simulated.
+    is_sampled: bool,
 }
 
 pub(super) fn try_permutation(
     run: &Run,
-    worker: &mut Option<Child>,
+    worker: &Mutex<Option<Child>>,
     shader: &Shader,
     id: u32,
     module: &Module,
@@ -53,10 +77,12 @@ pub(super) fn try_permutation(
     let start = Instant::now();
     let mut trial = Trial {
         run,
-        dispatcher: Dispatcher { gpu: &run.gpu, worker },
-        permutation: Permutation::new(shader, id, module, run.options, run.is_software),
+        dispatcher: run.gpu.as_ref().map(|gpu| Dispatcher { gpu, worker }),
+        simulator: Simulator::new(run.build_options.limits.time),
+        permutation: Permutation::new(shader, id, module, run.options, run.device.is_software),
         module,
         prepared: HashMap::new(),
+        module_with_lines: None,
         declared_formats: HashMap::new(),
         verdict: Verdict::new(shader.name(), id),
         has_case: false,
@@ -64,6 +90,7 @@ pub(super) fn try_permutation(
         unconfirmed: None,
         provisional: Vec::new(),
     };
+    trial.simulator.retries_endless_loops = trial.device_runs_loops_in_full();
     trial.try_written_cases()?;
     for reference in run.suppliers.of(shader) {
         trial.try_fixed_cases(reference)?;
@@ -126,10 +153,24 @@ impl Trial<'_> {
 
     fn record(&mut self, case: &Case, attempt: Attempt) -> Result<(), ValidateError> {
         self.has_case = true;
-        if let (Some(dump), Some(execution)) = (&self.run.dump, &attempt.execution) {
+        let Attempt { mut result, notes } = attempt;
+        if let (Some(dump), Some(execution)) = (&self.run.dump, &notes.execution) {
             dump.add(&self.permutation, case, execution)?;
         }
-        let reason = match attempt.result {
+        if let Some(finding) = notes.finding {
+            result = Err(self.locate(case, finding)?);
+        }
+        self.verdict.cases_sampled += usize::from(notes.is_sampled);
+        if let Some(problem) = notes.simulator_only {
+            self.verdict.simulator_only.push(Failure { case: Some(case.name.clone()), problem });
+        }
+        if let Some(problem) = notes.not_simulated {
+            self.verdict.cases_not_simulated += 1;
+            if self.verdict.warnings.iter().all(|earlier| earlier.problem.message != problem.message) {
+                self.verdict.warnings.push(Failure { case: Some(case.name.clone()), problem });
+            }
+        }
+        let reason = match result {
             Err(problem) => {
                 self.verdict.add(Some(&case.name), case.described(problem), self.run.options);
                 return Ok(());
@@ -176,10 +217,7 @@ impl Trial<'_> {
                 self.verdict.add(None, problem, options);
             }
         } else if options.case.is_none() {
-            let module = self.prepare(self.module);
-            let created =
-                module.map_err(Stop::Job).and_then(|module| self.dispatcher.create_pipeline(&module));
-            match contain(created)? {
+            match contain(self.try_without_case())? {
                 Err(problem) => self.verdict.add(None, problem, options),
                 Ok(()) if options.requires_cases => {
                     self.verdict.add(None, Problem::new(FailureKind::Unchecked, "it has no case"), options)
@@ -190,25 +228,78 @@ impl Trial<'_> {
         Ok(())
     }
 
-    fn prepare(&mut self, module: &Module) -> Result<Rc<PreparedModule>, Problem> {
-        let prepare = || PreparedModule::new(module, self.run.options.via()).map(Rc::new);
-        self.prepared.entry(module.digest()).or_insert_with(prepare).clone()
+    /// Creates the pipeline, and runs the module on made-up inputs. One of the two is enough to rule out a skip.
+    fn try_without_case(&mut self) -> CaseResult<()> {
+        let options = self.run.options;
+        let is_probed = !options.without_simulator && options.uses_made_up_inputs;
+        let probed = is_probed.then(|| contain(self.try_made_up_inputs())).transpose().map_err(Stop::Run)?;
+        let kernel = self.prepare(self.permutation.id, self.module)?.kernel_without_case()?;
+        let Some(dispatcher) = &self.dispatcher else { return Ok(probed.unwrap_or(Ok(()))?) };
+        match (contain(dispatcher.create_pipeline(&kernel)).map_err(Stop::Run)?, probed) {
+            (Err(refusal), Some(Ok(()))) if refusal.kind == FailureKind::Skipped => {
+                self.verdict.simulator_only.push(Failure { case: None, problem: refusal });
+                Ok(())
+            }
+            (Err(refusal), Some(Err(lack))) if refusal.kind == FailureKind::Skipped => {
+                Err(self.nothing_can_run(refusal, &lack).into())
+            }
+            (Ok(()), Some(Err(lack))) => {
+                let problem = Problem::new(lack.kind, format!("{lack}, so hazards were not looked for"));
+                self.verdict.warnings.push(Failure { case: None, problem });
+                Ok(())
+            }
+            (created, _) => Ok(created?),
+        }
+    }
+
+    fn assumptions(&mut self, id: u32, module: &Module) -> CaseResult<Assumptions> {
+        let permutation = Permutation::new(
+            self.permutation.shader,
+            id,
+            module,
+            self.run.options,
+            self.run.device.is_software,
+        );
+        let assumptions = self.run.inspector.assumptions(&permutation, module)?;
+        // An edit to `[WaveSize]` leaves the module as it is.
+        self.verdict.is_reusable &= assumptions.wave_sizes.is_empty();
+        Ok(assumptions)
+    }
+
+    /// `module` is that of the permutation `id`, which is this one or one that it is compared with.
+    fn prepare(&mut self, id: u32, module: &Module) -> CaseResult<Rc<PreparedModule>> {
+        if !self.prepared.contains_key(&id) {
+            let assumptions = contain(self.assumptions(id, module)).map_err(Stop::Run)?;
+            let prepared = assumptions
+                .and_then(|assumptions| PreparedModule::new(module, self.run.options.via(), assumptions));
+            self.prepared.insert(id, prepared.map(Rc::new));
+        }
+        Ok(self.prepared[&id].clone()?)
     }
 
     fn attempt(&mut self, case: &Case) -> Result<Attempt, ValidateError> {
         locked(&self.run.inputs)
             .files
             .extend(case.files().filter_map(|file| std::path::absolute(file.input_path()?).ok()));
-        Ok(match contain(self.execute(case))? {
-            Ok(execution) => {
-                Attempt { result: contain(self.judge(case, &execution))?, execution: Some(execution) }
-            }
-            Err(problem) => Attempt { result: Err(problem), execution: None },
-        })
+        let mut notes = AttemptNotes::default();
+        let result = self.bind_own(case).and_then(|bindings| self.run_and_judge(case, &bindings, &mut notes));
+        Ok(Attempt { result: contain(result)?, notes })
     }
 
-    fn execute(&mut self, case: &Case) -> CaseResult<Execution> {
-        let bindings = bind(&*self.prepare(self.module)?, case)?;
+    /// Makes the contents of a case's buffers, unless it is too large for whatever might run it.
+    fn fill(&self, mut bindings: CaseBindings, case: &Case) -> CaseResult<Rc<CaseBindings>> {
+        if self.run.options.without_simulator || bindings.case.size() > MOST_SIMULATED_BYTES {
+            match &self.dispatcher {
+                Some(dispatcher) => dispatcher.check_limits_if_large(&bindings.case)?,
+                None => return Err(self.simulator.describe(&too_large().into()).into()),
+            }
+        }
+        bindings.fill(case, Purpose::Checking)?;
+        Ok(Rc::new(bindings))
+    }
+
+    fn bind_own(&mut self, case: &Case) -> CaseResult<Rc<CaseBindings>> {
+        let bindings = bind(&*self.prepare(self.permutation.id, self.module)?, case)?;
         // A host dispatches no group for an empty tensor, and a case may follow it in that.
         let is_empty =
             |name: &String| bindings.buffers.get(name).is_some_and(|buffer| buffer.layout.len == 0);
@@ -224,8 +315,11 @@ impl Trial<'_> {
             self.verdict.is_reusable = false;
             let is_known = self.declared_formats.contains_key(&mismatch.name);
             if !is_known {
-                let is_declared =
-                    self.run.declares_format(&self.permutation, &mismatch.name).map_err(Stop::Run)?;
+                let is_declared = self
+                    .run
+                    .inspector
+                    .declares_format(&self.permutation, &mismatch.name)
+                    .map_err(Stop::Run)?;
                 self.declared_formats.insert(mismatch.name.clone(), is_declared);
             }
             if self.declared_formats[&mismatch.name] {
@@ -237,7 +331,7 @@ impl Trial<'_> {
                     .push(Failure { case: Some(case.name.clone()), problem: mismatch.against_guess() });
             }
         }
-        self.dispatcher.run(case, bindings)
+        self.fill(bindings, case)
     }
 
     fn judge(&mut self, case: &Case, execution: &Execution) -> CaseResult<Evidence> {
@@ -257,7 +351,7 @@ impl Trial<'_> {
             }
             evidence = evidence.max(match &expect.truth {
                 Some(Truth::Permutation(values)) => {
-                    self.compare_with_permutation(case, name, &buffer, values)?
+                    self.compare_with_permutation(case, name, &buffer, execution.runner, values)?
                 }
                 Some(truth) if let Some(source) = truth.source() => {
                     buffer.check_numbers(Expected::Numbers(&source.load()?), expect)?

@@ -46,14 +46,16 @@ fn a_64_bit_atomic_on_groupshared_memory_runs_or_names_its_feature() {
         [numthreads(1, 1, 1)] void main() { Sum = 1; InterlockedAdd(Sum, Out[0]); Out[0] = Sum; }";
     let table =
         format!("profile = 'cs_6_6'{}", case("c", "buffers.Out.values = [2]\nexpect.Out.values = [3]"));
-    let report = validate(&Project::single(&table, source), &["--allow-skips"], 0);
+    let project = Project::single(&table, source);
+    assert_passes(&project, &[]);
+    let report = validate(&project, &["--allow-skips", "--no-simulator"], 0);
     let reason = report["skips"][0]["message"].as_str().unwrap_or_default();
     assert!(report["passed"] == 1 || reason.contains("shaderSharedInt64Atomics"), "{report:#}");
 }
 
-/// One case that passes, and one that no device can dispatch.
+/// One case that passes, and one that no device can dispatch and that would take the simulator years.
 fn partly_runnable() -> Project {
-    let cases = copy_case("small", "") + &copy_case("big", "groups = [1, 70000]");
+    let cases = copy_case("small", "") + &copy_case("big", "groups = [60000, 70000, 60000]");
     Project::single(&cases, &four_threads("Out[i] = In[i]"))
 }
 
@@ -146,7 +148,7 @@ fn an_unused_declaration_stops_no_run() {
     }
     let used =
         format!("groupshared float Tile[100000];\n{}", four_threads("Tile[i] = In[i]; Out[i] = Tile[i]"));
-    let report = validate(&Project::single(&table, &used), &["--opt=debug"], 1);
+    let report = validate(&Project::single(&table, &used), &["--opt=debug", "--no-simulator"], 1);
     assert_fails_with(&report, "skipped", "400000 bytes of group-shared memory");
 }
 

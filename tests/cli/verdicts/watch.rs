@@ -71,7 +71,8 @@ fn an_edit_to_what_a_reference_program_imports_counts() {
 
 #[test]
 fn the_pack_is_that_of_build_and_a_skipped_case_fails() {
-    let project = Project::single(&copy_case("big", "groups = [1, 70000]"), &four_threads("Out[i] = In[i]"));
+    let project =
+        Project::single(&copy_case("big", "groups = [60000, 70000, 60000]"), &four_threads("Out[i] = In[i]"));
     Watcher::start(&project, &["--via=wgsl"]).expect_round(": 0 passed, 1 failed");
     assert!(project.read("out/shaders.pack") == project.clean_pack());
     Watcher::start(&project, &["--allow-skips"]).expect_round(": 0 passed, 0 failed, 0 unchecked, 1 skipped");

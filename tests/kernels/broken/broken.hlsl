@@ -34,7 +34,7 @@ void main(uint3 Id : SV_DispatchThreadID)
     {
         return;
     }
-    float Value = Gain * Input[Id.x] + Shift.x;
+    float Value = Gain * Input[min(Id.x, Num - 1)] + Shift.x;
 #if defined(MISMATCH)
     Value += Id.x == 1 ? 1e-6 : 0;
 #elif defined(INPUT_CHANGED)
