@@ -100,6 +100,17 @@ impl Progress {
             }
         };
         *current = None;
+        *current = Some(Phase::start(verb, total, &place));
+    }
+
+    /// Counts one item of work that no build reports, and starts its phase with the first.
+    pub(super) fn advance(&self, verb: &'static str, total: usize) {
+        locked(&self.0).get_or_insert_with(|| Phase::start(verb, total, "")).advance(1);
+    }
+}
+
+impl Phase {
+    fn start(verb: &'static str, total: usize, place: &str) -> Self {
         let bar =
             if io::stderr().is_terminal() { ProgressBar::new(total as u64) } else { ProgressBar::hidden() };
         if bar.is_hidden() {
@@ -112,11 +123,9 @@ impl Progress {
             bar.set_prefix(verb);
             bar.enable_steady_tick(Duration::from_millis(200));
         }
-        *current = Some(Phase { bar, verb, last_line: Instant::now() });
+        Self { bar, verb, last_line: Instant::now() }
     }
-}
 
-impl Phase {
     fn advance(&mut self, count: usize) {
         self.bar.inc(count as u64);
         if self.bar.is_hidden() && self.last_line.elapsed() > LOG_INTERVAL {

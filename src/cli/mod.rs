@@ -4,6 +4,7 @@ mod bench;
 mod build;
 mod cache;
 mod console;
+mod diff;
 mod doctor;
 mod dxc;
 mod error;
@@ -47,6 +48,8 @@ enum Command {
     Validate(validate::Args),
     /// Validate, then time every permutation
     Bench(bench::Args),
+    /// Tell which permutations of two packs differ in their interface or their behaviour
+    Diff(diff::Args),
     /// Join the packs and reports of shards
     Merge(merge::Args),
     /// Rebuild whenever a source or the manifest changes
@@ -77,6 +80,7 @@ pub fn main() -> ExitCode {
         Command::Build(args) => build::run(&args),
         Command::Validate(args) => validate::run(&args),
         Command::Bench(args) => bench::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::Merge(args) => merge::run(&args),
         Command::Watch(args) => watch::run(&args),
         Command::Show(args) => show::run(&args),

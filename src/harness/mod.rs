@@ -33,6 +33,7 @@
 mod baseline;
 mod bind;
 mod describe;
+mod diff;
 mod dispatcher;
 mod dump;
 mod hazard;
@@ -59,6 +60,7 @@ pub use describe::draw::Draw;
 pub use describe::{
     Buffer, Case, Contents, Expect, Param, Params, Pass, Permutation, Reference, ReferenceError, Truth,
 };
+pub use diff::{Change, ChangeKind, Diff, diff};
 pub use npy::{Array, read_npy};
 pub use numbers::{Number, Numbers};
 pub use report::{Failure, FailureKind, Problem, Report, Status, Verdict};

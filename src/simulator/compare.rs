@@ -9,16 +9,19 @@ use super::observation::{Observation, Output, OutputKey, observe};
 use super::run::Settings;
 use crate::spirv::ir::Id;
 
-/// Every comparison takes at least the first of these many seeds, and cheap modules take up to the second.
-const SEEDS: [u64; 2] = [8, 96];
+/// Every comparison tries this many sets of inputs, which is one of each mix of numbers.
+const FIRST_TRIES: u16 = 10;
 
-/// No further seed is taken once the runs have cost this many lane-instructions.
-const BUDGET: u64 = 40_000_000;
+/// Cheap modules get up to this many.
+const MAX_TRIES: u16 = 250;
+
+/// No further inputs are tried once the runs have cost this many lane-instructions.
+const BUDGET: u64 = 60_000_000;
 
 /// The rounds and lane-instructions that a run gets at first. A made-up count may be huge, so giving up must be cheap.
 const SHORT_RUN: [u64; 2] = [1 << 11, 1 << 24];
 
-/// The same for a module that needs more with every seed, or whose twin has ended.
+/// The same for a module that needs more on all inputs, or whose twin has ended.
 const LONG_RUN: [u64; 2] = [1 << 19, 1 << 29];
 
 /// How often the modules are run with disturbed rounding before a difference is believed.
@@ -37,7 +40,7 @@ pub enum Precision {
 pub struct Comparison {
     /// The first difference, in a sentence.
     pub difference: Option<String>,
-    /// The seeds with which both modules ran to their ends.
+    /// The sets of inputs on which both modules ran to their ends.
     pub runs: u32,
     /// The labels of the new module's blocks that ran in those.
     pub blocks_run: Vec<Id>,
@@ -48,26 +51,26 @@ pub struct Comparison {
 pub fn compare(old: &[u32], new: &[u32], precision: Precision) -> Result<Comparison, SimulatorError> {
     let modules = [Executable::new(old, &[])?, Executable::new(new, &[])?];
     let blocks = &modules[1].code.blocks;
-    let mut pair =
-        Pair { modules: &modules, precision, spent: 0, runs: 0, is_block_run: vec![false; blocks.len()] };
-    let mut difference = None;
-    for seed in 0..SEEDS[1] {
-        if difference.is_some() || seed >= SEEDS[0] && pair.spent > BUDGET {
+    let mut pair = Pair { modules: &modules, precision, spent: 0, runs: 0, reached_by: vec![Vec::new(); blocks.len()] };
+    let (mut difference, mut random) = (None, fastrand::Rng::with_seed(0));
+    for seed in 0..MAX_TRIES {
+        if difference.is_some() || seed >= FIRST_TRIES && pair.spent > BUDGET {
             break;
         }
-        difference = pair.compare_with_seed(seed, SHORT_RUN)?;
+        let rare = pair.inputs_for_rare_code(&mut random).filter(|_| seed >= FIRST_TRIES && random.u32(..4) > 0);
+        difference = pair.compare_on(rare.map_or(MadeUp::new(seed), |rare| rare.varied(seed)), SHORT_RUN)?;
     }
     for seed in [0, 2] {
         if pair.runs == 0 && difference.is_none() {
-            difference = pair.compare_with_seed(seed, LONG_RUN)?;
+            difference = pair.compare_on(MadeUp::new(seed), LONG_RUN)?;
         }
     }
     if pair.runs == 0 && difference.is_none() {
         return Err(SimulatorError::NoFinishedRun);
     }
-    let blocks_run =
-        blocks.iter().zip(&pair.is_block_run).filter(|(_, is_run)| **is_run).map(|(label, _)| *label);
-    Ok(Comparison { difference, runs: pair.runs, blocks_run: blocks_run.collect(), blocks: blocks.len() })
+    let blocks_run = blocks.iter().zip(&pair.reached_by).filter(|(_, inputs)| !inputs.is_empty());
+    let blocks_run = blocks_run.map(|(label, _)| *label).collect();
+    Ok(Comparison { difference, runs: pair.runs, blocks_run, blocks: blocks.len() })
 }
 
 /// The old module and the new.
@@ -76,20 +79,28 @@ struct Pair<'a> {
     precision: Precision,
     spent: u64,
     runs: u32,
-    is_block_run: Vec<bool>,
+    /// For each block of the new module, the inputs on which it has run.
+    reached_by: Vec<Vec<MadeUp>>,
 }
 
 impl Pair<'_> {
+    /// A change shows only if its block runs and the rest of the inputs let the result through, so the blocks
+    /// that have run least are given more chances. That also leads on to the blocks within them.
+    fn inputs_for_rare_code(&self, random: &mut fastrand::Rng) -> Option<MadeUp> {
+        let reached = self.reached_by.iter().filter(|inputs| !inputs.is_empty());
+        let inputs = reached.min_by_key(|inputs| inputs.len() * random.usize(4..12))?;
+        random.choice(inputs).copied()
+    }
+
     fn observe(
         &mut self,
         side: usize,
-        seed: u64,
+        made_up: MadeUp,
         [rounds, work]: [u64; 2],
         noise: Option<u64>,
     ) -> Result<Observation, SimulatorError> {
-        let made_up = MadeUp::new(seed);
         let settings = Settings {
-            wave_size: 32 << made_up.at(0).below(2),
+            wave_size: 32 << made_up.at(0).draw().below(2),
             is_robust: true,
             max_rounds: rounds,
             max_lane_instructions: work,
@@ -98,28 +109,28 @@ impl Pair<'_> {
             noise,
         };
         // Made-up sizes are small, so most threads of a later group would find nothing to do.
-        let is_first = self.modules[side].entry.stage == RunnableStage::Compute && made_up.at(1).below(3) > 0;
+        let is_first = self.modules[side].entry.stage == RunnableStage::Compute && made_up.at(1).draw().below(3) > 0;
         let group = if is_first {
             [0; 3]
         } else {
-            [made_up.at(2).below(4), made_up.at(3).below(3), 0].map(|id| id as u32)
+            [made_up.at(2).draw().below(4), made_up.at(3).draw().below(3), 0].map(|id| id as u32)
         };
         let observation = observe(&self.modules[side], settings, group)?;
         self.spent += observation.lane_instructions;
         Ok(observation)
     }
 
-    fn compare_with_seed(
+    fn compare_on(
         &mut self,
-        seed: u64,
+        made_up: MadeUp,
         mut limits: [u64; 2],
     ) -> Result<Option<String>, SimulatorError> {
-        let mut seen = [self.observe(0, seed, limits, None)?, self.observe(1, seed, limits, None)?];
+        let mut seen = [self.observe(0, made_up, limits, None)?, self.observe(1, made_up, limits, None)?];
         if seen[0].has_ended != seen[1].has_ended {
             // Unrolling and inlining change how much work the same result takes.
             let slow = usize::from(seen[0].has_ended);
             limits = LONG_RUN.map(|limit| if limits == LONG_RUN { limit * 8 } else { limit });
-            seen[slow] = self.observe(slow, seed, limits, None)?;
+            seen[slow] = self.observe(slow, made_up, limits, None)?;
             if !seen[slow].has_ended && !seen[0].is_unreliable {
                 let [slow, fast] = if slow == 0 { ["old", "new"] } else { ["new", "old"] };
                 return Ok(Some(format!(
@@ -141,15 +152,15 @@ impl Pair<'_> {
             return Ok(None);
         }
         self.runs += 1;
-        for (is_run, now) in self.is_block_run.iter_mut().zip(&seen[1].is_block_run) {
-            *is_run |= now;
+        for (inputs, is_run) in self.reached_by.iter_mut().zip(&seen[1].is_block_run) {
+            inputs.extend(is_run.then_some(made_up));
         }
         for noise in 0..if self.precision == Precision::Exact { 0 } else { NOISY_RUNS } {
             if suspects.is_empty() {
                 break;
             }
             let side = noise as usize % 2;
-            let noisy = self.observe(side, seed, limits, Some(noise))?;
+            let noisy = self.observe(side, made_up, limits, Some(noise))?;
             suspects.retain(|key, outputs| {
                 noisy.has_ended && !rounding_explains(*outputs, side, noisy.outputs.get(key).copied())
             });

@@ -9,11 +9,23 @@ use crate::manifest::case::{Address, Filter, Sampler};
 use crate::reflection::{ImageDimension, Scalar};
 use crate::spirv::eval::{encode_float, low_bits, width};
 
-/// A source of values. [`MadeUp::at`] derives independent ones from it.
+/// The most variations that lie on top of each other.
+const MAX_LAYERS: usize = 8;
+
+/// A source of values for one place. [`MadeUp::at`] derives those of the places within it.
 #[derive(Clone, Copy)]
 pub(super) struct MadeUp {
-    hash: u64,
-    mix: &'static Mix,
+    place: u64,
+    /// The first supplies every place. Each later one takes over a share of them.
+    layers: [Layer; MAX_LAYERS],
+    layer_count: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Layer {
+    seed: u16,
+    /// Of 256 places, how many it supplies.
+    share: u16,
 }
 
 /// What one seed's numbers are like. No one mix suits all code: an integer may be a count, which must be small
@@ -27,7 +39,7 @@ struct Mix {
     floats: [f64; 2],
 }
 
-const MIXES: [Mix; 8] = [
+const MIXES: [Mix; 10] = [
     Mix { integers: [1, 8], random_bits: 0, float_bits: 0, floats: [0.05, 1.0] },
     Mix { integers: [9, 40], random_bits: 0, float_bits: 0, floats: [0.1, 4.0] },
     Mix { integers: [0, 3], random_bits: 0, float_bits: 0, floats: [-1.0, 1.0] },
@@ -36,6 +48,8 @@ const MIXES: [Mix; 8] = [
     Mix { integers: [16, 100], random_bits: 0, float_bits: 0, floats: [0.002, 0.1] },
     Mix { integers: [2, 6], random_bits: 0, float_bits: 14, floats: [0.2, 0.9] },
     Mix { integers: [0, 70], random_bits: 1, float_bits: 1, floats: [-2.0, 40.0] },
+    Mix { integers: [0, 1], random_bits: 0, float_bits: 0, floats: [-0.1, 0.1] },
+    Mix { integers: [1, 4], random_bits: 12, float_bits: 0, floats: [0.7, 1.3] },
 ];
 
 /// The finaliser of SplitMix64.
@@ -46,15 +60,70 @@ pub(super) fn scramble(mut bits: u64) -> u64 {
 }
 
 impl MadeUp {
-    pub(super) fn new(seed: u64) -> Self {
-        Self { hash: scramble(seed + 1), mix: &MIXES[seed as usize % MIXES.len()] }
+    pub(super) fn new(seed: u16) -> Self {
+        Self { place: 0, layers: [Layer { seed, share: 256 }; MAX_LAYERS], layer_count: 1 }
+    }
+
+    /// The same values, except in some places. Inputs that reached rare code mostly still do after that.
+    pub(super) fn varied(mut self, seed: u16) -> Self {
+        self.layer_count = (self.layer_count + 1).min(MAX_LAYERS);
+        self.layers[self.layer_count - 1] = Layer { seed, share: 16 << (scramble(seed.into()) % 4) };
+        self
     }
 
     pub(super) fn at(self, key: u64) -> Self {
-        Self {
-            hash: scramble(self.hash.wrapping_add(key.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15))),
-            ..self
+        Self { place: combine(self.place, key), ..self }
+    }
+
+    pub(super) fn draw(self) -> Draw {
+        let hash = |layer: &Layer| combine(self.place, layer.seed.into());
+        let mut layers = self.layers[1..self.layer_count].iter().rev();
+        let layer = layers.find(|layer| scramble(hash(layer)) % 256 < layer.share.into()).unwrap_or(&self.layers[0]);
+        Draw { hash: hash(layer), mix: &MIXES[usize::from(layer.seed) % MIXES.len()] }
+    }
+
+    /// A float texture is a smooth function of its coordinates, so that rounding in them changes little.
+    pub(super) fn texel(self, (texel, channel): (Texel, u32), scalar: Scalar) -> u64 {
+        let (Texel { position: [x, y, z], layer, level }, wave) = (texel, self.at(channel.into()).draw());
+        if !scalar.is_float() {
+            return wave.at((x ^ y << 26 ^ (z + layer) << 40 ^ level << 52) as u64).number(scalar);
         }
+        // The phase is a fraction of 2^32, and it moves by 1/64 to 1/16 of a turn from texel to texel.
+        let speed = |axis: u32| (1 << 26) + (wave.hash >> (8 * axis) & 0xff) as i64 * (3 << 18);
+        let steps = x * speed(0) - y * speed(1) + (z + layer) * speed(2) + level * speed(3);
+        let ramp = f64::from(((wave.hash >> 32) as i64 + steps) as i32).abs() / f64::from(1u32 << 31);
+        encode_float(scalar, wave.float(ramp * ramp * (3.0 - 2.0 * ramp)))
+    }
+
+    pub(super) fn image_shape(self, image: ImageType) -> ImageShape {
+        let [width, height, depth] = [0, 1, 2].map(|axis| 48 + 8 * self.at(u64::MAX - axis).draw().below(8) as u32);
+        let (extent, faces) = match image.dimension {
+            ImageDimension::D1 | ImageDimension::Buffer => ([width * 64, 1, 1], 1),
+            ImageDimension::D3 => ([width, height, depth], 1),
+            ImageDimension::Cube => ([width, width, 1], 6),
+            ImageDimension::D2 | ImageDimension::Subpass => ([width, height, 1], 1),
+        };
+        ImageShape { extent, layers: faces * if image.arrayed { 8 } else { 1 }, levels: 6, format: None }
+    }
+}
+
+/// It keeps a texture smooth, and does not make it flat beyond its edge.
+pub(super) const MADE_UP_SAMPLER: Sampler = Sampler { filter: Filter::Linear, address: Address::Mirror };
+
+fn combine(hash: u64, key: u64) -> u64 {
+    scramble(hash.wrapping_add(key.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
+}
+
+/// The random bits of one place, and the kind of numbers to make of them.
+#[derive(Clone, Copy)]
+pub(super) struct Draw {
+    hash: u64,
+    mix: &'static Mix,
+}
+
+impl Draw {
+    pub(super) fn at(self, key: u64) -> Self {
+        Self { hash: combine(self.hash, key), ..self }
     }
 
     pub(super) fn below(self, limit: u64) -> u64 {
@@ -85,36 +154,5 @@ impl MadeUp {
             low + self.below(high - low + 1)
         };
         bits & low_bits(width(scalar))
-    }
-
-    /// A float texture is a smooth function of its coordinates, so that rounding in them changes little.
-    pub(super) fn texel(self, (texel, channel): (Texel, u32), scalar: Scalar) -> u64 {
-        let (Texel { position: [x, y, z], layer, level }, wave) = (texel, self.at(channel.into()));
-        if !scalar.is_float() {
-            return wave.at((x ^ y << 26 ^ (z + layer) << 40 ^ level << 52) as u64).number(scalar);
-        }
-        // The phase is a fraction of 2^32, and it moves by 1/64 to 1/16 of a turn from texel to texel.
-        let speed = |axis: u32| (1 << 26) + (wave.hash >> (8 * axis) & 0xff) as i64 * (3 << 18);
-        let phase = (wave.hash >> 32) as i64 + x * speed(0) - y * speed(1)
-            + (z + layer) * speed(2)
-            + level * speed(3);
-        let ramp = f64::from(phase as i32).abs() / f64::from(1u32 << 31);
-        encode_float(scalar, self.float(ramp * ramp * (3.0 - 2.0 * ramp)))
-    }
-
-    pub(super) fn image_shape(self, image: ImageType) -> ImageShape {
-        let [width, height, depth] = [0, 1, 2].map(|axis| 48 + 8 * self.at(u64::MAX - axis).below(8) as u32);
-        let (extent, faces) = match image.dimension {
-            ImageDimension::D1 | ImageDimension::Buffer => ([width * 64, 1, 1], 1),
-            ImageDimension::D3 => ([width, height, depth], 1),
-            ImageDimension::Cube => ([width, width, 1], 6),
-            ImageDimension::D2 | ImageDimension::Subpass => ([width, height, 1], 1),
-        };
-        ImageShape { extent, layers: faces * if image.arrayed { 8 } else { 1 }, levels: 6, format: None }
-    }
-
-    pub(super) fn sampler(self) -> Sampler {
-        // Both keep a texture smooth, and neither makes it flat beyond its edge.
-        Sampler { filter: Filter::Linear, address: Address::Mirror }
     }
 }

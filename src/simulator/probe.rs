@@ -1,5 +1,7 @@
 //! Looks for hazards in a module that has no case.
 
+use rustc_hash::FxHashSet;
+
 use super::dependence::Dependence;
 use super::describe::describe;
 use super::executable::Executable;
@@ -34,6 +36,9 @@ pub(crate) fn probe(executable: &Executable, options: &Options) -> Result<Vec<Ha
         findings.retain(|finding| !matches!(finding, Finding::EndlessLoop { rounds, .. } if *rounds < settings.max_rounds));
     }
     findings.retain(is_certain);
+    // A filter that reaches over an edge does so with each of its taps, and one warning says it all.
+    let mut stray_objects = FxHashSet::default();
+    findings.retain(|finding| !matches!(finding, Finding::OutOfRange { place, .. } if !stray_objects.insert(place.object)));
     Ok(describe(&findings, &[executable]))
 }
 

@@ -100,7 +100,7 @@ impl<'a> Region<'a> {
     fn made_up_bits(&self, source: MadeUp, offset: u64, scalar: Scalar) -> u64 {
         match &self.image {
             Some(image) => source.texel(image.texel_at(offset), scalar),
-            None => source.at(offset).number(scalar),
+            None => source.at(offset).draw().number(scalar),
         }
     }
 

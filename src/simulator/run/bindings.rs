@@ -8,7 +8,7 @@ use super::Dispatch;
 use crate::manifest::case::Sampler;
 use crate::simulator::address::Object;
 use crate::simulator::executable::{DescriptorVariable, Home, ImageType, Variable};
-use crate::simulator::made_up::MadeUp;
+use crate::simulator::made_up::{MADE_UP_SAMPLER, MadeUp};
 use crate::simulator::memory::{Contents, Domain, Region};
 use crate::simulator::step::Register;
 
@@ -98,7 +98,7 @@ impl<'a> Dispatch<'a, '_> {
         if descriptor.is_some_and(|descriptor| descriptor.is_writable) {
             region.watch();
         }
-        let binding = Binding { region: Some(index), sampler: Some(source.sampler()) };
+        let binding = Binding { region: Some(index), sampler: Some(MADE_UP_SAMPLER) };
         self.bind(object, binding);
         binding
     }
@@ -107,6 +107,6 @@ impl<'a> Dispatch<'a, '_> {
 fn made_up_region(source: MadeUp, key: DescriptorKey) -> Region<'static> {
     let mut region = Region::new(Contents::MadeUp { source, written: FxHashMap::default() }, Domain::Device);
     region.image = key.image.map(|image| source.image_shape(image));
-    region.reported_length = 256 * (4 + source.below(60));
+    region.reported_length = 256 * (4 + source.draw().below(60));
     region
 }

@@ -97,7 +97,7 @@ impl Dispatch<'_, '_> {
             VaryingSlot::BuiltIn(built_in) => 1 << 32 | built_in as u64,
             VaryingSlot::Location(location, _) => location.into(),
         };
-        let source = source.at(u64::MAX).at(key).at(component as u64);
+        let source = source.at(u64::MAX).at(key).at(component as u64).draw();
         if self.executable.entry.stage != RunnableStage::Pixel {
             return source.at(x.into()).number(scalar);
         }
