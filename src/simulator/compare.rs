@@ -4,25 +4,26 @@ use rustc_hash::FxHashMap;
 
 use super::SimulatorError;
 use super::executable::{Executable, RunnableStage};
-use super::made_up::MadeUp;
+use super::made_up::{MIX_COUNT, MadeUp};
 use super::observation::{Observation, Output, OutputKey, observe};
-use super::run::Settings;
+use super::run::{Schedule, Settings};
+use super::search::Search;
 use crate::spirv::ir::Id;
 
-/// Every comparison tries this many sets of inputs, which is one of each mix of numbers.
-const FIRST_TRIES: u16 = 10;
-
-/// Cheap modules get up to this many.
+/// The most sets of inputs that are tried. Every comparison tries one of each mix of numbers.
 const MAX_TRIES: u16 = 250;
 
 /// No further inputs are tried once the runs have cost this many lane-instructions.
 const BUDGET: u64 = 60_000_000;
 
 /// The rounds and lane-instructions that a run gets at first. A made-up count may be huge, so giving up must be cheap.
-const SHORT_RUN: [u64; 2] = [1 << 11, 1 << 24];
+const SHORT_RUN: [u64; 2] = [1 << 11, 1 << 22];
 
-/// The same for a module that needs more on all inputs, or whose twin has ended.
-const LONG_RUN: [u64; 2] = [1 << 19, 1 << 29];
+/// The same for a module that needs more on all inputs.
+const LONG_RUN: [u64; 2] = [1 << 18, 1 << 28];
+
+/// The new module gets this many times as much, since unrolling and inlining change what one result takes.
+const SLOWDOWN: u64 = 64;
 
 /// How often the modules are run with disturbed rounding before a difference is believed.
 const NOISY_RUNS: u64 = 24;
@@ -51,14 +52,14 @@ pub struct Comparison {
 pub fn compare(old: &[u32], new: &[u32], precision: Precision) -> Result<Comparison, SimulatorError> {
     let modules = [Executable::new(old, &[])?, Executable::new(new, &[])?];
     let blocks = &modules[1].code.blocks;
-    let mut pair = Pair { modules: &modules, precision, spent: 0, runs: 0, reached_by: vec![Vec::new(); blocks.len()] };
-    let (mut difference, mut random) = (None, fastrand::Rng::with_seed(0));
-    for seed in 0..MAX_TRIES {
-        if difference.is_some() || seed >= FIRST_TRIES && pair.spent > BUDGET {
-            break;
-        }
-        let rare = pair.inputs_for_rare_code(&mut random).filter(|_| seed >= FIRST_TRIES && random.u32(..4) > 0);
-        difference = pair.compare_on(rare.map_or(MadeUp::new(seed), |rare| rare.varied(seed)), SHORT_RUN)?;
+    let mut pair =
+        Pair { modules: &modules, precision, spent: 0, runs: 0, search: Search::new(blocks.len()) };
+    let mut difference = None;
+    while difference.is_none()
+        && (pair.search.tries < MIX_COUNT || pair.search.tries < MAX_TRIES && pair.spent < BUDGET)
+    {
+        let inputs = pair.search.next_inputs();
+        difference = pair.compare_on(inputs, SHORT_RUN)?;
     }
     for seed in [0, 2] {
         if pair.runs == 0 && difference.is_none() {
@@ -68,7 +69,7 @@ pub fn compare(old: &[u32], new: &[u32], precision: Precision) -> Result<Compari
     if pair.runs == 0 && difference.is_none() {
         return Err(SimulatorError::NoFinishedRun);
     }
-    let blocks_run = blocks.iter().zip(&pair.reached_by).filter(|(_, inputs)| !inputs.is_empty());
+    let blocks_run = blocks.iter().zip(&pair.search.reached_by).filter(|(_, inputs)| !inputs.is_empty());
     let blocks_run = blocks_run.map(|(label, _)| *label).collect();
     Ok(Comparison { difference, runs: pair.runs, blocks_run, blocks: blocks.len() })
 }
@@ -79,19 +80,10 @@ struct Pair<'a> {
     precision: Precision,
     spent: u64,
     runs: u32,
-    /// For each block of the new module, the inputs on which it has run.
-    reached_by: Vec<Vec<MadeUp>>,
+    search: Search,
 }
 
 impl Pair<'_> {
-    /// A change shows only if its block runs and the rest of the inputs let the result through, so the blocks
-    /// that have run least are given more chances. That also leads on to the blocks within them.
-    fn inputs_for_rare_code(&self, random: &mut fastrand::Rng) -> Option<MadeUp> {
-        let reached = self.reached_by.iter().filter(|inputs| !inputs.is_empty());
-        let inputs = reached.min_by_key(|inputs| inputs.len() * random.usize(4..12))?;
-        random.choice(inputs).copied()
-    }
-
     fn observe(
         &mut self,
         side: usize,
@@ -107,9 +99,11 @@ impl Pair<'_> {
             deadline: None,
             made_up: Some(made_up),
             noise,
+            schedule: Schedule::Lockstep,
         };
         // Made-up sizes are small, so most threads of a later group would find nothing to do.
-        let is_first = self.modules[side].entry.stage == RunnableStage::Compute && made_up.at(1).draw().below(3) > 0;
+        let is_first =
+            self.modules[side].entry.stage == RunnableStage::Compute && made_up.at(1).draw().below(3) > 0;
         let group = if is_first {
             [0; 3]
         } else {
@@ -120,26 +114,16 @@ impl Pair<'_> {
         Ok(observation)
     }
 
-    fn compare_on(
-        &mut self,
-        made_up: MadeUp,
-        mut limits: [u64; 2],
-    ) -> Result<Option<String>, SimulatorError> {
-        let mut seen = [self.observe(0, made_up, limits, None)?, self.observe(1, made_up, limits, None)?];
-        if seen[0].has_ended != seen[1].has_ended {
-            // Unrolling and inlining change how much work the same result takes.
-            let slow = usize::from(seen[0].has_ended);
-            limits = LONG_RUN.map(|limit| if limits == LONG_RUN { limit * 8 } else { limit });
-            seen[slow] = self.observe(slow, made_up, limits, None)?;
-            if !seen[slow].has_ended && !seen[0].is_unreliable {
-                let [slow, fast] = if slow == 0 { ["old", "new"] } else { ["new", "old"] };
-                return Ok(Some(format!(
-                    "the {slow} module stays in a loop on inputs with which the {fast} one ends"
-                )));
-            }
-        }
-        if !seen[0].has_ended || !seen[1].has_ended {
+    fn compare_on(&mut self, made_up: MadeUp, limits: [u64; 2]) -> Result<Option<String>, SimulatorError> {
+        let old = self.observe(0, made_up, limits, None)?;
+        if !old.has_ended {
             return Ok(None);
+        }
+        let limits = limits.map(|limit| limit * SLOWDOWN);
+        let seen = [old, self.observe(1, made_up, limits, None)?];
+        if !seen[1].has_ended {
+            let message = "it stays in a loop on inputs with which it used to end";
+            return Ok((!seen[0].is_unreliable).then(|| message.into()));
         }
         let mut suspects: FxHashMap<OutputKey, [Option<Output>; 2]> = FxHashMap::default();
         for key in seen[0].outputs.keys().chain(seen[1].outputs.keys()) {
@@ -152,9 +136,7 @@ impl Pair<'_> {
             return Ok(None);
         }
         self.runs += 1;
-        for (inputs, is_run) in self.reached_by.iter_mut().zip(&seen[1].is_block_run) {
-            inputs.extend(is_run.then_some(made_up));
-        }
+        self.search.record(made_up, &seen);
         for noise in 0..if self.precision == Precision::Exact { 0 } else { NOISY_RUNS } {
             if suspects.is_empty() {
                 break;

@@ -57,7 +57,8 @@ pub(super) struct Code {
     pub(super) lane_registers: Option<[Register; 2]>,
     pub(super) variables: Vec<Variable>,
     pub(super) depends_on_wave_size: bool,
-    pub(super) has_atomics: bool,
+    /// Whether a lane may look at the others of its quad.
+    pub(super) uses_quads: bool,
     /// Whether it has a fence, or a barrier that orders buffers and textures.
     pub(super) has_fences: bool,
 }

@@ -131,6 +131,9 @@ impl Finding {
 #[derive(Default)]
 pub(super) struct Findings {
     pub(super) list: Vec<Finding>,
+    /// The races between a plain read and an atomic. HLSL has no atomic read, so shaders read in this way on
+    /// purpose where either value will do. They count only if another schedule gives another result.
+    pub(super) atomic_reads: Vec<Finding>,
     seen: FxHashSet<(std::mem::Discriminant<Finding>, [Site; 2])>,
     origins: Vec<Origin>,
     origin_ids: FxHashMap<(usize, Site, Cause), OriginId>,
@@ -145,6 +148,19 @@ impl Findings {
         {
             self.list.push(finding);
         }
+    }
+
+    #[cold]
+    pub(super) fn add_atomic_read(&mut self, race: Finding) {
+        if self.atomic_reads.len() < MAX_FINDINGS
+            && self.atomic_reads.iter().all(|known| known.sites() != race.sites())
+        {
+            self.atomic_reads.push(race);
+        }
+    }
+
+    pub(super) fn confirm_atomic_reads(&mut self) {
+        self.list.append(&mut self.atomic_reads);
     }
 
     #[cold]

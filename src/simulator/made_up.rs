@@ -39,7 +39,9 @@ struct Mix {
     floats: [f64; 2],
 }
 
-const MIXES: [Mix; 10] = [
+pub(super) const MIX_COUNT: u16 = 10;
+
+const MIXES: [Mix; MIX_COUNT as usize] = [
     Mix { integers: [1, 8], random_bits: 0, float_bits: 0, floats: [0.05, 1.0] },
     Mix { integers: [9, 40], random_bits: 0, float_bits: 0, floats: [0.1, 4.0] },
     Mix { integers: [0, 3], random_bits: 0, float_bits: 0, floats: [-1.0, 1.0] },
@@ -78,7 +80,8 @@ impl MadeUp {
     pub(super) fn draw(self) -> Draw {
         let hash = |layer: &Layer| combine(self.place, layer.seed.into());
         let mut layers = self.layers[1..self.layer_count].iter().rev();
-        let layer = layers.find(|layer| scramble(hash(layer)) % 256 < layer.share.into()).unwrap_or(&self.layers[0]);
+        let layer =
+            layers.find(|layer| scramble(hash(layer)) % 256 < layer.share.into()).unwrap_or(&self.layers[0]);
         Draw { hash: hash(layer), mix: &MIXES[usize::from(layer.seed) % MIXES.len()] }
     }
 
@@ -96,7 +99,8 @@ impl MadeUp {
     }
 
     pub(super) fn image_shape(self, image: ImageType) -> ImageShape {
-        let [width, height, depth] = [0, 1, 2].map(|axis| 48 + 8 * self.at(u64::MAX - axis).draw().below(8) as u32);
+        let [width, height, depth] =
+            [0, 1, 2].map(|axis| 48 + 8 * self.at(u64::MAX - axis).draw().below(8) as u32);
         let (extent, faces) = match image.dimension {
             ImageDimension::D1 | ImageDimension::Buffer => ([width * 64, 1, 1], 1),
             ImageDimension::D3 => ([width, height, depth], 1),

@@ -26,6 +26,7 @@ mod names;
 mod observation;
 mod probe;
 mod run;
+mod search;
 mod step;
 mod value;
 

@@ -16,7 +16,7 @@ pub(super) fn resource_name(executable: &Executable, object: Object) -> String {
     let name = match (name.unwrap_or(&full), &variable.home) {
         ("", Home::Registers { role: Role::Output(output), .. }) => output.slot.to_string(),
         // The optimiser drops the names of local variables.
-        ("", _) => "(local)".into(),
+        ("", _) => "local".into(),
         (name, _) => name.into(),
     };
     match variable.descriptor().and_then(|descriptor| descriptor.count) {

@@ -11,6 +11,7 @@ use super::findings::{Cause, Finding, Part, Place, Sink};
 use super::memory::Memory;
 use super::names::element_name;
 use super::run::{DescriptorKey, Dispatch, Halt, Settings};
+use super::step::Site;
 use crate::reflection::Scalar;
 use crate::spirv::eval::{decode_float, sign_extend, width};
 
@@ -22,6 +23,8 @@ pub(super) struct Observation {
     pub(super) outputs: FxHashMap<OutputKey, Output>,
     pub(super) is_block_run: Vec<bool>,
     pub(super) lane_instructions: u64,
+    /// A hash of the results of each computation.
+    pub(super) trace: Vec<(Site, u32)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,7 +33,7 @@ pub(super) enum OutputKey {
     Stage { thread: u32, slot: VaryingSlot, offset: u64 },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Output {
     pub(super) bits: u64,
     pub(super) is_defined: bool,
@@ -46,6 +49,7 @@ pub(super) fn observe(
     let mut memory = Memory::default();
     memory.ignores_races = true;
     let mut dispatch = Dispatch::new(executable, &mut memory, settings, 0, [4; 3]);
+    dispatch.trace = Some(Vec::new());
     let has_ended = match dispatch.run_group(group) {
         Ok(()) => true,
         Err(Halt::EndlessLoop | Halt::Failed(SimulatorError::OutOfTime)) => false,
@@ -83,8 +87,15 @@ pub(super) fn observe(
         },
         _ => false,
     });
-    let Dispatch { is_block_run, lane_instructions, .. } = dispatch;
-    Ok(Observation { has_ended, is_unreliable, outputs, is_block_run, lane_instructions })
+    let Dispatch { is_block_run, lane_instructions, trace, .. } = dispatch;
+    Ok(Observation {
+        has_ended,
+        is_unreliable,
+        outputs,
+        is_block_run,
+        lane_instructions,
+        trace: trace.unwrap_or_default(),
+    })
 }
 
 impl OutputKey {

@@ -8,7 +8,8 @@ use super::executable::Executable;
 use super::findings::{Finding, Limit, Part};
 use super::made_up::MadeUp;
 use super::memory::Memory;
-use super::run::{Dispatch, Halt, Settings};
+use super::observation::observe;
+use super::run::{Dispatch, Halt, Schedule, Settings};
 use super::{Hazard, Options, SimulatorError};
 
 /// Made-up counts may be huge, so a run is first given few rounds.
@@ -45,11 +46,27 @@ pub(crate) fn probe(executable: &Executable, options: &Options) -> Result<Vec<Ha
 fn run_first_group(executable: &Executable, settings: Settings) -> Result<Vec<Finding>, SimulatorError> {
     let mut memory = Memory::default();
     match Dispatch::new(executable, &mut memory, settings, 0, [1; 3]).run_group([0; 3]) {
-        Ok(()) => memory.report_undefined_outputs(),
+        Ok(()) => {
+            memory.report_undefined_outputs();
+            if !memory.findings.atomic_reads.is_empty() && depends_on_schedule(executable, settings)? {
+                memory.findings.confirm_atomic_reads();
+            }
+        }
         Err(Halt::EndlessLoop | Halt::Failed(SimulatorError::OutOfTime)) => {}
         Err(Halt::Failed(error)) => return Err(error),
     }
     Ok(memory.findings.list)
+}
+
+fn depends_on_schedule(executable: &Executable, settings: Settings) -> Result<bool, SimulatorError> {
+    let first = observe(executable, settings, [0; 3])?;
+    for schedule in Schedule::ALTERNATIVES {
+        let other = observe(executable, Settings { schedule, ..settings }, [0; 3])?;
+        if other.has_ended && other.outputs != first.outputs {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn is_certain(finding: &Finding, executable: &Executable, dependence: &Dependence) -> bool {

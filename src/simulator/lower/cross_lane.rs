@@ -138,6 +138,7 @@ impl Lowering<'_> {
     }
 
     fn across(&mut self, action: Action, value: Register) -> Register {
+        self.code.uses_quads = true;
         let result = self.fresh();
         self.emit(Step::CrossLane(Box::new(CrossLane { action, value, result })));
         result

@@ -77,6 +77,7 @@ impl Lowering<'_> {
             data,
         };
         self.add_image_operands(&mut step, &operands.collect::<Vec<_>>())?;
+        self.code.uses_quads |= step.sampler.is_some() && step.level.is_none();
         self.emit(Step::Image(Box::new(step)));
         Ok(Some(results))
     }

@@ -31,7 +31,7 @@ impl Lowering<'_> {
             (Op::ArrayLength, &[pointer, member]) => vec![self.array_length(pointer, member)?],
             (Op::ImageTexelPointer, &[image, coordinates, _]) => {
                 self.texel_pointers.insert(instruction.result);
-                [&self.exactly::<2>(image)?[..1], &self.value(coordinates)?].concat()
+                [self.load(image)?, self.value(coordinates)?].concat()
             }
             (Op::Bitcast | Op::ConvertUToPtr, _)
                 if self.module.parts_of(instruction.ty).0 == Op::TypePointer =>
@@ -279,7 +279,6 @@ impl Lowering<'_> {
             self.fence(semantics);
         }
         let result = self.fresh();
-        self.code.has_atomics = true;
         self.emit(Step::Atomic(Box::new(Atomic { target, scalar, update, value, result })));
         if semantics.intersects(both | MemorySemantics::ACQUIRE) {
             self.fence(semantics);

@@ -146,7 +146,13 @@ impl<'a> Memory<'a> {
     fn report_race(&mut self, request: Request, earlier: Stamp, gap: Gap) {
         let place = self.regions[request.region].place(request.object, request.offset);
         let (first, second) = (self.ordering.event(earlier), self.ordering.event(request.stamp));
-        self.findings.add(Finding::Race { first, second, place, gap });
+        let race = Finding::Race { first, second, place, gap };
+        // A read that fences have ordered is meant to see the atomic, and without coherence it may not.
+        if gap == Gap::Coherence || earlier.is(AccessKind::Write) || request.stamp.is(AccessKind::Write) {
+            self.findings.add(race);
+        } else {
+            self.findings.add_atomic_read(race);
+        }
     }
 
     #[cold]

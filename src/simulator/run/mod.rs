@@ -46,6 +46,21 @@ pub(super) struct Settings {
     pub(super) made_up: Option<MadeUp>,
     /// With a seed, each inexact result is moved by a few units in its last place.
     pub(super) noise: Option<u64>,
+    pub(super) schedule: Schedule,
+}
+
+/// The order in which the threads of a group run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Schedule {
+    /// As many lanes together as is fastest, and the waves in ascending order.
+    Lockstep,
+    /// As few lanes together as the code allows.
+    Ascending,
+    Descending,
+}
+
+impl Schedule {
+    pub(super) const ALTERNATIVES: [Self; 2] = [Self::Ascending, Self::Descending];
 }
 
 /// Why a group did not run to its end.
@@ -79,6 +94,8 @@ pub(super) struct Dispatch<'a, 'm> {
     pub(super) most_rounds: u64,
     pub(super) is_block_run: Vec<bool>,
     pub(super) stage_outputs: Vec<StageOutput>,
+    /// If it is set, each computation adds a hash of its results.
+    pub(super) trace: Option<Vec<(Site, u32)>>,
 }
 
 impl<'a, 'm> Dispatch<'a, 'm> {
@@ -89,9 +106,11 @@ impl<'a, 'm> Dispatch<'a, 'm> {
         pass: usize,
         groups: [u32; 3],
     ) -> Self {
-        let wave_size = match executable.depends_on_wave_size() {
-            true => settings.wave_size.clamp(4, 128),
-            false => executable.threads().next_multiple_of(4).min(FASTEST_WAVE_SIZE),
+        let wave_size = match settings.schedule {
+            _ if executable.depends_on_wave_size() => settings.wave_size.clamp(4, 128),
+            Schedule::Lockstep => executable.threads().next_multiple_of(4).min(FASTEST_WAVE_SIZE),
+            _ if executable.code.uses_quads => 4,
+            _ => 1,
         };
         memory.ordering.start_pass();
         let mut dispatch = Self {
@@ -110,6 +129,7 @@ impl<'a, 'm> Dispatch<'a, 'm> {
             most_rounds: 0,
             is_block_run: vec![false; executable.code.blocks.len()],
             stage_outputs: Vec::new(),
+            trace: None,
         };
         dispatch.bind_groupshared();
         dispatch
@@ -122,7 +142,10 @@ impl<'a, 'm> Dispatch<'a, 'm> {
         self.group = group;
         self.memory.start_group(self.pass, group, if code.has_fences { threads as usize } else { 0 });
         let (mut paused, mut ended_thread) = (Vec::new(), None);
-        for first_thread in (0..threads).step_by(self.wave_size) {
+        let waves = threads.div_ceil(self.wave_size as u32);
+        for turn in 0..waves {
+            let index = if self.settings.schedule == Schedule::Descending { waves - 1 - turn } else { turn };
+            let first_thread = index * self.wave_size as u32;
             if (paused.len() + 1) * self.wave_size * code.registers as usize * 8 > MAX_REGISTER_BYTES {
                 return Err(SimulatorError::Unsupported("room for this group's registers".into()).into());
             }

@@ -1,6 +1,7 @@
 //! The registers of one wave.
 
 use crate::simulator::lanes::{Lanes, Mask, has_lane};
+use crate::simulator::made_up::scramble;
 use crate::simulator::step::Register;
 use crate::simulator::value::{Undefined, Value, propagate};
 use crate::spirv::eval::Operation;
@@ -77,6 +78,15 @@ impl Registers {
         let details = &mut self.details[register as usize];
         details.resize(self.lanes, Undefined::default());
         details[lane] = undefined;
+    }
+
+    pub(super) fn hash(&self, register: Register, lanes: Lanes) -> u32 {
+        let row = self.row(register);
+        let sum = match lanes.is_dense {
+            true => row[lanes.range()].iter().fold(0u64, |sum, bits| sum.wrapping_add(*bits)),
+            false => lanes.iter().fold(0u64, |sum, lane| sum.wrapping_add(row[lane])),
+        };
+        scramble(sum ^ u64::from(lanes.count) << 56) as u32
     }
 
     /// Gives the lanes one value.

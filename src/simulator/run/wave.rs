@@ -21,6 +21,9 @@ const BLOCKS_BETWEEN_CHECKS: u64 = 1 << 10;
 /// A wave that has taken this many rounds when the time is up is reported with its loop.
 const SUSPICIOUS_ROUNDS: u64 = 1 << 16;
 
+/// The most computations that a trace records.
+const MAX_TRACE: usize = 1 << 18;
+
 pub(super) struct Wave {
     pub(super) registers: Registers,
     pub(super) first_thread: u32,
@@ -171,6 +174,9 @@ impl Dispatch<'_, '_> {
             match &code.steps[site as usize] {
                 &Step::Compute { operation, result, arguments, is_temporary } => {
                     wave.registers.compute(operation, result, arguments, wave.active, is_temporary);
+                    if let Some(trace) = self.trace.as_mut().filter(|trace| trace.len() < MAX_TRACE) {
+                        trace.push((site, wave.registers.hash(result, wave.active)));
+                    }
                     if let Some(seed) = self.settings.noise {
                         noise::disturb(
                             &mut wave.registers,
