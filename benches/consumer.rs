@@ -61,6 +61,7 @@ fn main() {
             "permutations.toml".as_ref(),
             "'build'",
             "[profile.dev]\nopt-level = 3",
+            "Release",
             TIME_LOOKUPS,
         );
         let typed =
@@ -76,15 +77,17 @@ fn main() {
     println!(
         "\n| Cold build of the NNE kernels | `hlslkit build` | Build script | Ratio |\n|---|---|---|---|"
     );
-    for (name, features, profile, targets) in [
-        ("`build`", "'build'", "", ""),
-        ("`build` and `mimalloc`, optimised", "'build', 'mimalloc'", TUNED, ""),
-        ("`translate`", "'translate'", "", NAGA_TARGETS),
-        ("`translate` and `mimalloc`, optimised", "'translate', 'mimalloc'", TUNED, NAGA_TARGETS),
+    for (name, features, profile, targets, opt) in [
+        ("`build`", "'build'", "", "", "Release"),
+        ("`build` and `mimalloc`, optimised", "'build', 'mimalloc'", TUNED, "", "Release"),
+        ("`Opt::Fast`, `build`", "'build'", "", "", "Fast"),
+        ("`Opt::Fast`, `build` and `mimalloc`, optimised", "'build', 'mimalloc'", TUNED, "", "Fast"),
+        ("`translate`", "'translate'", "", NAGA_TARGETS, "Release"),
+        ("`translate` and `mimalloc`, optimised", "'translate', 'mimalloc'", TUNED, NAGA_TARGETS, "Release"),
     ] {
         let folder = tempfile::tempdir().unwrap();
         let manifest = own_kernels(folder.path(), targets);
-        write_crate(folder.path(), &manifest, features, profile, "fn main() {}");
+        write_crate(folder.path(), &manifest, features, profile, opt, "fn main() {}");
         let script = build_script(folder.path());
         let cold = |mut command: Command| {
             let scratch = tempfile::tempdir().unwrap();
@@ -100,7 +103,15 @@ fn main() {
         let rounds: Vec<[f64; 2]> = (0..9)
             .map(|_| {
                 [
-                    cold(hlslkit(&["build", "-m", text(&manifest), "--out", "out"])),
+                    cold(hlslkit(&[
+                        "build",
+                        "-m",
+                        text(&manifest),
+                        "--out",
+                        "out",
+                        "--opt",
+                        &opt.to_lowercase(),
+                    ])),
                     cold(Command::new(&script)),
                 ]
             })
@@ -119,7 +130,7 @@ fn own_kernels(folder: &Path, targets: &str) -> PathBuf {
     folder.join("permutations.toml")
 }
 
-fn write_crate(folder: &Path, manifest: &Path, features: &str, profile: &str, main: &str) {
+fn write_crate(folder: &Path, manifest: &Path, features: &str, profile: &str, opt: &str, main: &str) {
     let dependency =
         format!("hlslkit = {{ path = {ROOT:?}, default-features = false, features = [{features}] }}");
     fs::create_dir_all(folder.join("src")).unwrap();
@@ -133,7 +144,7 @@ fn write_crate(folder: &Path, manifest: &Path, features: &str, profile: &str, ma
     fs::copy(Path::new(ROOT).join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
     fs::write(
         folder.join("build.rs"),
-        format!("fn main() {{ hlslkit::build_script::Builder::new({manifest:?}).run() }}"),
+        format!("fn main() {{ hlslkit::build_script::Builder::new({manifest:?}).opt(hlslkit::build::Opt::{opt}).run() }}"),
     )
     .unwrap();
     fs::write(folder.join("src/main.rs"), main).unwrap();

@@ -3,6 +3,7 @@
 use ::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 use rustc_hash::FxHashMap;
 
+use super::lifetimes::Lifetimes;
 use super::{Fallback, Options};
 use crate::spirv::grammar::GLSL_SET;
 use crate::spirv::ir::{Function, Id, Instruction, InstructionHandle, Module, NO_ID, Section};
@@ -55,6 +56,7 @@ pub(super) struct Input<'a> {
     pub(super) glsl: Id,
     /// False if the module asks for other rounding or denormals than `spirv::eval` gives.
     pub(super) can_fold_floats: bool,
+    pub(super) lifetimes: Lifetimes,
     functions: FxHashMap<Id, &'a Function>,
     // These tables are indexed by id.
     blocks: Vec<&'a [InstructionHandle]>,
@@ -70,6 +72,7 @@ impl<'a> Input<'a> {
             options,
             glsl: NO_ID,
             can_fold_floats: true,
+            lifetimes: Lifetimes::new(module),
             functions: FxHashMap::default(),
             blocks: vec![&[]; bound],
             hints: vec![Hints::NONE; bound],
@@ -219,6 +222,8 @@ impl<'a> Input<'a> {
         let module = self.module;
         match module.storage_class(variable) {
             Some(StorageClass::UniformConstant | StorageClass::PushConstant) => true,
+            // Only a task shader writes the payload, which a mesh shader then reads.
+            Some(StorageClass::TaskPayloadWorkgroupEXT) => !self.has_stage(ExecutionModel::TaskEXT),
             Some(StorageClass::Input) => {
                 !module.has_decoration(variable, Decoration::Volatile) && !self.is_volatile_built_in(variable)
             }
@@ -275,8 +280,12 @@ impl<'a> Input<'a> {
             ) => &[RayGenerationKHR, ClosestHitKHR, MissKHR, CallableKHR, IntersectionKHR],
             _ => return false,
         };
+        stages.iter().any(|stage| self.has_stage(*stage))
+    }
+
+    fn has_stage(&self, stage: ExecutionModel) -> bool {
         let mut entry_points = self.module.section(Section::EntryPoints);
-        entry_points.any(|entry| stages.iter().any(|stage| entry.operands.first() == Some(&(*stage as u32))))
+        entry_points.any(|entry_point| entry_point.operands.first() == Some(&(stage as u32)))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! | Step | Modules |
 //! |---|---|
-//! | Index the front end's module | `input` |
+//! | Index the front end's module | `input`, `lifetimes` |
 //! | Walk each entry point: inline calls, keep locals as values, unroll | `walk` |
 //! | Make each new instruction, unless it folds or exists already | `code` |
 //! | Find what the results depend on | `liveness` |
@@ -17,6 +17,7 @@ mod code;
 mod emit;
 mod input;
 mod interface;
+mod lifetimes;
 mod liveness;
 mod opcodes;
 mod tree;

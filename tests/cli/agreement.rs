@@ -6,7 +6,7 @@ use crate::generator::{Features, OUTPUTS, generate};
 use crate::project::{Project, Ran};
 use crate::validate::counts;
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is no number")))
 }
 

@@ -1,6 +1,7 @@
 //! `--opt fast` through the command: its interface, its fallbacks and its limits.
 
 mod expected;
+mod generated;
 
 use hlslkit::Pack;
 use serde_json::{Value, json};

@@ -54,7 +54,7 @@ impl Code<'_> {
             }
             _ => {}
         }
-        Ok(match self.identity(instruction) {
+        Ok(match self.identity(instruction).or_else(|| self.cancellation(instruction)) {
             Some(value) if self.module.type_of(value) == ty => value,
             _ => self.pure(instruction.op, ty, instruction.operands, hints),
         })
@@ -74,6 +74,18 @@ impl Code<'_> {
         }
         let scalars = eval::fold(&self.module, instruction, |value| self.scalars(value))?;
         self.constant_from_bits(instruction.ty, &mut scalars.into_iter())
+    }
+
+    /// The `a` of an integer sum that adds and subtracts the same `b`, such as `(a - b) + b`.
+    fn cancellation(&self, instruction: Instruction) -> Option<Id> {
+        let (op @ (Op::IAdd | Op::ISub), &[left, right]) = instruction.parts() else { return None };
+        match (op, self.module.parts_of(left), self.module.parts_of(right)) {
+            (Op::IAdd, (Op::ISub, &[a, b]), _) | (Op::ISub, (Op::IAdd, &[a, b]), _) if b == right => Some(a),
+            (Op::ISub, (Op::IAdd, &[b, a]), _) if b == right => Some(a),
+            (Op::IAdd, _, (Op::ISub, &[a, b])) if b == left => Some(a),
+            _ => None,
+        }
+        .map(|a| self.resolve(a))
     }
 
     /// An operand that is the result, or a value that an operand was made from.

@@ -152,7 +152,12 @@ impl Code<'_> {
         let operands = [&[pointer, value], access].concat();
         let variable = self.chain_operands(pointer)[0];
         match self.module.storage_class(variable) {
+            // What the memory holds already is as good as any undefined value. SPIRV-Tools keeps the store of
+            // an undefined struct to a buffer, and so the buffer.
             Some(StorageClass::Function) if self.is_undefined(value) => {}
+            _ if self.is_undefined(value)
+                && access.is_empty()
+                && self.module.number_type_of(value).is_ok() => {}
             Some(StorageClass::Function | StorageClass::Workgroup) => {
                 let run = self.current_run();
                 let store = self.append_to(run, Op::Store, NO_ID, &operands, Hints::NONE);

@@ -169,14 +169,26 @@ impl Walker<'_, '_> {
     pub(super) fn enter(&mut self, mut target: JumpTarget) -> Walked<bool> {
         let (Some(join), Some(first)) = (target.join, target.edges.first()) else { return Ok(false) };
         self.start_run();
-        let differences = Snapshot::differences(&target.edges, self.locals.len());
-        if differences.is_empty() {
+        if target.edges.len() == 1 {
             self.values = target.edges.swap_remove(0);
             return Ok(true);
         }
         self.values = first.clone();
-        let mut incoming = Vec::with_capacity(target.edges.len());
-        for local in differences {
+        let label = self.input.module.definition(target.label).map(|label| label.handle);
+        let mut incoming = Vec::new();
+        for local in Snapshot::unshared_locals(&target.edges, self.locals.len()) {
+            let is_own = local > self.frame.is_returning;
+            if is_own
+                && label.is_some_and(|label| {
+                    self.input.lifetimes.is_dead_at(self.locals[local].variable(), label)
+                })
+            {
+                self.values.set(local, NO_ID);
+                continue;
+            }
+            if target.edges.iter().all(|edge| edge.get(local) == first.get(local)) {
+                continue;
+            }
             let (ty, hints) = (self.locals[local].ty, self.locals[local].hints);
             let unset = match local == self.frame.is_returning {
                 true => self.code.boolean(false),

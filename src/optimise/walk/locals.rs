@@ -15,6 +15,13 @@ pub(super) struct Local {
     spilled: Vec<SpilledPart>,
 }
 
+impl Local {
+    /// The front end's variable, or [`NO_ID`].
+    pub(super) fn variable(&self) -> Id {
+        self.key.1
+    }
+}
+
 #[derive(Clone)]
 struct SpilledPart {
     path: Vec<u32>,

@@ -81,6 +81,7 @@ impl Summaries {
                 }
             }
         }
+        summary.written.retain(|variable, _| !input.lifetimes.is_temporary(*variable));
         Ok(self.loops.entry(header).or_insert(Rc::new(summary)).clone())
     }
 

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use hlslkit::optimise::{Fallback, Options, optimise};
+use hlslkit::simulator::{Precision, compare};
 use spirv_tools::TargetEnv;
 use spirv_tools::assembler::{self, Assembler, DisassembleOptions};
 use spirv_tools::val::{self, Validator};
@@ -38,6 +39,14 @@ pub fn assert_valid(module: &[u32], name: &str) {
     if let Err(error) = val::create(Some(TargetEnv::Vulkan_1_1)).validate(module, None) {
         panic!("{name}: {error}");
     }
+}
+
+#[track_caller]
+pub fn assert_equal_on_simulator(before: &[u32], after: &[u32], name: &str) {
+    let comparison =
+        compare(before, after, Precision::Exact).unwrap_or_else(|error| panic!("{name}: {error}"));
+    assert_eq!(comparison.difference, None, "{name}");
+    assert!(comparison.runs > 0, "{name}");
 }
 
 /// The function's instructions, each with its decorations, and with ids that count from the start of the function.
@@ -75,6 +84,7 @@ fn each_optimisation_gives_the_expected_code() {
         let after =
             optimise(&before, Options::default()).unwrap_or_else(|fallback| panic!("{name}: {fallback}"));
         assert_valid(&after, &name);
+        assert_equal_on_simulator(&before, &after, &name);
         let actual = function_text(&after);
         if std::env::var_os("HLSLKIT_UPDATE_EXPECTED").is_some() {
             std::fs::write(&path, [source, SEPARATOR, &actual].concat()).unwrap();
