@@ -12,7 +12,7 @@ mod support;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use hlslkit::optimise::{Options, optimise};
+use hlslkit::optimise::{LateOptions, optimise};
 use hlslkit::simulator::{Precision, compare};
 use plain_dxc::PlainDxc;
 use support::{ROOT, hlslkit, json, seconds};
@@ -25,6 +25,8 @@ struct Totals {
     times: [f64; 3],
     /// In bytes: DXC's modules and ours.
     sizes: [usize; 2],
+    /// The highest ratio of one module's size to DXC's.
+    largest: f64,
     equal: usize,
     different: usize,
 }
@@ -38,15 +40,15 @@ fn main() {
     }
     let dxc = PlainDxc::load(&hlslkit::dxc::locate(None).unwrap().path);
     println!(
-        "| Corpus | Distinct modules | Fallbacks | Front end | DXC's optimiser | Ours | Size | Equal | Different |"
+        "| Corpus | Distinct modules | Fallbacks | Front end | DXC's optimiser | Ours | Size | Largest | Equal | Different |"
     );
-    println!("|---|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|---|");
     for folder in folders {
-        let Totals { modules, fallbacks, times, sizes, equal, different } =
+        let Totals { modules, fallbacks, times, sizes, largest, equal, different } =
             measure(&dxc, folder.as_ref(), simulates);
         let [front_end, whole, ours] = times.map(|time| time * 1e3 / modules as f64);
         println!(
-            "| {folder} | {modules} | {fallbacks} | {front_end:.1} ms | {:.1} ms | {ours:.2} ms | {:.2} | {equal} | {different} |",
+            "| {folder} | {modules} | {fallbacks} | {front_end:.1} ms | {:.1} ms | {ours:.2} ms | {:.2} | {largest:.2} | {equal} | {different} |",
             whole - front_end,
             sizes[1] as f64 / sizes[0] as f64
         );
@@ -75,7 +77,7 @@ fn measure(dxc: &PlainDxc, folder: &Path, simulates: bool) -> Totals {
         }
         let (release, whole_time) = compile(&["-Vd"]);
         let mut result = None;
-        let our_time = seconds(|| result = optimise(&front_end, Options::default()).ok());
+        let our_time = seconds(|| result = optimise(&front_end, LateOptions::default()).ok());
         totals.modules += 1;
         for (total, time) in totals.times.iter_mut().zip([front_end_time, whole_time, our_time]) {
             *total += time;
@@ -86,6 +88,7 @@ fn measure(dxc: &PlainDxc, folder: &Path, simulates: bool) -> Totals {
         };
         totals.sizes[0] += release.len() * 4;
         totals.sizes[1] += fast.len() * 4;
+        totals.largest = totals.largest.max(fast.len() as f64 / release.len() as f64);
         match simulates
             .then(|| compare(&front_end, &fast, Precision::Exact).map(|comparison| comparison.difference))
         {

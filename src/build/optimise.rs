@@ -52,8 +52,8 @@ fn is_fast(context: &Context, backend: Backend) -> bool {
 }
 
 /// `text` is the preprocessed text that the front end compiles.
-pub(super) fn own_options(invocation: &Invocation, text: &str) -> optimise::Options {
-    optimise::Options {
+pub(super) fn own_options(invocation: &Invocation, text: &str) -> optimise::LateOptions {
+    optimise::LateOptions {
         preserve_bindings: invocation.options.has_option("fspv-preserve-bindings"),
         preserve_interface: invocation.options.has_option("fspv-preserve-interface"),
         flatten_resource_arrays: invocation.options.has_option("fspv-flatten-resource-arrays"),
@@ -197,7 +197,7 @@ impl<'a> OptimiseStage<'a> {
         &self,
         invocation: &Invocation,
         spirv: Blob,
-        options: optimise::Options,
+        options: optimise::LateOptions,
     ) -> Result<(Blob, Checked), Fallback> {
         let code = self.context.executor.run(Optimise { spirv, options }).map_err(|_| Fallback::Crash)??;
         let checked = self.check.run_strictly(invocation, &code).ok_or(Fallback::Rejected)?;

@@ -33,7 +33,7 @@ pub(super) struct Group {
     /// Whether the text holds the date or the time.
     pub(super) reads_clock: bool,
     /// The options for the optimiser of `--opt fast`, if it is to be tried on the whole text.
-    pub(super) own_optimiser: Option<crate::optimise::Options>,
+    pub(super) own_optimiser: Option<crate::optimise::LateOptions>,
     /// Why DXC cannot go on with it.
     pub(super) fault: Option<Fault>,
 }

@@ -3,14 +3,14 @@
 use ::spirv::{Op, SelectionControl};
 use rustc_hash::FxHashMap;
 
-use super::code::Code;
-use super::input::Hints;
+use super::code::NewCode;
+use super::input::ValueHints;
 use super::liveness::Liveness;
-use super::tree::{Arm, Construct, Edge, Form, InlinedFunction, JoinIndex, Statement};
+use super::tree::{Arm, Construct, Form, InlinedFunction, JoinEdge, JoinIndex, Statement};
 use crate::spirv::ir::{Block, Id, InstructionHandle, Module, NO_ID, NumberType};
 
 /// Gives the module with its new functions in the place of the front end's.
-pub(super) fn emit(code: Code, functions: &[InlinedFunction], liveness: &mut Liveness) -> Module {
+pub(super) fn emit(code: NewCode, functions: &[InlinedFunction], liveness: &mut Liveness) -> Module {
     let mut emitter = Emitter {
         labels: vec![NO_ID; code.joins.len()],
         parents: code
@@ -35,7 +35,7 @@ pub(super) fn emit(code: Code, functions: &[InlinedFunction], liveness: &mut Liv
 }
 
 struct Emitter<'a> {
-    code: Code<'a>,
+    code: NewCode<'a>,
     liveness: &'a mut Liveness,
     /// The label of each join, once something has named it.
     labels: Vec<Id>,
@@ -106,7 +106,7 @@ impl Emitter<'_> {
     }
 
     /// Notes that an edge leaves the current block, and gives the label that it leads to.
-    fn leave_by(&mut self, edge: Edge) -> Id {
+    fn leave_by(&mut self, edge: JoinEdge) -> Id {
         if let Some(parent) = self.parents[edge.join].get_mut(edge.index) {
             *parent = self.label;
         }
@@ -122,8 +122,8 @@ impl Emitter<'_> {
         }
     }
 
-    fn decorate(&mut self, id: Id, hints: Hints) {
-        for (hint, decoration) in Hints::ALL {
+    fn decorate(&mut self, id: Id, hints: ValueHints) {
+        for (hint, decoration) in ValueHints::ALL {
             if hints.has(hint) {
                 self.code.module.append(Op::Decorate, &[id, decoration as u32]);
             }
@@ -233,7 +233,7 @@ impl Emitter<'_> {
     }
 
     /// The edge that an arm ends with, if that is all that is left of it and it leads to the merge.
-    fn sole_jump(&self, arm: &Arm, merge: JoinIndex) -> Option<Edge> {
+    fn sole_jump(&self, arm: &Arm, merge: JoinIndex) -> Option<JoinEdge> {
         if self.code.joins[arm.join].edge_count > 1 {
             return None;
         }
@@ -276,7 +276,7 @@ impl Emitter<'_> {
                 self.emit_arms(arms, empty_arm);
             }
             Form::Loop { body, continuing } => {
-                let header = self.leave_by(Edge { join: body.join, index: 0 });
+                let header = self.leave_by(JoinEdge { join: body.join, index: 0 });
                 self.branch(Op::Branch, &[header]);
                 self.start_join(body.join);
                 let labels = [self.label_of(merge), self.label_of(continuing.join)];
@@ -301,7 +301,7 @@ impl Emitter<'_> {
         let mut labels = Vec::with_capacity(arms.len());
         for (index, arm) in arms.iter().enumerate() {
             let jump = if empty_arm == Some(index) { self.sole_jump(arm, construct.merge) } else { None };
-            labels.push(self.leave_by(jump.unwrap_or(Edge { join: arm.join, index: 0 })));
+            labels.push(self.leave_by(jump.unwrap_or(JoinEdge { join: arm.join, index: 0 })));
         }
         let merge = self.label_of(construct.merge);
         self.add(Op::SelectionMerge, NO_ID, &[merge, construct.control[0]]);

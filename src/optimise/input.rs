@@ -4,7 +4,7 @@ use ::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageCla
 use rustc_hash::FxHashMap;
 
 use super::lifetimes::Lifetimes;
-use super::{Fallback, Options};
+use super::{Fallback, LateOptions};
 use crate::spirv::grammar::GLSL_SET;
 use crate::spirv::ir::{Function, Id, Instruction, InstructionHandle, Module, NO_ID, Section};
 
@@ -13,9 +13,9 @@ const MAX_TYPE_DEPTH: u8 = 64;
 
 /// The decorations that a value in a function can have. They follow it into the new code.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub(super) struct Hints(u8);
+pub(super) struct ValueHints(u8);
 
-impl Hints {
+impl ValueHints {
     pub(super) const NONE: Self = Self(0);
     pub(super) const NON_UNIFORM: Self = Self(1);
     pub(super) const RELAXED: Self = Self(2);
@@ -41,7 +41,7 @@ impl Hints {
 
 /// What a type holds, at any depth.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Contents {
+pub(super) struct TypeContents {
     /// How many scalars, vectors and resources. It is `u32::MAX` if a length is no constant.
     pub(super) leaves: u32,
     /// Vulkan does not let a shader copy or choose among resources, or pointers to them.
@@ -49,9 +49,9 @@ pub(super) struct Contents {
     depth: u8,
 }
 
-pub(super) struct Input<'a> {
+pub(super) struct SourceModule<'a> {
     pub(super) module: &'a Module,
-    pub(super) options: Options,
+    pub(super) options: LateOptions,
     /// The import of the standard maths functions, or [`NO_ID`].
     pub(super) glsl: Id,
     /// False if the module asks for other rounding or denormals than `spirv::eval` gives.
@@ -60,12 +60,12 @@ pub(super) struct Input<'a> {
     functions: FxHashMap<Id, &'a Function>,
     // These tables are indexed by id.
     blocks: Vec<&'a [InstructionHandle]>,
-    hints: Vec<Hints>,
-    contents: Vec<Contents>,
+    hints: Vec<ValueHints>,
+    contents: Vec<TypeContents>,
 }
 
-impl<'a> Input<'a> {
-    pub(super) fn new(module: &'a Module, options: Options) -> Result<Self, Fallback> {
+impl<'a> SourceModule<'a> {
+    pub(super) fn new(module: &'a Module, options: LateOptions) -> Result<Self, Fallback> {
         let bound = module.id_bound() as usize;
         let mut input = Self {
             module,
@@ -75,8 +75,8 @@ impl<'a> Input<'a> {
             lifetimes: Lifetimes::new(module),
             functions: FxHashMap::default(),
             blocks: vec![&[]; bound],
-            hints: vec![Hints::NONE; bound],
-            contents: vec![Contents::default(); bound],
+            hints: vec![ValueHints::NONE; bound],
+            contents: vec![TypeContents::default(); bound],
         };
         if module.has_lines() {
             return Err(Fallback::DebugInfo);
@@ -136,7 +136,7 @@ impl<'a> Input<'a> {
         if !self.module.is_known(global.handle) {
             return Err(Fallback::UnknownInstruction);
         }
-        let mut contents = Contents { leaves: 1, has_resource: false, depth: 0 };
+        let mut contents = TypeContents { leaves: 1, has_resource: false, depth: 0 };
         match global.parts() {
             (Op::TypeStruct, members) => {
                 contents.leaves = 0;
@@ -175,7 +175,7 @@ impl<'a> Input<'a> {
         };
         let decoration = instruction.decoration().map(|(decoration, _)| decoration);
         let definition = self.module.definition(target).ok_or(Fallback::Malformed)?;
-        if let Some((hint, _)) = Hints::ALL.into_iter().find(|(_, known)| Some(*known) == decoration) {
+        if let Some((hint, _)) = ValueHints::ALL.into_iter().find(|(_, known)| Some(*known) == decoration) {
             self.hints[target as usize] = self.hints[target as usize].with(hint);
             return Ok(());
         }
@@ -208,12 +208,12 @@ impl<'a> Input<'a> {
         Ok(SourceBlock { body, merge, terminator: self.module.instruction(terminator) })
     }
 
-    pub(super) fn hints(&self, id: Id) -> Hints {
+    pub(super) fn hints(&self, id: Id) -> ValueHints {
         self.hints.get(id as usize).copied().unwrap_or_default()
     }
 
     /// The types that the optimiser adds are vectors and pointers, and count as empty.
-    pub(super) fn contents(&self, ty: Id) -> Contents {
+    pub(super) fn contents(&self, ty: Id) -> TypeContents {
         self.contents.get(ty as usize).copied().unwrap_or_default()
     }
 

@@ -3,11 +3,11 @@
 use ::spirv::{BuiltIn, Decoration, MemoryAccess, MemoryModel, Op, StorageClass};
 use rustc_hash::FxHashSet;
 
-use super::input::Input;
+use super::input::SourceModule;
 use super::liveness::Liveness;
 use crate::spirv::ir::{Id, Module, NO_ID, Section, split_string};
 
-pub(super) fn trim(input: &Input, module: &mut Module, liveness: &Liveness) {
+pub(super) fn trim(input: &SourceModule, module: &mut Module, liveness: &Liveness) {
     let mut is_used: Vec<bool> = (0..module.id_bound()).map(|id| liveness.is_id_used(module, id)).collect();
     is_used[NO_ID as usize] = true;
     let is_used = |id: Id| is_used.get(id as usize) == Some(&true);
@@ -24,7 +24,7 @@ pub(super) fn trim(input: &Input, module: &mut Module, liveness: &Liveness) {
 }
 
 /// From SPIR-V 1.4 on, an entry point lists every global that it uses, and not only its inputs and outputs.
-fn list_interfaces(input: &Input, module: &mut Module) {
+fn list_interfaces(input: &SourceModule, module: &mut Module) {
     let lists_all = module.version() >= [1, 4];
     let entry_points: Vec<_> =
         module.section(Section::EntryPoints).map(|entry_point| entry_point.handle).collect();
@@ -69,7 +69,7 @@ fn ids_in_function(module: &Module, id: Id) -> FxHashSet<Id> {
 }
 
 /// Vulkan demands this of built-ins that can change. Its own memory model marks the loads, not the variable.
-fn mark_volatile_built_ins(input: &Input, module: &mut Module) {
+fn mark_volatile_built_ins(input: &SourceModule, module: &mut Module) {
     let is_demanded = |variable: &Id| {
         let is_helper =
             module.decoration(*variable, Decoration::BuiltIn) == Some(BuiltIn::HelperInvocation as u32);

@@ -2,26 +2,30 @@
 
 use ::spirv::{Decoration, GlslStd450Op, Op, StorageClass};
 
-use super::code::Code;
-use super::input::Input;
+use super::code::NewCode;
+use super::input::SourceModule;
 use super::tree::{Arm, Construct, Form, InlinedFunction, JoinIndex, Statement};
 use super::{Fallback, opcodes};
 use crate::spirv::ir::{Id, Instruction, InstructionHandle, Module, NO_ID, Section, split_string};
 
 /// A bit for each component of a vector. Any other value is used whole or not at all.
-type Components = u16;
-const WHOLE: Components = Components::MAX;
+type ComponentMask = u16;
+const WHOLE: ComponentMask = ComponentMask::MAX;
 
 pub(super) struct Liveness {
     /// Indexed by instruction.
-    used: Vec<Components>,
+    used: Vec<ComponentMask>,
     /// Indexed by each construct's merge.
     live_constructs: Vec<bool>,
 }
 
 impl Liveness {
     /// Fails if something that is needed is not legal in Vulkan.
-    pub(super) fn new(input: &Input, code: &Code, functions: &[InlinedFunction]) -> Result<Self, Fallback> {
+    pub(super) fn new(
+        input: &SourceModule,
+        code: &NewCode,
+        functions: &[InlinedFunction],
+    ) -> Result<Self, Fallback> {
         let liveness = Self {
             used: vec![0; code.module.instruction_count()],
             live_constructs: vec![false; code.joins.len()],
@@ -32,14 +36,14 @@ impl Liveness {
             liveness,
             pending: Vec::new(),
             pending_constructs: Vec::new(),
-            run_positions: vec![Position::Discarded; code.runs.len()],
+            run_positions: vec![Nesting::Discarded; code.runs.len()],
             phi_owners: vec![0; code.module.id_bound() as usize],
             join_owners: vec![0; code.joins.len()],
             needs: std::iter::repeat_with(Needs::default).take(code.joins.len()).collect(),
         };
         for function in functions {
             marker.mark(function.definition, WHOLE);
-            marker.survey(&function.statements, Position::Outermost);
+            marker.survey(&function.statements, Nesting::Outermost);
         }
         marker.mark_interface();
         marker.propagate()?;
@@ -75,7 +79,7 @@ impl Liveness {
 
 /// Where a run or a construct is.
 #[derive(Clone, Copy, PartialEq)]
-enum Position {
+enum Nesting {
     /// It was written in an attempt to unroll that failed.
     Discarded,
     Outermost,
@@ -91,12 +95,12 @@ struct Needs {
 }
 
 struct Marker<'a> {
-    input: &'a Input<'a>,
-    code: &'a Code<'a>,
+    input: &'a SourceModule<'a>,
+    code: &'a NewCode<'a>,
     liveness: Liveness,
     pending: Vec<InstructionHandle>,
     pending_constructs: Vec<JoinIndex>,
-    run_positions: Vec<Position>,
+    run_positions: Vec<Nesting>,
     /// The construct that each phi and each join belongs to. The first table is indexed by id.
     phi_owners: Vec<JoinIndex>,
     join_owners: Vec<JoinIndex>,
@@ -105,7 +109,7 @@ struct Marker<'a> {
 
 impl Marker<'_> {
     /// Notes how statements are nested, and marks their effects.
-    fn survey(&mut self, statements: &[Statement], position: Position) {
+    fn survey(&mut self, statements: &[Statement], position: Nesting) {
         for statement in statements {
             match statement {
                 Statement::Run(run) => {
@@ -120,7 +124,7 @@ impl Marker<'_> {
                     if let Statement::JumpIf { condition, .. } = statement {
                         needs.conditions.push(*condition);
                     }
-                    if let Position::Inside(construct) = position
+                    if let Nesting::Inside(construct) = position
                         && construct != self.join_owners[edge.join]
                     {
                         needs.constructs.push(construct);
@@ -131,7 +135,7 @@ impl Marker<'_> {
         }
     }
 
-    fn survey_construct(&mut self, construct: &Construct, position: Position) {
+    fn survey_construct(&mut self, construct: &Construct, position: Nesting) {
         let merge = construct.merge;
         let arms: Vec<&Arm> = match &construct.form {
             Form::If { condition, arms } => {
@@ -144,7 +148,7 @@ impl Marker<'_> {
             }
             Form::Loop { body, continuing } => vec![body, continuing],
         };
-        if let Position::Inside(outer) = position {
+        if let Nesting::Inside(outer) = position {
             self.needs[merge].constructs.push(outer);
         }
         for join in arms.iter().map(|arm| arm.join).chain([merge]) {
@@ -155,10 +159,10 @@ impl Marker<'_> {
         }
         // Nothing follows a loop that never ends, so it cannot be left out.
         if matches!(construct.form, Form::Loop { .. }) && self.code.joins[merge].edge_count == 0 {
-            self.mark_construct(Position::Inside(merge));
+            self.mark_construct(Nesting::Inside(merge));
         }
         for arm in arms {
-            self.survey(&arm.statements, Position::Inside(merge));
+            self.survey(&arm.statements, Nesting::Inside(merge));
         }
     }
 
@@ -198,20 +202,20 @@ impl Marker<'_> {
         }
     }
 
-    fn mark_effect(&mut self, instruction: InstructionHandle, position: Position) {
+    fn mark_effect(&mut self, instruction: InstructionHandle, position: Nesting) {
         self.mark(instruction, WHOLE);
         self.mark_construct(position);
     }
 
-    fn mark_construct(&mut self, position: Position) {
-        if let Position::Inside(construct) = position
+    fn mark_construct(&mut self, position: Nesting) {
+        if let Nesting::Inside(construct) = position
             && !std::mem::replace(&mut self.liveness.live_constructs[construct], true)
         {
             self.pending_constructs.push(construct);
         }
     }
 
-    fn mark(&mut self, instruction: InstructionHandle, components: Components) {
+    fn mark(&mut self, instruction: InstructionHandle, components: ComponentMask) {
         let used = &mut self.liveness.used[instruction.index()];
         if components & !*used != 0 {
             *used |= components;
@@ -219,7 +223,7 @@ impl Marker<'_> {
         }
     }
 
-    fn mark_id(&mut self, id: Id, components: Components) {
+    fn mark_id(&mut self, id: Id, components: ComponentMask) {
         if let Some(definition) = self.code.module.definition(self.code.resolve(id)) {
             self.mark(definition.handle, components);
         }
@@ -239,7 +243,7 @@ impl Marker<'_> {
                 self.mark_id(condition, WHOLE);
             }
             for other in needs.constructs {
-                self.mark_construct(Position::Inside(other));
+                self.mark_construct(Nesting::Inside(other));
             }
         }
     }
@@ -247,10 +251,10 @@ impl Marker<'_> {
     fn mark_surroundings(&mut self, instruction: Instruction) {
         let code = self.code;
         match instruction.op {
-            Op::Phi => self.mark_construct(Position::Inside(self.phi_owners[instruction.result as usize])),
+            Op::Phi => self.mark_construct(Nesting::Inside(self.phi_owners[instruction.result as usize])),
             Op::Variable => {
                 for &(store, run) in code.private_stores.get(&instruction.result).into_iter().flatten() {
-                    if self.run_positions[run] != Position::Discarded {
+                    if self.run_positions[run] != Nesting::Discarded {
                         self.mark_effect(store, self.run_positions[run]);
                     }
                 }
@@ -259,10 +263,10 @@ impl Marker<'_> {
         }
     }
 
-    fn mark_operands(&mut self, instruction: Instruction, used: Components) {
+    fn mark_operands(&mut self, instruction: Instruction, used: ComponentMask) {
         let module = &self.code.module;
         let width = |value: Id| vector_width(module, module.type_of(value));
-        let bit = |index: u32| Components::checked_shl(1, index).unwrap_or(0);
+        let bit = |index: u32| ComponentMask::checked_shl(1, index).unwrap_or(0);
         let is_vector = vector_width(module, instruction.ty).is_some();
         if instruction.ty != NO_ID {
             self.mark_id(instruction.ty, WHOLE);
@@ -316,7 +320,7 @@ impl Marker<'_> {
     }
 
     /// Marks a scalar or a vector whose components start at the lowest bit. Higher bits are not about it.
-    fn mark_part(&mut self, part: Id, used: Components) {
+    fn mark_part(&mut self, part: Id, used: ComponentMask) {
         let module = &self.code.module;
         match vector_width(module, module.type_of(part)) {
             Some(width) => self.mark_id(part, used & !WHOLE.unbounded_shl(width)),

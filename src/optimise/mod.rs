@@ -26,12 +26,12 @@ mod walk;
 use serde::{Deserialize, Serialize};
 
 use crate::spirv::{SpirvError, binary, capabilities};
-use input::Input;
+use input::SourceModule;
 use liveness::Liveness;
 
 /// What DXC acts on after its front end, and this optimiser follows too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Options {
+pub struct LateOptions {
     /// `-fspv-preserve-bindings`
     pub preserve_bindings: bool,
     /// `-fspv-preserve-interface`
@@ -86,9 +86,9 @@ impl From<SpirvError> for Fallback {
 }
 
 /// Optimises what DXC gives with `-fcgl`.
-pub fn optimise(front_end: &[u32], options: Options) -> Result<Vec<u32>, Fallback> {
+pub fn optimise(front_end: &[u32], options: LateOptions) -> Result<Vec<u32>, Fallback> {
     let module = binary::read(front_end)?;
-    let input = Input::new(&module, options)?;
+    let input = SourceModule::new(&module, options)?;
     let (code, entry_points) = walk::walk(&input)?;
     let mut liveness = Liveness::new(&input, &code, &entry_points)?;
     let mut module = emit::emit(code, &entry_points, &mut liveness);

@@ -2,7 +2,7 @@
 
 use crate::spirv::ir::{Id, InstructionHandle};
 
-/// Names a run of instructions in [`Code`](super::code::Code). A run comes after all that dominate it.
+/// Names a run of instructions in [`NewCode`](super::code::NewCode). A run comes after all that dominate it.
 pub(super) type RunIndex = usize;
 
 /// Names a [`Join`]. A construct is known by the join at which it ends.
@@ -18,7 +18,7 @@ pub(super) struct Join {
 
 /// One of the ways into a join.
 #[derive(Clone, Copy)]
-pub(super) struct Edge {
+pub(super) struct JoinEdge {
     pub(super) join: JoinIndex,
     pub(super) index: usize,
 }
@@ -26,12 +26,12 @@ pub(super) struct Edge {
 /// Control never runs off the end of a list of statements: the last one jumps or stops on every path.
 pub(super) enum Statement {
     Run(RunIndex),
-    Jump(Edge),
+    Jump(JoinEdge),
     /// Jumps if the condition has the value `when`.
     JumpIf {
         condition: Id,
         when: bool,
-        edge: Edge,
+        edge: JoinEdge,
     },
     /// Ends the invocation, as `OpReturn` and `OpKill` do.
     Stop(InstructionHandle),

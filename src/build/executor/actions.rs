@@ -156,7 +156,7 @@ impl Action for Validate {
 #[derive(Serialize, Deserialize)]
 pub(in crate::build) struct Optimise {
     pub(in crate::build) spirv: Blob,
-    pub(in crate::build) options: optimise::Options,
+    pub(in crate::build) options: optimise::LateOptions,
 }
 
 impl Action for Optimise {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use ::spirv::{Op, StorageClass};
 
-use super::Code;
+use super::NewCode;
 use crate::optimise::Fallback;
-use crate::optimise::input::Hints;
+use crate::optimise::input::ValueHints;
 use crate::spirv::ir::{Id, NO_ID};
 
 /// A texture and the sampler that shares its binding.
@@ -19,7 +19,7 @@ pub(super) struct CombinedPair {
     combined: Id,
 }
 
-impl Code<'_> {
+impl NewCode<'_> {
     /// DXC demands that the attribute is on both of a pair. So if there are as many attributes as variables in
     /// pairs, every pair has it.
     pub(super) fn combine_samplers(&mut self) -> Result<(), Fallback> {
@@ -62,11 +62,17 @@ impl Code<'_> {
     /// The image of a texture's variable, if that has been replaced.
     pub(super) fn load_combined_texture(&mut self, variable: Id) -> Option<Id> {
         let pair = *self.combined_pairs.iter().find(|pair| pair.texture == variable)?;
-        let both = self.load_in(self.first_run, pair.combined, Hints::NONE);
+        let both = self.load_in(self.first_run, pair.combined, ValueHints::NONE);
         Some(self.hoisted(Op::Image, self.module.pointee(variable), &[both], 1))
     }
 
-    pub(in crate::optimise) fn sampled_image(&mut self, ty: Id, image: Id, sampler: Id, hints: Hints) -> Id {
+    pub(in crate::optimise) fn sampled_image(
+        &mut self,
+        ty: Id,
+        image: Id,
+        sampler: Id,
+        hints: ValueHints,
+    ) -> Id {
         let operand = |value: Id, op: Op| match self.module.parts_of(value) {
             (found, &[operand]) if found == op => operand,
             _ => NO_ID,
@@ -77,7 +83,7 @@ impl Code<'_> {
             return both;
         }
         // DXC loses the decoration where a resource passes through a local, and Vulkan demands it here.
-        let inherited = self.hints(image).with(self.hints(sampler)).only(Hints::NON_UNIFORM);
+        let inherited = self.hints(image).with(self.hints(sampler)).only(ValueHints::NON_UNIFORM);
         self.pure(Op::SampledImage, ty, &[image, sampler], hints.with(inherited))
     }
 }

@@ -5,7 +5,7 @@
 
 use ::spirv::Op;
 
-use super::Code;
+use super::NewCode;
 use crate::optimise::Fallback;
 use crate::spirv::ir::Id;
 
@@ -13,7 +13,7 @@ use crate::spirv::ir::Id;
 const MAX_SPLIT_MEMBERS: u32 = 256;
 const MAX_SPLIT_LEAVES: u32 = 4096;
 
-impl Code<'_> {
+impl NewCode<'_> {
     pub(in crate::optimise) fn is_vector_type(&self, ty: Id) -> bool {
         self.module.parts_of(ty).0 == Op::TypeVector
     }
@@ -28,7 +28,7 @@ impl Code<'_> {
         }
     }
 
-    /// As [`Code::split_count`], for work that goes on to take the members apart too.
+    /// As [`NewCode::split_count`], for work that goes on to take the members apart too.
     pub(in crate::optimise) fn deep_split_count(&self, ty: Id) -> Option<u32> {
         self.split_count(ty).filter(|_| self.input.contents(ty).leaves <= MAX_SPLIT_LEAVES)
     }

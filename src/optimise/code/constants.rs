@@ -2,12 +2,12 @@
 
 use ::spirv::Op;
 
-use super::Code;
+use super::NewCode;
 use crate::reflection::Scalar;
 use crate::spirv::eval;
 use crate::spirv::ir::{Id, Instruction, NO_ID};
 
-impl Code<'_> {
+impl NewCode<'_> {
     pub(in crate::optimise) fn is_constant(&self, value: Id) -> bool {
         self.facts(value).is_constant
     }

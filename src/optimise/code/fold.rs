@@ -4,18 +4,18 @@
 
 use ::spirv::Op;
 
-use super::Code;
+use super::NewCode;
 use crate::optimise::Fallback;
-use crate::optimise::input::Hints;
+use crate::optimise::input::ValueHints;
 use crate::spirv::eval;
 use crate::spirv::ir::{Id, Instruction};
 
-impl Code<'_> {
+impl NewCode<'_> {
     /// The result of a pure instruction whose operands are values of the new code.
     pub(in crate::optimise) fn compute(
         &mut self,
         instruction: Instruction,
-        hints: Hints,
+        hints: ValueHints,
     ) -> Result<Id, Fallback> {
         if let Some(constant) = self.evaluate(instruction) {
             return Ok(constant);

@@ -5,20 +5,20 @@
 
 use ::spirv::{MemoryAccess, Op, StorageClass};
 
-use super::{Code, GLOBALS};
+use super::{GLOBALS, NewCode};
 use crate::optimise::Fallback;
-use crate::optimise::input::Hints;
+use crate::optimise::input::ValueHints;
 use crate::optimise::tree::RunIndex;
 use crate::spirv::ir::{Id, NO_ID};
 
 /// A place in memory that never changes, for which no pointer may exist yet.
-struct Origin {
+struct MemoryOrigin {
     /// The variable, and then the indices.
     operands: Vec<Id>,
-    hints: Hints,
+    hints: ValueHints,
 }
 
-impl Code<'_> {
+impl NewCode<'_> {
     pub(super) fn describe_global_variable(&mut self, variable: Id) {
         let input = self.input;
         let facts = self.facts_mut(variable);
@@ -34,7 +34,7 @@ impl Code<'_> {
     }
 
     /// Adds a variable to the function.
-    pub(in crate::optimise) fn variable(&mut self, ty: Id, initialiser: Option<Id>, hints: Hints) -> Id {
+    pub(in crate::optimise) fn variable(&mut self, ty: Id, initialiser: Option<Id>, hints: ValueHints) -> Id {
         let class = StorageClass::Function as u32;
         let pointer_type = self.pointer_type(class, ty);
         let operands: Vec<u32> = [class].into_iter().chain(initialiser).collect();
@@ -56,7 +56,7 @@ impl Code<'_> {
         &mut self,
         base: Id,
         indices: &[Id],
-        hints: Hints,
+        hints: ValueHints,
     ) -> Result<Id, Fallback> {
         self.access_chain_in(self.current_run(), base, indices, hints)
     }
@@ -66,7 +66,7 @@ impl Code<'_> {
         run: RunIndex,
         mut base: Id,
         mut indices: &[Id],
-        hints: Hints,
+        hints: ValueHints,
     ) -> Result<Id, Fallback> {
         while let [index, rest @ ..] = indices
             && self.is_flattened(base)
@@ -92,7 +92,7 @@ impl Code<'_> {
         }
         let ty = self.pointer_type(class, pointee);
         let base_facts = self.facts(base);
-        let hints = hints.with(base_facts.hints).only(Hints::NON_UNIFORM);
+        let hints = hints.with(base_facts.hints).only(ValueHints::NON_UNIFORM);
         // An index that is computed may be out of range before the branch that guards it.
         let earliest = self.earliest_run(&operands);
         let is_fixed = operands[1..].iter().all(|index| self.is_constant(*index));
@@ -109,7 +109,7 @@ impl Code<'_> {
     }
 
     /// `operands` are those of an `OpLoad`.
-    pub(in crate::optimise) fn load(&mut self, operands: &[u32], hints: Hints) -> Result<Id, Fallback> {
+    pub(in crate::optimise) fn load(&mut self, operands: &[u32], hints: ValueHints) -> Result<Id, Fallback> {
         let ty = self.module.pointee(operands[0]);
         Ok(match *operands {
             _ if ty == NO_ID => return Err(Fallback::Malformed),
@@ -122,7 +122,7 @@ impl Code<'_> {
     }
 
     /// Loads from memory that never changes.
-    pub(super) fn load_in(&mut self, mut run: RunIndex, pointer: Id, hints: Hints) -> Id {
+    pub(super) fn load_in(&mut self, mut run: RunIndex, pointer: Id, hints: ValueHints) -> Id {
         if let Some(image) = self.load_combined_texture(pointer) {
             return image;
         }
@@ -131,15 +131,15 @@ impl Code<'_> {
         if self.input.contents(ty).has_resource && self.run_of(pointer) <= self.first_run {
             run = self.first_run;
         }
-        let hints = hints.with(self.hints(pointer).only(Hints::NON_UNIFORM));
+        let hints = hints.with(self.hints(pointer).only(ValueHints::NON_UNIFORM));
         self.pure_in(run.max(self.run_of(pointer)), Op::Load, ty, &[pointer], hints)
     }
 
     /// Loads one member of what was loaded as a whole in `run`.
     pub(super) fn load_member(&mut self, run: RunIndex, pointer: Id, index: u32) -> Result<Id, Fallback> {
         let index = self.uint(index);
-        let pointer = self.access_chain_in(run, pointer, &[index], Hints::NONE)?;
-        Ok(self.load_in(run, pointer, Hints::NONE))
+        let pointer = self.access_chain_in(run, pointer, &[index], ValueHints::NONE)?;
+        Ok(self.load_in(run, pointer, ValueHints::NONE))
     }
 
     pub(in crate::optimise) fn store(
@@ -160,10 +160,10 @@ impl Code<'_> {
                 && self.module.number_type_of(value).is_ok() => {}
             Some(StorageClass::Function | StorageClass::Workgroup) => {
                 let run = self.current_run();
-                let store = self.append_to(run, Op::Store, NO_ID, &operands, Hints::NONE);
+                let store = self.append_to(run, Op::Store, NO_ID, &operands, ValueHints::NONE);
                 self.private_stores.entry(variable).or_default().push((store, run));
             }
-            _ => _ = self.effect(Op::Store, NO_ID, &operands, Hints::NONE),
+            _ => _ = self.effect(Op::Store, NO_ID, &operands, ValueHints::NONE),
         }
         Ok(())
     }
@@ -172,23 +172,23 @@ impl Code<'_> {
     pub(in crate::optimise) fn pointer_to(&mut self, value: Id) -> Result<Option<Id>, Fallback> {
         if self.is_constant(value) {
             if !self.constant_tables.contains_key(&value) {
-                let variable = self.variable(self.module.type_of(value), Some(value), Hints::NONE);
+                let variable = self.variable(self.module.type_of(value), Some(value), ValueHints::NONE);
                 self.facts_mut(variable).is_read_only = true;
                 self.constant_tables.insert(value, variable);
             }
             return Ok(self.constant_tables.get(&value).copied());
         }
-        let Some(Origin { operands, hints }) = self.origin(value) else { return Ok(None) };
+        let Some(MemoryOrigin { operands, hints }) = self.origin(value) else { return Ok(None) };
         self.access_chain(operands[0], &operands[1..], hints).map(Some)
     }
 
-    fn origin(&mut self, value: Id) -> Option<Origin> {
+    fn origin(&mut self, value: Id) -> Option<MemoryOrigin> {
         self.size += 1;
         let value = self.resolve(value);
         let (op, operands) = self.module.parts_of(value);
         match (op, &operands.to_vec()[..]) {
             (Op::Load, &[pointer]) if self.facts(pointer).is_read_only => {
-                Some(Origin { operands: self.chain_operands(pointer), hints: self.hints(pointer) })
+                Some(MemoryOrigin { operands: self.chain_operands(pointer), hints: self.hints(pointer) })
             }
             (Op::CompositeExtract, [composite, path @ ..]) => {
                 let mut origin = self.origin(*composite)?;
@@ -215,7 +215,7 @@ impl Code<'_> {
     }
 
     /// Whether an origin is a composite of the same sort and length as `ty`.
-    fn has_same_shape(&self, origin: &Origin, ty: Id) -> bool {
+    fn has_same_shape(&self, origin: &MemoryOrigin, ty: Id) -> bool {
         let module = &self.module;
         let mut own_type = module.pointee(origin.operands[0]);
         for &index in &origin.operands[1..] {

@@ -18,7 +18,7 @@ use ::spirv::Op;
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::Fallback;
-use super::input::{Hints, Input};
+use super::input::{SourceModule, ValueHints};
 use super::tree::{Join, JoinIndex, RunIndex};
 use crate::spirv::ir::{Id, InstructionHandle, Module, NO_ID, Section};
 use combined::CombinedPair;
@@ -27,7 +27,7 @@ use combined::CombinedPair;
 const GLOBALS: RunIndex = 0;
 
 #[derive(Default)]
-pub(super) struct Run {
+pub(super) struct InstructionRun {
     pub(super) instructions: Vec<InstructionHandle>,
     /// Those of the instructions that stay whether or not their results are used.
     pub(super) effects: Vec<InstructionHandle>,
@@ -41,7 +41,7 @@ struct Facts {
     run: u32,
     /// For a loop's phi that turned out never to change, its one value.
     replacement: Id,
-    hints: Hints,
+    hints: ValueHints,
     is_constant: bool,
     /// For a pointer, whether every read through it gives the same value.
     is_read_only: bool,
@@ -49,11 +49,11 @@ struct Facts {
     is_read_in_parts: bool,
 }
 
-pub(super) struct Code<'a> {
-    input: &'a Input<'a>,
+pub(super) struct NewCode<'a> {
+    input: &'a SourceModule<'a>,
     /// A copy of the input, in which the new instructions are made.
     pub(super) module: Module,
-    pub(super) runs: Vec<Run>,
+    pub(super) runs: Vec<InstructionRun>,
     pub(super) joins: Vec<Join>,
     /// The stores to each variable that only the shader can read. They matter only if something reads it.
     pub(super) private_stores: FxHashMap<Id, Vec<(InstructionHandle, RunIndex)>>,
@@ -75,12 +75,12 @@ pub(super) struct Code<'a> {
     pub(super) size: usize,
 }
 
-impl<'a> Code<'a> {
-    pub(super) fn new(input: &'a Input<'a>) -> Result<Self, Fallback> {
+impl<'a> NewCode<'a> {
+    pub(super) fn new(input: &'a SourceModule<'a>) -> Result<Self, Fallback> {
         let mut code = Self {
             input,
             module: input.module.clone(),
-            runs: vec![Run { is_in_scope: true, ..Run::default() }],
+            runs: vec![InstructionRun { is_in_scope: true, ..InstructionRun::default() }],
             joins: Vec::new(),
             private_stores: FxHashMap::default(),
             variables: Vec::new(),
@@ -123,7 +123,7 @@ impl<'a> Code<'a> {
 
     pub(super) fn start_run(&mut self) -> RunIndex {
         self.runs_in_scope.push(self.runs.len());
-        self.runs.push(Run { is_in_scope: true, ..Run::default() });
+        self.runs.push(InstructionRun { is_in_scope: true, ..InstructionRun::default() });
         self.runs.len() - 1
     }
 
@@ -159,7 +159,7 @@ impl<'a> Code<'a> {
         self.facts(value).run as RunIndex
     }
 
-    pub(super) fn hints(&self, value: Id) -> Hints {
+    pub(super) fn hints(&self, value: Id) -> ValueHints {
         self.facts(value).hints
     }
 
@@ -176,7 +176,14 @@ impl<'a> Code<'a> {
     }
 
     /// Makes an instruction that is in no run's list.
-    fn define(&mut self, run: RunIndex, op: Op, ty: Id, operands: &[u32], hints: Hints) -> InstructionHandle {
+    fn define(
+        &mut self,
+        run: RunIndex,
+        op: Op,
+        ty: Id,
+        operands: &[u32],
+        hints: ValueHints,
+    ) -> InstructionHandle {
         let result = if ty == NO_ID { NO_ID } else { self.module.new_id() };
         if result != NO_ID {
             *self.facts_mut(result) = Facts { run: run as u32, hints, ..Facts::default() };
@@ -191,7 +198,7 @@ impl<'a> Code<'a> {
         op: Op,
         ty: Id,
         operands: &[u32],
-        hints: Hints,
+        hints: ValueHints,
     ) -> InstructionHandle {
         let handle = self.define(run, op, ty, operands, hints);
         self.runs[run].instructions.push(handle);
@@ -199,13 +206,13 @@ impl<'a> Code<'a> {
     }
 
     /// Adds an instruction that can go if it is not used, and that no other can stand for.
-    pub(super) fn append(&mut self, op: Op, ty: Id, operands: &[u32], hints: Hints) -> Id {
+    pub(super) fn append(&mut self, op: Op, ty: Id, operands: &[u32], hints: ValueHints) -> Id {
         let handle = self.append_to(self.current_run(), op, ty, operands, hints);
         self.module.instruction(handle).result
     }
 
     /// Adds an instruction that always stays.
-    pub(super) fn effect(&mut self, op: Op, ty: Id, operands: &[u32], hints: Hints) -> Id {
+    pub(super) fn effect(&mut self, op: Op, ty: Id, operands: &[u32], hints: ValueHints) -> Id {
         let run = self.current_run();
         let handle = self.append_to(run, op, ty, operands, hints);
         self.runs[run].effects.push(handle);
@@ -215,17 +222,17 @@ impl<'a> Code<'a> {
     /// Adds an instruction with no operands to the last run in scope that comes before `later`. Returns that run.
     pub(super) fn effect_before(&mut self, later: RunIndex, op: Op) -> RunIndex {
         let run = self.runs_in_scope.iter().copied().rfind(|run| *run < later).unwrap_or(self.first_run);
-        let handle = self.append_to(run, op, NO_ID, &[], Hints::NONE);
+        let handle = self.append_to(run, op, NO_ID, &[], ValueHints::NONE);
         self.runs[run].effects.push(handle);
         run
     }
 
     /// The result of a pure instruction that belongs at the place that the walk has reached.
-    pub(super) fn pure(&mut self, op: Op, ty: Id, operands: &[u32], hints: Hints) -> Id {
+    pub(super) fn pure(&mut self, op: Op, ty: Id, operands: &[u32], hints: ValueHints) -> Id {
         self.pure_in(self.current_run(), op, ty, operands, hints)
     }
 
-    fn pure_in(&mut self, run: RunIndex, op: Op, ty: Id, operands: &[u32], hints: Hints) -> Id {
+    fn pure_in(&mut self, run: RunIndex, op: Op, ty: Id, operands: &[u32], hints: ValueHints) -> Id {
         let key = BuildHasherDefault::<FxHasher>::default().hash_one((op, ty, hints, operands));
         if let Some(&known) = self.numbering.get(&key)
             && (self.run_of(known) == run || self.is_in_scope(known))
@@ -248,11 +255,11 @@ impl<'a> Code<'a> {
 
     /// The result of an instruction that costs nothing. Its first `id_count` operands are ids.
     fn hoisted(&mut self, op: Op, ty: Id, operands: &[u32], id_count: usize) -> Id {
-        self.pure_in(self.earliest_run(&operands[..id_count]), op, ty, operands, Hints::NONE)
+        self.pure_in(self.earliest_run(&operands[..id_count]), op, ty, operands, ValueHints::NONE)
     }
 
     /// Adds a phi to the join at which the current run starts.
-    pub(super) fn phi(&mut self, join: JoinIndex, ty: Id, values: &[Id], hints: Hints) -> Id {
+    pub(super) fn phi(&mut self, join: JoinIndex, ty: Id, values: &[Id], hints: ValueHints) -> Id {
         let handle = self.define(self.current_run(), Op::Phi, ty, values, hints);
         let phi = self.module.instruction(handle).result;
         self.joins[join].phis.push(phi);
@@ -273,6 +280,6 @@ impl<'a> Code<'a> {
 
     /// Makes the instruction of a [`Statement::Stop`](super::tree::Statement::Stop).
     pub(super) fn terminator(&mut self, op: Op, operands: &[u32]) -> InstructionHandle {
-        self.define(GLOBALS, op, NO_ID, operands, Hints::NONE)
+        self.define(GLOBALS, op, NO_ID, operands, ValueHints::NONE)
     }
 }

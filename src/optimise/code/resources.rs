@@ -3,11 +3,11 @@
 
 use ::spirv::{Decoration, Op, StorageClass};
 
-use super::Code;
+use super::NewCode;
 use crate::optimise::Fallback;
 use crate::spirv::ir::{Id, Section};
 
-impl Code<'_> {
+impl NewCode<'_> {
     /// Whether a value is a certain resource, or a pointer to one.
     pub(in crate::optimise) fn is_resource(&self, value: Id) -> bool {
         self.input.contents(self.module.type_of(value)).has_resource && !self.is_undefined(value)

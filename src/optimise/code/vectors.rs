@@ -2,19 +2,19 @@
 
 use ::spirv::Op;
 
-use super::Code;
+use super::NewCode;
 use crate::optimise::Fallback;
 use crate::spirv::ir::Id;
 
 /// Where a vector's component comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Component {
+pub(super) enum ComponentSource {
     Scalar(Id),
     /// A component of a vector that was computed or read as a whole.
     Of(Id, u32),
 }
 
-impl Code<'_> {
+impl NewCode<'_> {
     /// A scalar counts as a vector of one.
     fn width(&self, value: Id) -> u32 {
         match self.module.parts_of(self.module.type_of(value)) {
@@ -24,7 +24,7 @@ impl Code<'_> {
     }
 
     /// Follows a component of a vector, or a scalar, back through the instructions that only moved it.
-    pub(super) fn component(&mut self, mut value: Id, mut index: u32) -> Result<Component, Fallback> {
+    pub(super) fn component(&mut self, mut value: Id, mut index: u32) -> Result<ComponentSource, Fallback> {
         loop {
             value = self.resolve(value);
             let definition = self.module.definition(value).ok_or(Fallback::Malformed)?;
@@ -34,18 +34,18 @@ impl Code<'_> {
                         (value, index) = (vector, inner);
                         continue;
                     }
-                    _ => return Ok(Component::Scalar(value)),
+                    _ => return Ok(ComponentSource::Scalar(value)),
                 }
             };
             (value, index) = match definition.parts() {
-                (Op::Undef, _) => return Ok(Component::Scalar(self.undefined(scalar_type))),
+                (Op::Undef, _) => return Ok(ComponentSource::Scalar(self.undefined(scalar_type))),
                 (Op::CompositeConstruct | Op::ConstantComposite, parts) => self.locate(parts, index)?,
                 (Op::VectorShuffle, [first, second, picks @ ..]) => {
                     self.locate(&[*first, *second], *picks.get(index as usize).ok_or(Fallback::Malformed)?)?
                 }
                 (Op::CompositeInsert, &[scalar, _, position]) if position == index => (scalar, 0),
                 (Op::CompositeInsert, &[_, vector, _]) => (vector, index),
-                _ => return Ok(Component::Of(value, index)),
+                _ => return Ok(ComponentSource::Of(value, index)),
             };
         }
     }
@@ -62,14 +62,14 @@ impl Code<'_> {
         Err(Fallback::Malformed)
     }
 
-    pub(super) fn scalar(&mut self, ty: Id, component: Component) -> Id {
+    pub(super) fn scalar(&mut self, ty: Id, component: ComponentSource) -> Id {
         match component {
-            Component::Scalar(scalar) => scalar,
-            Component::Of(vector, index) => self.hoisted(Op::CompositeExtract, ty, &[vector, index], 1),
+            ComponentSource::Scalar(scalar) => scalar,
+            ComponentSource::Of(vector, index) => self.hoisted(Op::CompositeExtract, ty, &[vector, index], 1),
         }
     }
 
-    fn components(&mut self, parts: &[Id]) -> Result<Vec<Component>, Fallback> {
+    fn components(&mut self, parts: &[Id]) -> Result<Vec<ComponentSource>, Fallback> {
         let mut components = Vec::with_capacity(4);
         for &part in parts {
             for index in 0..self.width(part) {
@@ -112,7 +112,7 @@ impl Code<'_> {
         self.vector(ty, &components)
     }
 
-    fn vector(&mut self, ty: Id, components: &[Component]) -> Result<Id, Fallback> {
+    fn vector(&mut self, ty: Id, components: &[ComponentSource]) -> Result<Id, Fallback> {
         if self.module.member_count(ty) != Some(components.len() as u32) {
             return Err(Fallback::Malformed);
         }
@@ -120,11 +120,11 @@ impl Code<'_> {
         let (mut sources, mut scalar_count, mut are_in_place) = (Vec::new(), 0, true);
         for (position, &component) in (0..).zip(components) {
             match component {
-                Component::Scalar(scalar) => {
+                ComponentSource::Scalar(scalar) => {
                     scalar_count += 1;
                     parts.extend([scalar]);
                 }
-                Component::Of(vector, index) => {
+                ComponentSource::Of(vector, index) => {
                     are_in_place &= index == position;
                     if !sources.contains(&vector) {
                         sources.push(vector);
@@ -141,7 +141,7 @@ impl Code<'_> {
             ([], _) => self.hoisted(Op::CompositeConstruct, ty, &parts, parts.len()),
             (&[source], 0) if is_edit => source,
             (&[source], 1) if is_edit => {
-                let position = components.iter().position(|part| matches!(part, Component::Scalar(_)));
+                let position = components.iter().position(|part| matches!(part, ComponentSource::Scalar(_)));
                 self.hoisted(Op::CompositeInsert, ty, &[parts[0], source, position.unwrap_or(0) as u32], 2)
             }
             (&[source], 0) => self.pick(ty, [source, source], components),
@@ -151,11 +151,11 @@ impl Code<'_> {
     }
 
     /// An `OpVectorShuffle` of components that all come from two vectors.
-    fn pick(&mut self, ty: Id, [first, second]: [Id; 2], components: &[Component]) -> Id {
+    fn pick(&mut self, ty: Id, [first, second]: [Id; 2], components: &[ComponentSource]) -> Id {
         let mut operands = Vec::with_capacity(6);
         operands.extend([first, second]);
         for &component in components {
-            if let Component::Of(vector, index) = component {
+            if let ComponentSource::Of(vector, index) = component {
                 operands.push(if vector == first { index } else { self.width(first) + index });
             }
         }
@@ -163,9 +163,9 @@ impl Code<'_> {
     }
 
     /// An `OpCompositeConstruct` in which neighbours from one vector make one operand.
-    fn concatenate(&mut self, ty: Id, components: &[Component]) -> Result<Id, Fallback> {
+    fn concatenate(&mut self, ty: Id, components: &[ComponentSource]) -> Result<Id, Fallback> {
         let scalar_type = self.member_type(ty, 0)?;
-        let have_one_source = |left: &Component, right: &Component| matches!((left, right), (Component::Of(left, _), Component::Of(right, _)) if left == right);
+        let have_one_source = |left: &ComponentSource, right: &ComponentSource| matches!((left, right), (ComponentSource::Of(left, _), ComponentSource::Of(right, _)) if left == right);
         let mut parts = Vec::with_capacity(components.len());
         for neighbours in components.chunk_by(have_one_source) {
             parts.push(match *neighbours {

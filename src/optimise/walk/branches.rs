@@ -2,7 +2,7 @@
 
 use ::spirv::Op;
 
-use super::joins::Role;
+use super::joins::TargetRole;
 use super::snapshot::Snapshot;
 use super::{Interruption, MAX_DEPTH, Walked, Walker};
 use crate::optimise::Fallback;
@@ -92,7 +92,7 @@ impl Walker<'_, '_> {
             return Err(Interruption::CannotUnroll);
         }
         // Every path through a loop's step has to reach its back edge.
-        if self.targets.iter().any(|target| target.role == Role::BackEdge) {
+        if self.targets.iter().any(|target| target.role == TargetRole::BackEdge) {
             return Err(Fallback::ControlFlow.into());
         }
         self.statements.push(Statement::Stop(self.code.terminator(op, operands)));
@@ -107,7 +107,7 @@ impl Walker<'_, '_> {
         control: u32,
         walk_arm: impl Fn(&mut Self, bool) -> Walked,
     ) -> Walked<bool> {
-        self.push_target(merge, Role::ArmEnd);
+        self.push_target(merge, TargetRole::ArmEnd);
         let arm = |walker: &mut Self, is_taken| -> Walked<Arm> {
             let (join, start) = (walker.code.new_join(), walker.mark());
             walker.start_run();
@@ -139,7 +139,7 @@ impl Walker<'_, '_> {
                 chosen = label;
             }
         }
-        self.push_target(merge, Role::Once);
+        self.push_target(merge, TargetRole::Once);
         self.follow(chosen)?;
         self.close_once()
     }
@@ -160,7 +160,7 @@ impl Walker<'_, '_> {
         labels.dedup();
         let arm_of = |label: Id| labels.partition_point(|earlier| position(earlier) < position(&label));
 
-        self.push_target(merge, Role::Break);
+        self.push_target(merge, TargetRole::Break);
         let before = self.values.clone();
         let mut arms = Vec::with_capacity(labels.len());
         self.push_case(labels[0], &before);
@@ -185,7 +185,7 @@ impl Walker<'_, '_> {
     }
 
     fn push_case(&mut self, label: Id, values: &Snapshot) {
-        self.push_target(label, Role::ArmEnd);
+        self.push_target(label, TargetRole::ArmEnd);
         self.add_edge(self.targets.len() - 1, values.clone());
     }
 }

@@ -8,15 +8,15 @@ use std::hash::{BuildHasher, BuildHasherDefault};
 use ::spirv::{Op, SelectionControl};
 use rustc_hash::FxHasher;
 
-use super::joins::Role;
-use super::{Meaning, Walked, Walker};
+use super::joins::TargetRole;
+use super::{IdMeaning, Walked, Walker};
 use crate::optimise::Fallback;
-use crate::optimise::input::Hints;
+use crate::optimise::input::ValueHints;
 use crate::spirv::ir::{Id, Instruction, NO_ID};
 
 /// A call that is being walked.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Frame {
+pub(super) struct CallFrame {
     /// A hash of the calls that lead to this one.
     pub(super) call_path: u64,
     /// The index of the target that returns jump to. The function's other targets follow it.
@@ -39,7 +39,7 @@ impl Walker<'_, '_> {
             self.meanings[parameter.result as usize] = self.meaning(argument)?;
         }
         let Some(result) = self.inline(function, call.result)? else { return Ok(false) };
-        self.meanings[call.result as usize] = Meaning::Value(result);
+        self.meanings[call.result as usize] = IdMeaning::Value(result);
         Ok(true)
     }
 
@@ -50,18 +50,18 @@ impl Walker<'_, '_> {
         let &entry = function.blocks.first().ok_or(Fallback::Linkage)?;
         let (caller, local_count) = (self.frame, self.locals.len());
         let result_type = module.instruction(function.definition).ty;
-        self.frame = Frame {
+        self.frame = CallFrame {
             call_path: BuildHasherDefault::<FxHasher>::default().hash_one((caller.call_path, id, call)),
             return_target: self.targets.len(),
-            result: self.add_local(result_type, self.input.hints(id).only(Hints::RELAXED)),
-            is_returning: self.add_local(NO_ID, Hints::NONE),
+            result: self.add_local(result_type, self.input.hints(id).only(ValueHints::RELAXED)),
+            is_returning: self.add_local(NO_ID, ValueHints::NONE),
         };
         for variable in module.list(&module[entry].body) {
             if variable.op == Op::Variable {
                 self.declare(variable)?;
             }
         }
-        self.push_target(NO_ID, Role::Once);
+        self.push_target(NO_ID, TargetRole::Once);
         self.follow(module.label(entry))?;
         // Only the result outlives the call, so no other local of its own needs a phi.
         self.locals.truncate(self.frame.result + 1);

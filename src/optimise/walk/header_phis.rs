@@ -3,9 +3,9 @@
 use ::spirv::Op;
 
 use super::summaries::{LoopSummary, Members};
-use super::{Meaning, Walked, Walker};
-use crate::optimise::code::Code;
-use crate::optimise::input::Hints;
+use super::{IdMeaning, Walked, Walker};
+use crate::optimise::code::NewCode;
+use crate::optimise::input::ValueHints;
 use crate::optimise::tree::{JoinIndex, RunIndex};
 use crate::spirv::ir::Id;
 
@@ -20,7 +20,7 @@ pub(super) struct HeaderPhis {
 
 impl HeaderPhis {
     /// Whether a walk with fewer phis could fold more. The next walk leaves out all that were not needed.
-    pub(super) fn has_hidden_a_constant(&mut self, code: &Code) -> bool {
+    pub(super) fn has_hidden_a_constant(&mut self, code: &NewCode) -> bool {
         self.is_invariant.clear();
         let mut has_hidden = false;
         for (value, is_phi) in self.leaves.drain(..) {
@@ -43,7 +43,7 @@ impl Walker<'_, '_> {
     ) -> Walked<Vec<usize>> {
         let mut changed = Vec::new();
         for (&variable, &members) in &summary.written {
-            let Meaning::Place(place) = self.meaning(variable)? else { continue };
+            let IdMeaning::Place(place) = self.meaning(variable)? else { continue };
             let (local, path) = (place.local as usize, self.path(place));
             let members = match path.fixed.first() {
                 Some(&member) => Members::only(member),
@@ -65,7 +65,7 @@ impl Walker<'_, '_> {
         join: JoinIndex,
         value: Id,
         members: Members,
-        hints: Hints,
+        hints: ValueHints,
         phis: &mut HeaderPhis,
     ) -> Walked<Id> {
         let ty = self.code.module.type_of(value);

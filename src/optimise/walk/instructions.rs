@@ -2,10 +2,10 @@
 
 use ::spirv::{GlslStd450Op, ImageOperands, Op, StorageClass};
 
-use super::{Meaning, Walked, Walker};
+use super::{IdMeaning, Walked, Walker};
 use crate::optimise::Fallback;
-use crate::optimise::code::Code;
-use crate::optimise::input::Hints;
+use crate::optimise::code::NewCode;
+use crate::optimise::input::ValueHints;
 use crate::optimise::opcodes::{self, Purity};
 use crate::spirv::ir::{Id, Instruction, NO_ID};
 
@@ -39,13 +39,13 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    fn translate(&mut self, instruction: Instruction, operands: &mut Vec<u32>) -> Walked<Meaning> {
+    fn translate(&mut self, instruction: Instruction, operands: &mut Vec<u32>) -> Walked<IdMeaning> {
         let (ty, hints) = (instruction.ty, self.input.hints(instruction.result));
         let value = match instruction.parts() {
             (Op::Variable, _) => return self.meaning(instruction.result),
             (Op::Load, &[pointer, ..]) => {
                 let value = match self.meaning(pointer)? {
-                    Meaning::Place(place) => self.load_local(place, hints)?,
+                    IdMeaning::Place(place) => self.load_local(place, hints)?,
                     _ => {
                         self.translate_operands(instruction, 0, operands)?;
                         self.code.load(operands, hints)?
@@ -55,7 +55,7 @@ impl Walker<'_, '_> {
             }
             (Op::Store, &[pointer, ..]) => {
                 self.translate_operands(instruction, 1, operands)?;
-                if let Meaning::Place(place) = self.meaning(pointer)? {
+                if let IdMeaning::Place(place) = self.meaning(pointer)? {
                     self.store_local(place, operands[0])?;
                 } else {
                     let pointer = self.value(pointer)?;
@@ -65,15 +65,17 @@ impl Walker<'_, '_> {
             }
             (Op::AccessChain | Op::InBoundsAccessChain, &[base, ..]) => {
                 self.translate_operands(instruction, 1, operands)?;
-                if let Meaning::Place(place) = self.meaning(base)? {
-                    return Ok(Meaning::Place(self.descend(place, operands)));
+                if let IdMeaning::Place(place) = self.meaning(base)? {
+                    return Ok(IdMeaning::Place(self.descend(place, operands)));
                 }
                 let base = self.value(base)?;
                 self.code.access_chain(base, operands, hints)?
             }
             (Op::CopyObject, &[original]) => match self.meaning(original)? {
                 // `NonUniformResourceIndex` is a copy with a decoration.
-                Meaning::Value(value) if hints.has(Hints::NON_UNIFORM) && !self.code.is_constant(value) => {
+                IdMeaning::Value(value)
+                    if hints.has(ValueHints::NON_UNIFORM) && !self.code.is_constant(value) =>
+                {
                     self.code.pure(Op::CopyObject, self.code.module.type_of(value), &[value], hints)
                 }
                 meaning => return Ok(meaning),
@@ -108,11 +110,11 @@ impl Walker<'_, '_> {
                 self.translate_on_values(Instruction { operands, ..instruction }, hints)?
             }
         };
-        Ok(Meaning::Value(value))
+        Ok(IdMeaning::Value(value))
     }
 
     /// The instruction's operands are those of the new code by now.
-    fn translate_on_values(&mut self, instruction: Instruction, hints: Hints) -> Result<Id, Fallback> {
+    fn translate_on_values(&mut self, instruction: Instruction, hints: ValueHints) -> Result<Id, Fallback> {
         let (code, ty) = (&mut self.code, instruction.ty);
         match instruction.parts() {
             (Op::CompositeConstruct, members) if code.module.member_count(ty).is_some() => {
@@ -156,7 +158,7 @@ impl Walker<'_, '_> {
     /// The pointer to a global variable that an operand is a copy of. DXC gives a local or a value in its place.
     fn global_pointer(&mut self, operand: Id) -> Walked<Id> {
         let value = match self.meaning(operand)? {
-            Meaning::Place(place) => self.load_local(place, Hints::NONE)?,
+            IdMeaning::Place(place) => self.load_local(place, ValueHints::NONE)?,
             _ => self.value(operand)?,
         };
         if self.code.module.pointee(value) != NO_ID {
@@ -166,7 +168,7 @@ impl Walker<'_, '_> {
     }
 }
 
-fn is_composite(code: &Code, value: Id) -> bool {
+fn is_composite(code: &NewCode, value: Id) -> bool {
     code.module.member_type(code.module.type_of(value), 0).is_some()
 }
 
@@ -180,7 +182,7 @@ fn writes_through_pointer(function: u32) -> bool {
 }
 
 /// DXC writes `Offset` for a texel offset that only inlining or unrolling makes a constant.
-fn make_offset_constant(code: &Code, op: Op, operands: &mut [u32]) {
+fn make_offset_constant(code: &NewCode, op: Op, operands: &mut [u32]) {
     if let Some((offset, mask)) = opcodes::find_image_offset(op, operands)
         && code.is_constant(operands[offset])
     {

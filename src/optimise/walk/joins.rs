@@ -3,12 +3,12 @@
 use super::snapshot::Snapshot;
 use super::{Interruption, Walked, Walker};
 use crate::optimise::Fallback;
-use crate::optimise::input::Hints;
-use crate::optimise::tree::{Arm, Construct, Edge, Form, JoinIndex, RunIndex, Statement};
+use crate::optimise::input::ValueHints;
+use crate::optimise::tree::{Arm, Construct, Form, JoinEdge, JoinIndex, RunIndex, Statement};
 use crate::spirv::ir::{Id, NO_ID};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum TargetRole {
     /// The end of an `if`, or the case that the current one may fall into. Only the end of an arm leads there.
     ArmEnd,
     /// The end of a loop or of a switch.
@@ -30,7 +30,7 @@ pub(super) struct Mark {
 pub(super) struct JumpTarget {
     /// The front end's label for it.
     label: Id,
-    pub(super) role: Role,
+    pub(super) role: TargetRole,
     /// A `Once` has neither of these until it has an edge, because most never do.
     join: Option<JoinIndex>,
     start: Option<Mark>,
@@ -44,7 +44,7 @@ pub(super) struct JumpTarget {
 
 impl JumpTarget {
     fn is_unused_once(&self) -> bool {
-        self.role == Role::Once && self.edges.is_empty()
+        self.role == TargetRole::Once && self.edges.is_empty()
     }
 }
 
@@ -63,8 +63,8 @@ impl Walker<'_, '_> {
         Arm { join, statements: self.statements.split_off(start.statement) }
     }
 
-    pub(super) fn push_target(&mut self, label: Id, role: Role) {
-        let start = (role != Role::Once).then(|| self.mark());
+    pub(super) fn push_target(&mut self, label: Id, role: TargetRole) {
+        let start = (role != TargetRole::Once).then(|| self.mark());
         let edges = Vec::new();
         let target = JumpTarget {
             label,
@@ -97,7 +97,7 @@ impl Walker<'_, '_> {
     }
 
     /// Notes a way into a target.
-    pub(super) fn add_edge(&mut self, index: usize, values: Snapshot) -> Edge {
+    pub(super) fn add_edge(&mut self, index: usize, values: Snapshot) -> JoinEdge {
         if self.targets[index].start.is_none() {
             // The wrapping starts as late as it can, so that the code before it stays in scope afterwards.
             self.targets[index].start = Some(self.outermost_start(index));
@@ -106,7 +106,7 @@ impl Walker<'_, '_> {
         let join = *target.join.get_or_insert_with(|| self.code.new_join());
         target.edges.push(values);
         self.code.joins[join].edge_count += 1;
-        Edge { join, index: self.code.joins[join].edge_count - 1 }
+        JoinEdge { join, index: self.code.joins[join].edge_count - 1 }
     }
 
     /// Ends the current path with a jump to a target.
@@ -119,16 +119,18 @@ impl Walker<'_, '_> {
             return Ok(());
         };
         let crossed = &passed[1..=innermost];
-        match crossed.iter().rposition(|target| matches!(target.role, Role::Break | Role::Once)) {
+        match crossed.iter().rposition(|target| matches!(target.role, TargetRole::Break | TargetRole::Once)) {
             Some(position) if index == self.frame.return_target => {
                 index += 1 + position;
                 self.targets[index].has_returns = true;
                 self.flag_return();
             }
             // This is a `continue` inside a switch, in a loop that is being unrolled.
-            Some(_) if role == Role::Once && self.unrolling > 0 => return Err(Interruption::CannotUnroll),
-            Some(_) if role != Role::Continue => return Err(Fallback::ControlFlow.into()),
-            _ if matches!(role, Role::ArmEnd | Role::BackEdge) && !crossed.is_empty() => {
+            Some(_) if role == TargetRole::Once && self.unrolling > 0 => {
+                return Err(Interruption::CannotUnroll);
+            }
+            Some(_) if role != TargetRole::Continue => return Err(Fallback::ControlFlow.into()),
+            _ if matches!(role, TargetRole::ArmEnd | TargetRole::BackEdge) && !crossed.is_empty() => {
                 return Err(Fallback::ControlFlow.into());
             }
             _ => {}
@@ -209,7 +211,7 @@ impl Walker<'_, '_> {
         Ok(true)
     }
 
-    fn merge_values(&mut self, join: JoinIndex, ty: Id, incoming: &[Id], hints: Hints) -> Walked<Id> {
+    fn merge_values(&mut self, join: JoinIndex, ty: Id, incoming: &[Id], hints: ValueHints) -> Walked<Id> {
         let mut defined = incoming.iter().filter(|value| !self.code.is_undefined(**value));
         let Some(&first) = defined.next() else { return Ok(incoming[0]) };
         // An undefined value may as well be the other one, provided that the other exists on its path.

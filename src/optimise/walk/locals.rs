@@ -3,19 +3,19 @@
 use ::spirv::Op;
 
 use super::spills::LocalKey;
-use super::{Meaning, Walked, Walker};
-use crate::optimise::input::Hints;
+use super::{IdMeaning, Walked, Walker};
+use crate::optimise::input::ValueHints;
 use crate::spirv::ir::{Id, Instruction, NO_ID};
 
-pub(super) struct Local {
+pub(super) struct LocalVariable {
     pub(super) ty: Id,
-    pub(super) hints: Hints,
+    pub(super) hints: ValueHints,
     key: LocalKey,
     /// The local's value is undefined at each of these.
     spilled: Vec<SpilledPart>,
 }
 
-impl Local {
+impl LocalVariable {
     /// The front end's variable, or [`NO_ID`].
     pub(super) fn variable(&self) -> Id {
         self.key.1
@@ -30,7 +30,7 @@ struct SpilledPart {
 
 /// A local, or a part of one.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct LocalPlace {
     pub(super) local: u32,
     /// Where its indices start and end in [`Walker::indices`].
     start: u32,
@@ -38,12 +38,12 @@ pub(super) struct Place {
 }
 
 /// A place's indices, split at the first that is no constant.
-pub(super) struct Path {
+pub(super) struct PlacePath {
     pub(super) fixed: Vec<u32>,
     computed: Vec<Id>,
 }
 
-impl Path {
+impl PlacePath {
     pub(super) fn is_whole(&self) -> bool {
         self.fixed.is_empty() && self.computed.is_empty()
     }
@@ -51,15 +51,15 @@ impl Path {
 
 impl Walker<'_, '_> {
     /// Adds a local that has no variable in the front end's code.
-    pub(super) fn add_local(&mut self, ty: Id, hints: Hints) -> usize {
+    pub(super) fn add_local(&mut self, ty: Id, hints: ValueHints) -> usize {
         self.values.set(self.locals.len(), NO_ID);
-        self.locals.push(Local { ty, hints, key: (0, NO_ID), spilled: Vec::new() });
+        self.locals.push(LocalVariable { ty, hints, key: (0, NO_ID), spilled: Vec::new() });
         self.locals.len() - 1
     }
 
     pub(super) fn declare(&mut self, variable: Instruction) -> Walked {
         let ty = self.input.module.pointee(variable.result);
-        let hints = self.input.hints(variable.result).only(Hints::RELAXED);
+        let hints = self.input.hints(variable.result).only(ValueHints::RELAXED);
         let local = self.add_local(ty, hints);
         let key = (self.frame.call_path, variable.result);
         self.locals[local].key = key;
@@ -72,8 +72,8 @@ impl Walker<'_, '_> {
             let variable = *self.spill_variables.entry((key.0, key.1, number)).or_insert_with(new_variable);
             self.locals[local].spilled.push(SpilledPart { path, variable });
         }
-        let place = Place { local: local as u32, start: 0, end: 0 };
-        self.meanings[variable.result as usize] = Meaning::Place(place);
+        let place = LocalPlace { local: local as u32, start: 0, end: 0 };
+        self.meanings[variable.result as usize] = IdMeaning::Place(place);
         if let Some(&initialiser) = variable.operands.get(1) {
             let value = self.value(initialiser)?;
             self.store_local(place, value)?;
@@ -89,17 +89,17 @@ impl Walker<'_, '_> {
     }
 
     /// The place that further indices lead to.
-    pub(super) fn descend(&mut self, place: Place, indices: &[Id]) -> Place {
+    pub(super) fn descend(&mut self, place: LocalPlace, indices: &[Id]) -> LocalPlace {
         let start = self.indices.len() as u32;
         self.indices.extend_from_within(place.start as usize..place.end as usize);
         self.indices.extend_from_slice(indices);
-        Place { local: place.local, start, end: self.indices.len() as u32 }
+        LocalPlace { local: place.local, start, end: self.indices.len() as u32 }
     }
 
-    pub(super) fn path(&self, place: Place) -> Path {
+    pub(super) fn path(&self, place: LocalPlace) -> PlacePath {
         let indices = &self.indices[place.start as usize..place.end as usize];
         let fixed: Vec<u32> = indices.iter().map_while(|index| self.code.constant_index(*index)).collect();
-        Path { computed: indices[fixed.len()..].to_vec(), fixed }
+        PlacePath { computed: indices[fixed.len()..].to_vec(), fixed }
     }
 
     pub(super) fn value_of_local(&mut self, local: usize) -> Id {
@@ -110,13 +110,13 @@ impl Walker<'_, '_> {
     }
 
     /// A real pointer, if the place is inside a part that is in memory.
-    fn spilled_pointer(&mut self, local: usize, path: &Path) -> Walked<Option<Id>> {
+    fn spilled_pointer(&mut self, local: usize, path: &PlacePath) -> Walked<Option<Id>> {
         let mut parts = self.locals[local].spilled.iter();
         let Some(part) = parts.find(|part| path.fixed.starts_with(&part.path)) else { return Ok(None) };
         let mut indices: Vec<Id> =
             path.fixed[part.path.len()..].iter().map(|index| self.code.uint(*index)).collect();
         indices.extend(&path.computed);
-        Ok(Some(self.code.access_chain(part.variable, &indices, Hints::NONE)?))
+        Ok(Some(self.code.access_chain(part.variable, &indices, ValueHints::NONE)?))
     }
 
     /// The spilled parts that are inside a place, with their paths from there.
@@ -142,21 +142,21 @@ impl Walker<'_, '_> {
 
     /// A value that nothing folds with, for a walk whose code will not be used.
     fn unknown(&mut self, ty: Id) -> Id {
-        self.code.append(Op::Nop, ty, &[], Hints::NONE)
+        self.code.append(Op::Nop, ty, &[], ValueHints::NONE)
     }
 
     /// A real pointer to a place, for an instruction that does more with it than load and store.
-    pub(super) fn escape(&mut self, place: Place) -> Walked<Id> {
+    pub(super) fn escape(&mut self, place: LocalPlace) -> Walked<Id> {
         let (local, path) = (place.local as usize, self.path(place));
         if let Some(pointer) = self.spilled_pointer(local, &path)? {
             return Ok(pointer);
         }
         let unknown = self.spill(local, &path.fixed)?;
-        let variable = self.code.variable(self.code.module.type_of(unknown), None, Hints::NONE);
-        Ok(self.code.access_chain(variable, &path.computed, Hints::NONE)?)
+        let variable = self.code.variable(self.code.module.type_of(unknown), None, ValueHints::NONE);
+        Ok(self.code.access_chain(variable, &path.computed, ValueHints::NONE)?)
     }
 
-    pub(super) fn load_local(&mut self, place: Place, hints: Hints) -> Walked<Id> {
+    pub(super) fn load_local(&mut self, place: LocalPlace, hints: ValueHints) -> Walked<Id> {
         let local = place.local as usize;
         if place.start == place.end && self.locals[local].spilled.is_empty() {
             return Ok(self.value_of_local(local));
@@ -171,7 +171,7 @@ impl Walker<'_, '_> {
         match path.computed[..] {
             [] => {
                 for part in self.spilled_parts_inside(local, &path.fixed) {
-                    let stored = self.code.load(&[part.variable], Hints::NONE)?;
+                    let stored = self.code.load(&[part.variable], ValueHints::NONE)?;
                     value = self.code.insert(value, &part.path, stored)?;
                 }
                 Ok(value)
@@ -190,7 +190,7 @@ impl Walker<'_, '_> {
         }
     }
 
-    pub(super) fn store_local(&mut self, place: Place, mut value: Id) -> Walked {
+    pub(super) fn store_local(&mut self, place: LocalPlace, mut value: Id) -> Walked {
         let local = place.local as usize;
         if place.start == place.end && self.locals[local].spilled.is_empty() {
             value = self.code.convert(value, self.locals[local].ty)?;
@@ -213,7 +213,8 @@ impl Walker<'_, '_> {
             [] => value = self.code.convert(value, ty)?,
             [index] if self.code.is_vector_type(ty) => {
                 let vector = self.code.extract_path(whole, &path.fixed)?;
-                value = self.code.pure(Op::VectorInsertDynamic, ty, &[vector, value, index], Hints::NONE);
+                value =
+                    self.code.pure(Op::VectorInsertDynamic, ty, &[vector, value, index], ValueHints::NONE);
             }
             _ => return self.spill(local, &path.fixed).map(drop),
         }

@@ -3,7 +3,7 @@
 use ::spirv::{LoopControl, Op};
 
 use super::header_phis::HeaderPhis;
-use super::joins::{Mark, Role};
+use super::joins::{Mark, TargetRole};
 use super::summaries::LoopSummary;
 use super::{Interruption, Walked, Walker};
 use crate::optimise::Fallback;
@@ -90,7 +90,7 @@ impl Walker<'_, '_> {
                 _ => break,
             }
             for (from, to) in [(body, source.step), (source.step, source.label)] {
-                self.push_target(to, Role::Once);
+                self.push_target(to, TargetRole::Once);
                 self.follow(from)?;
                 if !self.pop_target()?.is_reached_directly {
                     return Err(Interruption::CannotUnroll);
@@ -103,7 +103,7 @@ impl Walker<'_, '_> {
     /// Returns whether control goes on after the loop.
     fn walk_rolled(&mut self, source: SourceLoop) -> Walked<bool> {
         let (start, values) = (self.mark(), self.values.clone());
-        let depth = self.targets.iter().filter(|target| target.role == Role::Continue).count();
+        let depth = self.targets.iter().filter(|target| target.role == TargetRole::Continue).count();
         let mut walks_left = if depth < MAX_RETRY_DEPTH { MAX_LOOP_WALKS } else { 1 };
         let mut phis = HeaderPhis::default();
         loop {
@@ -121,15 +121,15 @@ impl Walker<'_, '_> {
     /// Leaves the target for the loop's merge on the stack.
     fn walk_one_round(&mut self, source: SourceLoop, phis: &mut HeaderPhis) -> Walked<Form> {
         let start = self.mark();
-        self.push_target(source.merge, Role::Break);
-        self.push_target(source.label, Role::BackEdge);
+        self.push_target(source.merge, TargetRole::Break);
+        self.push_target(source.label, TargetRole::BackEdge);
         let header_join = self.add_edge(self.targets.len() - 1, Default::default()).join;
         let mut back_edge = self.pop_target()?;
         self.start_run();
         let changed = self.open_phis(source.summary, header_join, phis)?;
         back_edge.edges[0] = self.values.clone();
 
-        self.push_target(source.step, Role::Continue);
+        self.push_target(source.step, TargetRole::Continue);
         let after_header = self.code.runs.len();
         if let Some(next) = self.walk_block(source.header)? {
             self.follow(next)?;
@@ -162,9 +162,9 @@ impl Walker<'_, '_> {
     pub(super) fn walk_loop_test(&mut self, condition: Id, [yes, no]: [Id; 2]) -> Walked<Option<Id>> {
         let condition = self.value(condition)?;
         let role_of = |label| self.find_target(label).map(|target| self.targets[target].role);
-        let when = role_of(yes) == Some(Role::Break);
+        let when = role_of(yes) == Some(TargetRole::Break);
         let (exit, next) = if when { (yes, no) } else { (no, yes) };
-        let is_back_edge = role_of(next) == Some(Role::BackEdge);
+        let is_back_edge = role_of(next) == Some(TargetRole::BackEdge);
         let is_leaving = self.code.bits(condition).map(|bits| (bits != 0) == when);
         match is_leaving {
             Some(false) => return Ok(Some(next)),
@@ -174,8 +174,9 @@ impl Walker<'_, '_> {
         }
         // The loop's own two targets are the innermost.
         let target = self.find_target(exit).filter(|target| target + 2 == self.targets.len());
-        let target =
-            target.filter(|target| self.targets[*target].role == Role::Break).ok_or(Fallback::ControlFlow)?;
+        let target = target
+            .filter(|target| self.targets[*target].role == TargetRole::Break)
+            .ok_or(Fallback::ControlFlow)?;
         let edge = self.add_edge(target, self.values.clone());
         self.statements.push(Statement::JumpIf { condition, when, edge });
         if is_leaving == Some(true) {

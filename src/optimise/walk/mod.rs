@@ -18,13 +18,13 @@ use ::spirv::{Op, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::Fallback;
-use super::code::Code;
-use super::input::{Hints, Input};
+use super::code::NewCode;
+use super::input::{SourceModule, ValueHints};
 use super::tree::{InlinedFunction, RunIndex, Statement};
 use crate::spirv::ir::{Id, NO_ID, Section};
-use calls::Frame;
+use calls::CallFrame;
 use joins::JumpTarget;
-use locals::{Local, Place};
+use locals::{LocalPlace, LocalVariable};
 use snapshot::Snapshot;
 use spills::Spills;
 use summaries::Summaries;
@@ -53,30 +53,30 @@ type Walked<T = ()> = Result<T, Interruption>;
 
 /// What one of the front end's ids stands for, at the place that the walk has reached.
 #[derive(Clone, Copy)]
-enum Meaning {
+enum IdMeaning {
     /// A global that has not been looked at yet.
     Unseen,
     Value(Id),
     /// A pointer into a local variable, for which the new code has no instruction.
-    Place(Place),
+    Place(LocalPlace),
 }
 
 struct Walker<'a, 'w> {
-    input: &'a Input<'a>,
-    code: Code<'a>,
+    input: &'a SourceModule<'a>,
+    code: NewCode<'a>,
     summaries: &'w mut Summaries,
     spills: &'w mut Spills,
     /// Indexed by the front end's ids. HLSL has no recursion, so each has one meaning at a time.
-    meanings: Vec<Meaning>,
+    meanings: Vec<IdMeaning>,
     /// The `static` variables, and then the locals of each call that is being walked.
-    locals: Vec<Local>,
+    locals: Vec<LocalVariable>,
     /// The value of each of those.
     values: Snapshot,
-    /// The indices of every [`Place`].
+    /// The indices of every [`LocalPlace`].
     indices: Vec<Id>,
     /// The variables that spilled parts live in, by call path, variable and the number of the part.
     spill_variables: FxHashMap<(u64, Id, usize), Id>,
-    frame: Frame,
+    frame: CallFrame,
     /// Where the constructs and calls that are being walked can be left to, outermost first.
     targets: Vec<JumpTarget>,
     /// The statements of every list that is being written, outermost first.
@@ -91,10 +91,10 @@ struct Walker<'a, 'w> {
     operands: Vec<u32>,
 }
 
-pub(super) fn walk<'a>(input: &'a Input<'a>) -> Result<(Code<'a>, Vec<InlinedFunction>), Fallback> {
+pub(super) fn walk<'a>(input: &'a SourceModule<'a>) -> Result<(NewCode<'a>, Vec<InlinedFunction>), Fallback> {
     let (mut summaries, mut spills) = (Summaries::default(), Spills::default());
     for _ in 0..MAX_WALKS {
-        let mut walker = Walker::new(input, Code::new(input)?, &mut summaries, &mut spills);
+        let mut walker = Walker::new(input, NewCode::new(input)?, &mut summaries, &mut spills);
         let functions = walker.walk_entry_points();
         let code = walker.code;
         if !spills.adopt_requests() {
@@ -110,8 +110,8 @@ pub(super) fn walk<'a>(input: &'a Input<'a>) -> Result<(Code<'a>, Vec<InlinedFun
 
 impl<'a, 'w> Walker<'a, 'w> {
     fn new(
-        input: &'a Input<'a>,
-        code: Code<'a>,
+        input: &'a SourceModule<'a>,
+        code: NewCode<'a>,
         summaries: &'w mut Summaries,
         spills: &'w mut Spills,
     ) -> Self {
@@ -120,12 +120,12 @@ impl<'a, 'w> Walker<'a, 'w> {
             code,
             summaries,
             spills,
-            meanings: vec![Meaning::Unseen; input.module.id_bound() as usize],
+            meanings: vec![IdMeaning::Unseen; input.module.id_bound() as usize],
             locals: Vec::new(),
             values: Snapshot::default(),
             indices: Vec::new(),
             spill_variables: FxHashMap::default(),
-            frame: Frame::default(),
+            frame: CallFrame::default(),
             targets: Vec::new(),
             statements: Vec::new(),
             unrolling: 0,
@@ -157,7 +157,7 @@ impl<'a, 'w> Walker<'a, 'w> {
             }
             if self.inline(id, NO_ID)?.is_some() {
                 if self.interlock.is_some() {
-                    self.code.effect(Op::EndInvocationInterlockEXT, NO_ID, &[], Hints::NONE);
+                    self.code.effect(Op::EndInvocationInterlockEXT, NO_ID, &[], ValueHints::NONE);
                 }
                 self.stop(Op::Return, &[])?;
             }
@@ -175,10 +175,10 @@ impl<'a, 'w> Walker<'a, 'w> {
         if self.work() > MAX_WORK { Err(Fallback::TooLarge.into()) } else { Ok(()) }
     }
 
-    fn meaning(&mut self, id: Id) -> Walked<Meaning> {
+    fn meaning(&mut self, id: Id) -> Walked<IdMeaning> {
         Ok(match self.meanings.get(id as usize).ok_or(Fallback::Malformed)? {
-            Meaning::Unseen => Meaning::Value(self.import_global(id)?),
-            Meaning::Value(value) => Meaning::Value(self.code.resolve(*value)),
+            IdMeaning::Unseen => IdMeaning::Value(self.import_global(id)?),
+            IdMeaning::Value(value) => IdMeaning::Value(self.code.resolve(*value)),
             place => *place,
         })
     }
@@ -195,16 +195,16 @@ impl<'a, 'w> Walker<'a, 'w> {
             }
         }
         let value = self.code.import_constant(global, &members);
-        self.meanings[id as usize] = Meaning::Value(value);
+        self.meanings[id as usize] = IdMeaning::Value(value);
         Ok(value)
     }
 
     /// The new code's id for one of the front end's.
     fn value(&mut self, id: Id) -> Walked<Id> {
         match self.meaning(id)? {
-            Meaning::Place(place) => self.escape(place),
-            Meaning::Value(value) => Ok(value),
-            Meaning::Unseen => Err(Fallback::Malformed.into()),
+            IdMeaning::Place(place) => self.escape(place),
+            IdMeaning::Value(value) => Ok(value),
+            IdMeaning::Unseen => Err(Fallback::Malformed.into()),
         }
     }
 }

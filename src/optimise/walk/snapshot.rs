@@ -6,17 +6,17 @@ use crate::spirv::ir::{Id, NO_ID};
 
 const PAGE_LEN: usize = 64;
 
-type Page = Rc<[Id; PAGE_LEN]>;
+type ValuePage = Rc<[Id; PAGE_LEN]>;
 
 /// Each branch takes a copy, so copies share the pages that neither has changed.
 #[derive(Clone, Default)]
 pub(super) struct Snapshot {
     /// A page in which nothing has been stored is missing.
-    pages: Vec<Option<Page>>,
+    pages: Vec<Option<ValuePage>>,
 }
 
 impl Snapshot {
-    fn page(&self, index: usize) -> Option<&Page> {
+    fn page(&self, index: usize) -> Option<&ValuePage> {
         self.pages.get(index)?.as_ref()
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MAX_DEPTH;
 use crate::optimise::Fallback;
-use crate::optimise::input::Input;
+use crate::optimise::input::SourceModule;
 use crate::spirv::ir::{Id, Instruction, InstructionHandle, Module};
 
 /// A set of a composite's members. The last bit stands for all that have no bit of their own.
@@ -28,10 +28,10 @@ impl Members {
 }
 
 /// Variables and parameters, each with the members that are stored to.
-type Written = BTreeMap<Id, Members>;
+type WrittenMembers = BTreeMap<Id, Members>;
 
 pub(super) struct LoopSummary {
-    pub(super) written: Written,
+    pub(super) written: WrittenMembers,
     /// Whether it adds to an integer until that passes a bound, and has no other way out or round.
     ///
     /// SPIRV-Tools unrolls no other loop, and unrolling more would make modules larger than DXC's.
@@ -42,13 +42,13 @@ pub(super) struct LoopSummary {
 pub(super) struct Summaries {
     /// By the label of the header.
     loops: FxHashMap<Id, Rc<LoopSummary>>,
-    functions: FxHashMap<Id, Rc<Written>>,
+    functions: FxHashMap<Id, Rc<WrittenMembers>>,
 }
 
 impl Summaries {
     pub(super) fn of_loop(
         &mut self,
-        input: &Input,
+        input: &SourceModule,
         header: Id,
         merge: Id,
         step: Id,
@@ -58,7 +58,7 @@ impl Summaries {
         }
         let module = input.module;
         let counter = counter(module, input.block(header)?.terminator);
-        let mut summary = LoopSummary { written: Written::new(), is_counted: counter.is_some() };
+        let mut summary = LoopSummary { written: WrittenMembers::new(), is_counted: counter.is_some() };
         let mut seen = FxHashSet::from_iter([header, merge]);
         let mut pending = vec![header];
         while let Some(label) = pending.pop() {
@@ -86,14 +86,19 @@ impl Summaries {
     }
 
     /// Leaves out the function's own locals.
-    fn of_function(&mut self, input: &Input, id: Id, depth: usize) -> Result<Rc<Written>, Fallback> {
+    fn of_function(
+        &mut self,
+        input: &SourceModule,
+        id: Id,
+        depth: usize,
+    ) -> Result<Rc<WrittenMembers>, Fallback> {
         if let Some(written) = self.functions.get(&id) {
             return Ok(written.clone());
         }
         if depth > MAX_DEPTH {
             return Err(Fallback::TooDeep);
         }
-        let mut written = Written::new();
+        let mut written = WrittenMembers::new();
         for &block in &input.function(id)?.blocks {
             self.add_block(input, &input.module[block].body, &mut written, depth)?;
         }
@@ -103,9 +108,9 @@ impl Summaries {
 
     fn add_block(
         &mut self,
-        input: &Input,
+        input: &SourceModule,
         body: &[InstructionHandle],
-        written: &mut Written,
+        written: &mut WrittenMembers,
         depth: usize,
     ) -> Result<(), Fallback> {
         let module = input.module;
@@ -136,7 +141,7 @@ fn counter(module: &Module, test: Instruction) -> Option<Id> {
     (Op::UGreaterThan..=Op::SLessThanEqual).contains(&comparison).then_some(variable)
 }
 
-fn add_store(module: &Module, mut pointer: Id, mut members: Members, written: &mut Written) {
+fn add_store(module: &Module, mut pointer: Id, mut members: Members, written: &mut WrittenMembers) {
     let Some(mut definition) = module.definition(pointer) else { return };
     while let (Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject, [base, indices @ ..]) =
         definition.parts()

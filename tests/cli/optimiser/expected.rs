@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use hlslkit::optimise::{Fallback, Options, optimise};
+use hlslkit::optimise::{Fallback, LateOptions, optimise};
 use hlslkit::simulator::{Precision, compare};
 use spirv_tools::TargetEnv;
 use spirv_tools::assembler::{self, Assembler, DisassembleOptions};
@@ -82,7 +82,7 @@ fn each_optimisation_gives_the_expected_code() {
         let (source, expected) = text.split_once(SEPARATOR).unwrap();
         let before = front_end(&dxc, &format!("{PRELUDE}{source}"), &[]);
         let after =
-            optimise(&before, Options::default()).unwrap_or_else(|fallback| panic!("{name}: {fallback}"));
+            optimise(&before, LateOptions::default()).unwrap_or_else(|fallback| panic!("{name}: {fallback}"));
         assert_valid(&after, &name);
         assert_equal_on_simulator(&before, &after, &name);
         let actual = function_text(&after);
@@ -109,7 +109,7 @@ fn call_chain(count: u32, body: &str) -> String {
 fn deep_nesting_and_exponential_inlining_fall_back() {
     let dxc = PlainDxc::load(&dxc_library());
     let outcome =
-        |count, body| optimise(&front_end(&dxc, &call_chain(count, body), &[]), Options::default()).err();
+        |count, body| optimise(&front_end(&dxc, &call_chain(count, body), &[]), LateOptions::default()).err();
     for body in [
         "return NEXT(x + 1);",
         "if (x > 3) x = NEXT(x + 1); return x;",
@@ -138,7 +138,7 @@ fn a_damaged_module_never_panics_or_hangs() {
             let mut damaged = sound.clone();
             // Another id or a small number leaves the module readable, and so reaches the optimiser.
             damaged[random.usize(5..sound.len())] = random.u32(..sound[3]);
-            refused += u32::from(optimise(&damaged, Options::default()).is_err());
+            refused += u32::from(optimise(&damaged, LateOptions::default()).is_err());
         }
     }
     assert!((1..3000).contains(&refused), "{refused}");

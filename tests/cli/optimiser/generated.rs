@@ -1,6 +1,6 @@
 //! Generated kernels compute exactly the same before and after the optimiser.
 
-use hlslkit::optimise::{Options, optimise};
+use hlslkit::optimise::{LateOptions, optimise};
 
 use super::expected::{assert_equal_on_simulator, assert_valid, front_end};
 use crate::agreement::setting;
@@ -18,7 +18,7 @@ fn generated_kernels_equal_the_front_ends_on_the_simulator() {
         let (name, kernel) = (format!("seed {seed}"), generate(seed, Features::of_seed(seed)));
         let before = front_end(&dxc, &kernel.source, kernel.args);
         let after =
-            optimise(&before, Options::default()).unwrap_or_else(|fallback| panic!("{name}: {fallback}"));
+            optimise(&before, LateOptions::default()).unwrap_or_else(|fallback| panic!("{name}: {fallback}"));
         assert_valid(&after, &name);
         assert_equal_on_simulator(&before, &after, &name);
     }
