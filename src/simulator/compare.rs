@@ -8,13 +8,14 @@ use super::made_up::{MIX_COUNT, MadeUp};
 use super::observation::{Observation, Output, OutputKey, observe};
 use super::run::{Schedule, Settings};
 use super::search::Search;
+use super::usage::{Guesses, Loaded, Usage, usages};
 use crate::spirv::ir::Id;
 
 /// The most sets of inputs that are tried. Every comparison tries one of each mix of numbers.
 const MAX_TRIES: u16 = 250;
 
-/// No further inputs are tried once the runs have cost this many lane-instructions.
-const BUDGET: u64 = 60_000_000;
+/// No further inputs are tried once the runs have cost this many lane-instructions for each block.
+const BUDGET_PER_BLOCK: u64 = 600_000;
 
 /// The rounds and lane-instructions that a run gets at first. A made-up count may be huge, so giving up must be cheap.
 const SHORT_RUN: [u64; 2] = [1 << 11, 1 << 22];
@@ -52,11 +53,18 @@ pub struct Comparison {
 pub fn compare(old: &[u32], new: &[u32], precision: Precision) -> Result<Comparison, SimulatorError> {
     let modules = [Executable::new(old, &[])?, Executable::new(new, &[])?];
     let blocks = &modules[1].code.blocks;
-    let mut pair =
-        Pair { modules: &modules, precision, spent: 0, runs: 0, search: Search::new(blocks.len()) };
-    let mut difference = None;
+    let mut pair = Pair {
+        modules: &modules,
+        precision,
+        spent: 0,
+        runs: 0,
+        search: Search::new(blocks.len()),
+        usages: modules.each_ref().map(|module| usages(&module.code)),
+        usages_by_place: FxHashMap::default(),
+    };
+    let (mut difference, budget) = (None, BUDGET_PER_BLOCK * blocks.len().clamp(50, 600) as u64);
     while difference.is_none()
-        && (pair.search.tries < MIX_COUNT || pair.search.tries < MAX_TRIES && pair.spent < BUDGET)
+        && (pair.search.tries < MIX_COUNT || pair.search.tries < MAX_TRIES && pair.spent < budget)
     {
         let inputs = pair.search.next_inputs();
         difference = pair.compare_on(inputs, SHORT_RUN)?;
@@ -81,6 +89,8 @@ struct Pair<'a> {
     spent: u64,
     runs: u32,
     search: Search,
+    usages: [FxHashMap<Loaded, Usage>; 2],
+    usages_by_place: FxHashMap<u64, Usage>,
 }
 
 impl Pair<'_> {
@@ -109,12 +119,14 @@ impl Pair<'_> {
         } else {
             [made_up.at(2).draw().below(4), made_up.at(3).draw().below(3), 0].map(|id| id as u32)
         };
-        let observation = observe(&self.modules[side], settings, group)?;
-        self.spent += observation.lane_instructions;
+        let guesses = Guesses { by_load: &self.usages[side], by_place: &mut self.usages_by_place };
+        let observation = observe(&self.modules[side], settings, group, Some(guesses))?;
+        self.spent += observation.cost;
         Ok(observation)
     }
 
     fn compare_on(&mut self, made_up: MadeUp, limits: [u64; 2]) -> Result<Option<String>, SimulatorError> {
+        self.usages_by_place.clear();
         let old = self.observe(0, made_up, limits, None)?;
         if !old.has_ended {
             return Ok(None);

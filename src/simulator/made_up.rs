@@ -5,6 +5,7 @@
 
 use super::executable::ImageType;
 use super::memory::{ImageShape, Texel};
+use super::usage::Usage;
 use crate::manifest::case::{Address, Filter, Sampler};
 use crate::reflection::{ImageDimension, Scalar};
 use crate::spirv::eval::{encode_float, low_bits, width};
@@ -85,6 +86,10 @@ impl MadeUp {
         Draw { hash: hash(layer), mix: &MIXES[usize::from(layer.seed) % MIXES.len()] }
     }
 
+    pub(super) fn place(self) -> u64 {
+        self.place
+    }
+
     /// A float texture is a smooth function of its coordinates, so that rounding in them changes little.
     pub(super) fn texel(self, (texel, channel): (Texel, u32), scalar: Scalar) -> u64 {
         let (Texel { position: [x, y, z], layer, level }, wave) = (texel, self.at(channel.into()).draw());
@@ -145,18 +150,43 @@ impl Draw {
     }
 
     pub(super) fn number(self, scalar: Scalar) -> u64 {
-        let (Mix { integers: [low, high], random_bits, float_bits, .. }, choice) = (self.mix, self.hash % 16);
-        let bits = if scalar.is_float() {
-            encode_float(scalar, self.float(self.fraction()))
-        } else if choice < *random_bits {
-            scramble(self.hash)
-        } else if choice < random_bits + float_bits {
-            // It is a modest number as a float, and so is each half of it as a half.
-            let half = encode_float(Scalar::F16, 0.05 + self.at(0).fraction());
-            encode_float(Scalar::F32, 0.05 + self.fraction()) & !0xffff | half
-        } else {
-            low + self.below(high - low + 1)
+        let bits = match self.hash % 16 {
+            _ if scalar.is_float() => encode_float(scalar, self.float(self.fraction())),
+            choice if choice < self.mix.random_bits => scramble(self.hash),
+            choice if choice < self.mix.random_bits + self.mix.float_bits => self.float_bits(Scalar::F32),
+            _ => self.count(),
         };
         bits & low_bits(width(scalar))
+    }
+
+    pub(super) fn integer(self, usage: Usage, scalar: Scalar) -> u64 {
+        let fields =
+            |width: u64| (0..64 / width).fold(0, |bits, index| bits << width | self.at(index).count());
+        let bits = match (usage, self.hash % 16) {
+            (Usage::Float, 1..) => self.float_bits(Scalar::F32),
+            (Usage::Halves, 1..) => self.float_bits(Scalar::F16),
+            (Usage::Fields, 0..7) => scramble(self.hash),
+            (Usage::Fields, 7..11) => fields(16),
+            (Usage::Fields, 11..13) => fields(8),
+            (Usage::Counts, 0..4) => fields(8),
+            (Usage::Counts, _) => fields(16),
+            (Usage::Mask, _) => 1 << self.below(32) | 1 << self.at(0).below(8),
+            (Usage::Zero, _) => 0,
+            (Usage::Number, 1..) => self.count(),
+            _ => self.number(scalar),
+        };
+        bits & low_bits(width(scalar))
+    }
+
+    fn count(self) -> u64 {
+        let [low, high] = self.mix.integers;
+        low + self.below(high - low + 1)
+    }
+
+    /// Floats of this type, side by side. A `float`'s lower half is of a modest size as a half too.
+    fn float_bits(self, scalar: Scalar) -> u64 {
+        let float = |index, scalar| encode_float(scalar, self.float(self.at(index).fraction()));
+        let upper = |index| float(index, scalar) << (32 - width(scalar)) & 0xffff_0000;
+        (upper(3) | float(2, Scalar::F16)) << 32 | upper(1) | float(0, Scalar::F16)
     }
 }

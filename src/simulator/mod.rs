@@ -28,6 +28,7 @@ mod probe;
 mod run;
 mod search;
 mod step;
+mod usage;
 mod value;
 
 use crate::spirv::SpirvError;

@@ -12,6 +12,7 @@ use super::memory::Memory;
 use super::names::element_name;
 use super::run::{DescriptorKey, Dispatch, Halt, Settings};
 use super::step::Site;
+use super::usage::Guesses;
 use crate::reflection::Scalar;
 use crate::spirv::eval::{decode_float, sign_extend, width};
 
@@ -22,7 +23,8 @@ pub(super) struct Observation {
     /// A write that leaves memory as it was is not among them.
     pub(super) outputs: FxHashMap<OutputKey, Output>,
     pub(super) is_block_run: Vec<bool>,
-    pub(super) lane_instructions: u64,
+    /// Roughly what the run took, in lane-instructions. Unlike a time, it is the same on every machine.
+    pub(super) cost: u64,
     /// A hash of the results of each computation.
     pub(super) trace: Vec<(Site, u32)>,
 }
@@ -45,10 +47,12 @@ pub(super) fn observe(
     executable: &Executable,
     settings: Settings,
     group: [u32; 3],
+    guesses: Option<Guesses>,
 ) -> Result<Observation, SimulatorError> {
     let mut memory = Memory::default();
     memory.ignores_races = true;
     let mut dispatch = Dispatch::new(executable, &mut memory, settings, 0, [4; 3]);
+    dispatch.guesses = guesses.map(|Guesses { by_load, by_place }| Guesses { by_load, by_place });
     dispatch.trace = Some(Vec::new());
     let has_ended = match dispatch.run_group(group) {
         Ok(()) => true,
@@ -87,13 +91,16 @@ pub(super) fn observe(
         },
         _ => false,
     });
-    let Dispatch { is_block_run, lane_instructions, trace, .. } = dispatch;
+    let setting_up = 500 * dispatch.made_up_regions.len() as u64 + 10 * u64::from(executable.code.registers);
+    let cost =
+        dispatch.lane_instructions + 12 * dispatch.channels_read + 50 * outputs.len() as u64 + setting_up;
+    let Dispatch { is_block_run, trace, .. } = dispatch;
     Ok(Observation {
         has_ended,
         is_unreliable,
         outputs,
         is_block_run,
-        lane_instructions,
+        cost,
         trace: trace.unwrap_or_default(),
     })
 }

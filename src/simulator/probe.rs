@@ -59,9 +59,9 @@ fn run_first_group(executable: &Executable, settings: Settings) -> Result<Vec<Fi
 }
 
 fn depends_on_schedule(executable: &Executable, settings: Settings) -> Result<bool, SimulatorError> {
-    let first = observe(executable, settings, [0; 3])?;
+    let first = observe(executable, settings, [0; 3], None)?;
     for schedule in Schedule::ALTERNATIVES {
-        let other = observe(executable, Settings { schedule, ..settings }, [0; 3])?;
+        let other = observe(executable, Settings { schedule, ..settings }, [0; 3], None)?;
         if other.has_ended && other.outputs != first.outputs {
             return Ok(true);
         }

@@ -7,8 +7,9 @@ use crate::simulator::address::{Object, Offset};
 use crate::simulator::findings::{Cause, Finding, Limit, Part, Place, Sink};
 use crate::simulator::lanes::Lanes;
 use crate::simulator::layout::Field;
-use crate::simulator::memory::{AccessKind, Request};
+use crate::simulator::memory::{AccessKind, Contents, Request};
 use crate::simulator::step::{Atomic, AtomicTarget, Index, Pointer, Register, Site, Transfer, Update};
+use crate::simulator::usage::Loaded;
 use crate::simulator::value::Value;
 use crate::spirv::eval::{Operation, Primitive, sign_extend};
 
@@ -129,6 +130,9 @@ impl<'a> Dispatch<'a, '_> {
                 for lane in resolved.lanes.iter() {
                     let access = LaneAccess { site, lane, offset, kind: AccessKind::Read };
                     let value = match self.locate(wave, &resolved, access, field) {
+                        Location::Memory(request) if self.guesses.is_some() && !is_watched => {
+                            self.guess(request, (site, result))
+                        }
                         Location::Memory(request) => self.memory.read(request),
                         Location::Register(source) => {
                             self.read_register(wave, resolved.object, access, field, source)
@@ -142,6 +146,22 @@ impl<'a> Dispatch<'a, '_> {
                     wave.registers.set(result, lane, value);
                 }
             }
+        }
+    }
+
+    /// Reads memory that nothing writes, and that may be made up.
+    fn guess(&mut self, request: Request, load: Loaded) -> Value {
+        match (&self.memory.regions[request.region].contents, &mut self.guesses) {
+            (Contents::MadeUp { source, .. }, Some(guesses)) if !request.scalar.is_float() => {
+                let (source, is_late) = (
+                    source.at(request.offset),
+                    self.lane_instructions > self.settings.max_lane_instructions / 4,
+                );
+                Value::defined(
+                    source.draw().integer(guesses.usage(source.place(), load, is_late), request.scalar),
+                )
+            }
+            _ => self.memory.read(request),
         }
     }
 

@@ -22,6 +22,7 @@ use super::lanes::{Lanes, first_lanes};
 use super::made_up::MadeUp;
 use super::memory::Memory;
 use super::step::{Site, Step};
+use super::usage::Guesses;
 use super::value::{Undefined, Value};
 pub(super) use bindings::{Binding, DescriptorKey};
 use registers::Registers;
@@ -91,9 +92,11 @@ pub(super) struct Dispatch<'a, 'm> {
     spare_registers: Vec<Registers>,
     blocks_entered: u64,
     pub(super) lane_instructions: u64,
+    pub(super) channels_read: u64,
     pub(super) most_rounds: u64,
     pub(super) is_block_run: Vec<bool>,
     pub(super) stage_outputs: Vec<StageOutput>,
+    pub(super) guesses: Option<Guesses<'a>>,
     /// If it is set, each computation adds a hash of its results.
     pub(super) trace: Option<Vec<(Site, u32)>>,
 }
@@ -126,9 +129,11 @@ impl<'a, 'm> Dispatch<'a, 'm> {
             spare_registers: Vec::new(),
             blocks_entered: 0,
             lane_instructions: 0,
+            channels_read: 0,
             most_rounds: 0,
             is_block_run: vec![false; executable.code.blocks.len()],
             stage_outputs: Vec::new(),
+            guesses: None,
             trace: None,
         };
         dispatch.bind_groupshared();

@@ -172,6 +172,7 @@ impl Dispatch<'_, '_> {
             }
             _ => return Value::defined(0),
         };
+        self.channels_read += 1;
         let stored = self.memory.read(self.request(wave, view, offset, channel.stored, AccessKind::Read));
         if channel.is_plain() {
             stored
