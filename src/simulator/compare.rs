@@ -12,10 +12,13 @@ use super::usage::{Guesses, Loaded, Usage, usages};
 use crate::spirv::ir::Id;
 
 /// The most sets of inputs that are tried. Every comparison tries one of each mix of numbers.
-const MAX_TRIES: u16 = 250;
+const MAX_TRIES: u16 = 200;
 
 /// No further inputs are tried once the runs have cost this many lane-instructions for each block.
-const BUDGET_PER_BLOCK: u64 = 600_000;
+const BUDGET_PER_BLOCK: u64 = 400_000;
+
+/// Both limits are this many times as high while a small edit has not shown its effect.
+const EFFORT_FOR_EDITS: u16 = 5;
 
 /// The rounds and lane-instructions that a run gets at first. A made-up count may be huge, so giving up must be cheap.
 const SHORT_RUN: [u64; 2] = [1 << 11, 1 << 22];
@@ -62,10 +65,8 @@ pub fn compare(old: &[u32], new: &[u32], precision: Precision) -> Result<Compari
         usages: modules.each_ref().map(|module| usages(&module.code)),
         usages_by_place: FxHashMap::default(),
     };
-    let (mut difference, budget) = (None, BUDGET_PER_BLOCK * blocks.len().clamp(50, 600) as u64);
-    while difference.is_none()
-        && (pair.search.tries < MIX_COUNT || pair.search.tries < MAX_TRIES && pair.spent < budget)
-    {
+    let mut difference = None;
+    while difference.is_none() && pair.wants_another_try() {
         let inputs = pair.search.next_inputs();
         difference = pair.compare_on(inputs, SHORT_RUN)?;
     }
@@ -94,6 +95,16 @@ struct Pair<'a> {
 }
 
 impl Pair<'_> {
+    fn wants_another_try(&self) -> bool {
+        let [old, new] = self.modules.each_ref().map(|module| &module.code);
+        // Two modules of one size that compute different values are an edit, which most likely has an effect.
+        let is_edit = self.search.has_seen_spread() && old.steps.len().abs_diff(new.steps.len()) < 20;
+        let effort = if is_edit { EFFORT_FOR_EDITS } else { 1 };
+        let budget = BUDGET_PER_BLOCK * new.blocks.len().clamp(50, 600) as u64;
+        self.search.tries < MIX_COUNT
+            || self.search.tries < MAX_TRIES * effort && self.spent < budget * u64::from(effort)
+    }
+
     fn observe(
         &mut self,
         side: usize,

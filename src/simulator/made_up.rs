@@ -11,7 +11,7 @@ use crate::reflection::{ImageDimension, Scalar};
 use crate::spirv::eval::{encode_float, low_bits, width};
 
 /// The most variations that lie on top of each other.
-const MAX_LAYERS: usize = 8;
+const MAX_LAYERS: usize = 24;
 
 /// A source of values for one place. [`MadeUp::at`] derives those of the places within it.
 #[derive(Clone, Copy)]
@@ -70,7 +70,7 @@ impl MadeUp {
     /// The same values, except in some places. Inputs that reached rare code mostly still do after that.
     pub(super) fn varied(mut self, seed: u16) -> Self {
         self.layer_count = (self.layer_count + 1).min(MAX_LAYERS);
-        self.layers[self.layer_count - 1] = Layer { seed, share: 16 << (scramble(seed.into()) % 4) };
+        self.layers[self.layer_count - 1] = Layer { seed, share: 4 << (scramble(seed.into()) % 6) };
         self
     }
 
@@ -79,11 +79,15 @@ impl MadeUp {
     }
 
     pub(super) fn draw(self) -> Draw {
-        let hash = |layer: &Layer| combine(self.place, layer.seed.into());
-        let mut layers = self.layers[1..self.layer_count].iter().rev();
-        let layer =
-            layers.find(|layer| scramble(hash(layer)) % 256 < layer.share.into()).unwrap_or(&self.layers[0]);
-        Draw { hash: hash(layer), mix: &MIXES[usize::from(layer.seed) % MIXES.len()] }
+        let supplies = |layer: &&Layer| {
+            let factor = 0x9e37_79b9_7f4a_7c15u64.wrapping_mul(2 * u64::from(layer.seed) + 1);
+            self.place.wrapping_mul(factor) >> 56 < layer.share.into()
+        };
+        let layer = self.layers[1..self.layer_count].iter().rfind(supplies).unwrap_or(&self.layers[0]);
+        Draw {
+            hash: combine(self.place, layer.seed.into()),
+            mix: &MIXES[usize::from(layer.seed) % MIXES.len()],
+        }
     }
 
     pub(super) fn place(self) -> u64 {

@@ -37,10 +37,14 @@ impl Search {
         let parent = match self.random.u32(..8) {
             _ if seed < MIX_COUNT => None,
             0 => None,
-            1..5 if !self.leaders.is_empty() => self.random.choice(&self.leaders).map(|(_, inputs)| *inputs),
+            1..7 if !self.leaders.is_empty() => self.random.choice(&self.leaders).map(|(_, inputs)| *inputs),
             _ => self.inputs_for_rare_code(),
         };
         parent.map_or(MadeUp::new(seed), |parent| parent.varied(seed))
+    }
+
+    pub(super) fn has_seen_spread(&self) -> bool {
+        !self.leaders.is_empty()
     }
 
     fn inputs_for_rare_code(&mut self) -> Option<MadeUp> {

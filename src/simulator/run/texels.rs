@@ -84,7 +84,11 @@ impl Dispatch<'_, '_> {
             ImageAction::Read => {
                 wave.has_polled |= self.memory.regions[view.region].is_watched();
                 let offset = self.locate_texel(wave, view, texel);
-                [0, 1, 2, 3].map(|channel| self.read_channel(wave, view, offset, channel, step.scalar))
+                let mut channels = [Value::default(); 4];
+                for (index, channel) in (0..).zip(&mut channels).take(step.data.len()) {
+                    *channel = self.read_channel(wave, view, offset, index, step.scalar);
+                }
+                channels
             }
             ImageAction::Write => {
                 self.write_texel(wave, view, texel, step);
