@@ -182,6 +182,8 @@ pub struct Verdict {
     pub cases_sampled: usize,
     /// How many cases the Vulkan device judged alone, because the simulator could not run them.
     pub cases_not_simulated: usize,
+    /// The instructions that the simulator ran for its cases, counted once for each lane.
+    pub lane_instructions: u64,
     /// How long its cases took.
     pub time: Duration,
     /// Whether it depends only on the cases and the module, and not on another module or on the source.
@@ -202,6 +204,7 @@ impl Verdict {
             simulator_only: Vec::new(),
             cases_sampled: 0,
             cases_not_simulated: 0,
+            lane_instructions: 0,
             time: Duration::ZERO,
             is_reusable: true,
         }

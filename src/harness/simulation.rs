@@ -20,6 +20,7 @@ pub(super) struct Simulator {
     time_limit: Duration,
     /// Whether a loop that seems endless at one wave size is tried at the others. Each try takes seconds.
     pub(super) retries_endless_loops: bool,
+    pub(super) lane_instructions: u64,
     /// By the hash of their code and constants.
     executables: HashMap<Digest, Result<Rc<Executable>, SimulatorError>>,
 }
@@ -80,7 +81,7 @@ impl From<SimulatorError> for Obstacle {
 
 impl Simulator {
     pub(super) fn new(time_limit: Duration) -> Self {
-        Self { time_limit, retries_endless_loops: false, executables: HashMap::new() }
+        Self { time_limit, retries_endless_loops: false, lane_instructions: 0, executables: HashMap::new() }
     }
 
     /// `budget` is the lane-instructions for each wave size, after which no further group is sampled.
@@ -133,7 +134,10 @@ impl Simulator {
         options: &simulator::Options,
     ) -> Result<Simulation, SimulatorError> {
         let executables = self.executables(case)?;
-        simulator::run(case, &executables.iter().map(Rc::as_ref).collect::<Vec<_>>(), options)
+        let simulation =
+            simulator::run(case, &executables.iter().map(Rc::as_ref).collect::<Vec<_>>(), options)?;
+        self.lane_instructions += simulation.lane_instructions;
+        Ok(simulation)
     }
 
     /// The hazards that a module shows on made-up inputs, at the first wave size that shows any.

@@ -9,6 +9,7 @@ mod build_script;
 mod cache;
 mod commands;
 mod diagnostics;
+mod diff;
 mod dxc_cases;
 mod dxil;
 mod edits;

@@ -2,7 +2,9 @@
 
 mod binary;
 mod capabilities;
+mod damage;
 mod lines;
+mod simulator;
 mod structure;
 
 use std::sync::LazyLock;

@@ -97,7 +97,11 @@ pub(super) fn try_permutation(
         trial.try_generated_cases(reference)?;
     }
     trial.conclude()?;
-    Ok(Verdict { time: start.elapsed(), ..trial.verdict })
+    Ok(Verdict {
+        time: start.elapsed(),
+        lane_instructions: trial.simulator.lane_instructions,
+        ..trial.verdict
+    })
 }
 
 fn nothing_checked(reason: impl std::fmt::Display) -> Problem {

@@ -252,3 +252,24 @@ fn cube_direction(face: i64, [s, t]: [f64; 2]) -> [f64; 3] {
     }
     direction
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The values are from Vulkan's table of cube faces.
+    #[test]
+    fn a_direction_meets_the_face_that_vulkan_names() {
+        for (direction, face, [s, t]) in [
+            ([1.0, 0.5, -0.25], 0, [0.625, 0.25]),
+            ([-1.0, 0.5, -0.25], 1, [0.375, 0.25]),
+            ([0.5, 1.0, -0.25], 2, [0.75, 0.375]),
+            ([0.5, -1.0, -0.25], 3, [0.75, 0.625]),
+            ([0.5, -0.25, 1.0], 4, [0.75, 0.625]),
+            ([0.5, -0.25, -1.0], 5, [0.25, 0.625]),
+        ] {
+            assert_eq!(cube_face(direction), (face, [s, t, 0.0]));
+            assert_eq!(cube_direction(face, [s, t]), direction);
+        }
+    }
+}

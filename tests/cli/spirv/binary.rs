@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
+use super::damage::{damaged, damages};
 use super::{KERNEL_MODULES, assemble};
 
 #[test]
@@ -71,44 +72,13 @@ fn damage_is_named() {
     }
 }
 
-#[derive(Clone, Debug)]
-enum Damage {
-    Set(u32),
-    FlipBit(u8),
-    CopyFrom(Index),
-    Remove,
-    Truncate,
-}
-
-fn damages() -> impl Strategy<Value = Vec<(Index, Damage)>> {
-    let damage = prop_oneof![
-        4 => (0..200u32).prop_map(Damage::Set),
-        1 => any::<u32>().prop_map(Damage::Set),
-        4 => (0..32u8).prop_map(Damage::FlipBit),
-        4 => any::<Index>().prop_map(Damage::CopyFrom),
-        1 => Just(Damage::Remove),
-        1 => Just(Damage::Truncate),
-    ];
-    prop::collection::vec((any::<Index>(), damage), 1..4)
-}
-
 #[test]
 fn a_damaged_module_is_refused_or_round_trips_and_nothing_panics() {
     let config =
         Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let (taken, refused) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
     let outcome = TestRunner::new(config).run(&(any::<Index>(), damages()), |(which, damages)| {
-        let mut words = which.get(&KERNEL_MODULES).clone();
-        for (place, damage) in damages {
-            let at = place.index(words.len());
-            match damage {
-                Damage::Set(word) => words[at] = word,
-                Damage::FlipBit(bit) => words[at] ^= 1 << bit,
-                Damage::CopyFrom(other) => words[at] = *other.get(&words),
-                Damage::Remove if words.len() > 1 => _ = words.remove(at),
-                Damage::Remove | Damage::Truncate => words.truncate(at + 1),
-            }
-        }
+        let words = damaged(which.get::<Vec<u32>>(&KERNEL_MODULES), damages);
         let Ok(module) = read(&words) else {
             refused.set(refused.get() + 1);
             return Ok(());
