@@ -29,8 +29,12 @@ const LONG_RUN: [u64; 2] = [1 << 18, 1 << 28];
 /// The new module gets this many times as much, since unrolling and inlining change what one result takes.
 const SLOWDOWN: u64 = 64;
 
-/// How often the modules are run with disturbed rounding before a difference is believed.
+/// How often the modules are run with disturbed rounding, and with other garbage in the variables that they never
+/// set, before a difference is believed.
 const NOISY_RUNS: u64 = 24;
+
+/// True, the floats 1 and -1, and large numbers.
+const GARBAGE: [u64; 5] = [1, 0x3f80_0000, 0xbf80_0000, 0x7f00_7000, 0xffff_ffff];
 
 /// How close two floats must be.
 #[derive(Clone, Copy, PartialEq)]
@@ -110,7 +114,7 @@ impl Pair<'_> {
         side: usize,
         made_up: MadeUp,
         [rounds, work]: [u64; 2],
-        noise: Option<u64>,
+        disturbance: Option<u64>,
     ) -> Result<Observation, SimulatorError> {
         let settings = Settings {
             wave_size: 32 << made_up.at(0).draw().below(2),
@@ -119,7 +123,11 @@ impl Pair<'_> {
             max_lane_instructions: work,
             deadline: None,
             made_up: Some(made_up),
-            noise,
+            noise: disturbance.filter(|_| self.precision == Precision::WithinRounding),
+            // Garbage that only the new module depends on is a change, and excuses nothing.
+            garbage: disturbance
+                .filter(|_| side == 0)
+                .map_or(0, |seed| GARBAGE[seed as usize / 2 % GARBAGE.len()]),
             schedule: Schedule::Lockstep,
         };
         // Made-up sizes are small, so most threads of a later group would find nothing to do.
@@ -155,16 +163,14 @@ impl Pair<'_> {
                 suspects.insert(*key, outputs);
             }
         }
-        if !suspects.is_empty() && seen[0].is_unreliable {
-            return Ok(None);
-        }
         self.runs += 1;
         self.search.record(made_up, &seen);
-        for noise in 0..if self.precision == Precision::Exact { 0 } else { NOISY_RUNS } {
+        let may_vary = self.precision == Precision::WithinRounding || seen[0].is_unreliable;
+        for noise in 0..if may_vary { NOISY_RUNS } else { 0 } {
             if suspects.is_empty() {
                 break;
             }
-            let side = noise as usize % 2;
+            let side = if self.precision == Precision::Exact { 0 } else { noise as usize % 2 };
             let noisy = self.observe(side, made_up, limits, Some(noise))?;
             suspects.retain(|key, outputs| {
                 noisy.has_ended && !rounding_explains(*outputs, side, noisy.outputs.get(key).copied())

@@ -16,9 +16,6 @@ const MAX_HAZARDS: usize = 8;
 /// values undefined, and those make loops endless.
 pub(super) fn describe(findings: &[Finding], executables: &[&Executable]) -> Vec<Hazard> {
     let mut findings = findings.to_vec();
-    findings.retain(
-        |finding| !matches!(finding, Finding::Undefined { origin, .. } if origin.cause == Cause::Stray),
-    );
     findings.sort_by_key(|finding| match finding {
         Finding::DivergentBarrier { .. } => 0,
         Finding::OutOfRange { .. } => 1,
@@ -174,7 +171,7 @@ impl Describer<'_> {
                     format!("has not set `{name}`"),
                 )
             }
-            Cause::Unset | Cause::Stray => (
+            Cause::Unset => (
                 format!("{} reads a variable before it is set", self.thread(source)),
                 "has not set a variable".into(),
             ),

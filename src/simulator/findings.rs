@@ -50,8 +50,6 @@ pub(super) enum Cause {
     Declared(Object),
     /// An `OpUndef`, which is what the optimiser leaves of such a variable.
     Unset,
-    /// A read out of range, which is reported as that.
-    Stray,
     /// A read of a lane that is not active, or that the wave does not have.
     AbsentLane(u64),
 }

@@ -83,7 +83,7 @@ pub(super) fn observe(
     }
     let is_unreliable = dispatch.memory.findings.list.iter().any(|finding| match finding {
         Finding::Undefined { origin, sink: Sink::Branch | Sink::Address, .. } => match origin.cause {
-            Cause::Unset | Cause::Declared(_) | Cause::Stray => true,
+            Cause::Unset | Cause::Declared(_) => true,
             Cause::Unwritten(place) => executable
                 .variable(place.object)
                 .is_some_and(|variable| matches!(variable.home, Home::Registers { .. })),

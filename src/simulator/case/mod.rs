@@ -38,6 +38,7 @@ impl Options {
             deadline: Instant::now().checked_add(self.time_limit),
             made_up: None,
             noise: None,
+            garbage: 0,
             schedule: Schedule::Lockstep,
         }
     }

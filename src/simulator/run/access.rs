@@ -10,7 +10,7 @@ use crate::simulator::layout::Field;
 use crate::simulator::memory::{AccessKind, Contents, Request};
 use crate::simulator::step::{Atomic, AtomicTarget, Index, Pointer, Register, Site, Transfer, Update};
 use crate::simulator::usage::Loaded;
-use crate::simulator::value::{Undefined, Value};
+use crate::simulator::value::Value;
 use crate::spirv::eval::{Operation, Primitive, sign_extend};
 
 /// Where one lane's scalar is.
@@ -137,7 +137,7 @@ impl<'a> Dispatch<'a, '_> {
                         Location::Register(source) => {
                             self.read_register(wave, resolved.object, access, field, source)
                         }
-                        Location::OutOfRange => self.stray_value(wave, &resolved, access),
+                        Location::OutOfRange => Value::defined(0),
                     };
                     if is_uniform {
                         wave.registers.fill(result, resolved.lanes, value);
@@ -147,14 +147,6 @@ impl<'a> Dispatch<'a, '_> {
                 }
             }
         }
-    }
-
-    /// A stray read of a resource gives 0. One of a local variable gives whatever the compiler makes of it.
-    #[cold]
-    fn stray_value(&mut self, wave: &Wave, resolved: &Resolved, access: LaneAccess) -> Value {
-        let Target::Registers { .. } = resolved.target else { return Value::defined(0) };
-        let (event, cause) = (self.event(wave, access.lane, access.site), Cause::Stray);
-        Value { bits: 0, undefined: Undefined::entirely(self.memory.findings.origin_id(event, cause)) }
     }
 
     /// Reads memory that nothing writes, and that may be made up.

@@ -47,6 +47,8 @@ pub(super) struct Settings {
     pub(super) made_up: Option<MadeUp>,
     /// With a seed, each inexact result is moved by a few units in its last place.
     pub(super) noise: Option<u64>,
+    /// The bits of a variable that was never set.
+    pub(super) garbage: u64,
     pub(super) schedule: Schedule,
 }
 
@@ -227,7 +229,7 @@ impl<'a, 'm> Dispatch<'a, 'm> {
         for &(register, site) in &code.undefined {
             let event = Event { pass: self.pass, site, group: self.group, thread: 0 };
             let undefined = Undefined::entirely(self.memory.findings.origin_id(event, Cause::Unset));
-            registers.fill(register, all, Value { bits: 0, undefined });
+            registers.fill(register, all, Value { bits: self.settings.garbage, undefined });
         }
         if let Some([index, size]) = code.lane_registers {
             registers.fill(size, all, Value::defined(self.wave_size as u64));

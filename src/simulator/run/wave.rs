@@ -309,7 +309,7 @@ impl Dispatch<'_, '_> {
         let undefined =
             Undefined::entirely(self.memory.findings.origin_id(event, Cause::Declared(Object::new(index))));
         for register in first..first + variable.size.div_ceil(variable.granule.into()) as u32 {
-            wave.registers.fill(register, wave.active, Value { bits: 0, undefined });
+            wave.registers.fill(register, wave.active, Value { bits: self.settings.garbage, undefined });
         }
     }
 }

@@ -59,8 +59,9 @@ pub(super) fn expand<M: Machine>(e: &mut Expander<M>, op: Op, ty: Id, ids: &[Id]
         }),
         (Op::VectorExtractDynamic, &[vector, index]) => {
             let (values, index) = (e.components(vector)?.values, e.components(index)?.values[0]);
-            let mut chosen = values[0];
-            for (position, &value) in (1..).zip(&values[1..]) {
+            // An index out of range gives 0, as a stray read of memory does.
+            let mut chosen = e.machine.constant(0);
+            for (position, &value) in (0..).zip(&values) {
                 let is_here = e.with_bits(P::Equal, Scalar::U64, index, position);
                 chosen = e.select(is_here, value, chosen);
             }
