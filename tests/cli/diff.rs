@@ -18,7 +18,7 @@ fn diff_with(project: &Project, options: &[&str]) -> Ran {
 /// Each body becomes a shader, in which `PICK(old, new)` stands for the code that changes. Gives their changes.
 fn changes(profile: &str, declarations: &str, bodies: &[&str]) -> Vec<Value> {
     let project = Project::new(&[]);
-    let mut manifest = format!("profile = '{profile}'\ndefines = {{ NEW = 0 }}\n");
+    let mut manifest = format!("[compile]\nprofile = '{profile}'\ndefines = {{ NEW = 0 }}\n");
     for (index, body) in bodies.iter().enumerate() {
         manifest += &format!("[shader.S{index:02}]\nsource = 's{index}.hlsl'\n");
         let pick = "#if NEW\n#define PICK(a, b) b\n#else\n#define PICK(a, b) a\n#endif";
@@ -174,7 +174,7 @@ fn a_change_of_interface_is_named_and_hides_no_change_of_results() {
 #[test]
 fn permutations_are_matched_by_their_values_and_counted() {
     let manifest = "
-        defines = { NEW = 0 }
+        compile.defines = { NEW = 0 }
         [shader.S]
         source = 's.hlsl'
         dimensions.N = [1, 2, 3]
