@@ -31,7 +31,7 @@ struct Cli {
     command: Command,
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 all well; 1 a shader, case or baseline failed; 2 bad usage or manifest; 3 the machine lacks something.";
+const EXIT_CODES: &str = "Exit codes: 0 all well; 1 a shader, case or baseline failed, or diff found a change; 2 bad usage or manifest; 3 the machine lacks something.";
 
 #[derive(Subcommand)]
 enum Command {

@@ -10,6 +10,21 @@ use super::features::{
     EXT_SUBGROUP_PARTITIONED, Features, KHR_COMPUTE_SHADER_DERIVATIVES, KHR_RELAXED_EXTENDED_INSTRUCTION,
 };
 
+/// Every device has these.
+pub(crate) const CORE_CAPABILITIES: [Capability; 11] = [
+    Capability::Shader,
+    Capability::Matrix,
+    Capability::InputAttachment,
+    Capability::Sampled1D,
+    Capability::Image1D,
+    Capability::SampledBuffer,
+    Capability::ImageBuffer,
+    Capability::ImageQuery,
+    Capability::DerivativeControl,
+    Capability::StorageImageExtendedFormats,
+    Capability::DeviceGroup,
+];
+
 impl Features {
     /// `None` if the table has no row for the capability.
     pub(super) fn allows_capability(&self, capability: Capability) -> Option<bool> {
@@ -20,17 +35,7 @@ impl Features {
         // From Vulkan 1.3 on this is a property of each format, which is checked when one is bound.
         let by_format = vk::Bool32::from(self.version >= vk::API_VERSION_1_3);
         let feature = match capability {
-            Shader
-            | Matrix
-            | InputAttachment
-            | Sampled1D
-            | Image1D
-            | SampledBuffer
-            | ImageBuffer
-            | ImageQuery
-            | DerivativeControl
-            | StorageImageExtendedFormats
-            | DeviceGroup => vk::TRUE,
+            _ if CORE_CAPABILITIES.contains(&capability) => vk::TRUE,
 
             Float64 => core.shader_float64,
             Int64 => core.shader_int64,

@@ -23,6 +23,7 @@ mod worker;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use capabilities::CORE_CAPABILITIES;
 pub(crate) use case::{
     Assumptions, BoundCase, BoundPass, BoundResource, Descriptor, Kernel, Outcome, ResourceKind, Slot,
     TexelFormat, Texture, poison,

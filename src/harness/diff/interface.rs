@@ -1,5 +1,6 @@
 //! Says how two modules differ in what they ask of a host.
 
+use crate::gpu::CORE_CAPABILITIES;
 use crate::pack::{Module, PackError};
 use crate::reflection::{Binding, EntryPoint, Reflection, StageVariable, Struct, Type};
 use crate::spirv;
@@ -40,13 +41,22 @@ pub(super) fn differences(old: &Reflection, new: &Reflection) -> Vec<String> {
     );
     for (known, needed) in [(&old.capabilities, &new.capabilities), (&old.extensions, &new.extensions)] {
         lines.0.extend(
-            needed.iter().filter(|name| !known.contains(name)).map(|name| format!("it now needs `{name}`")),
+            needed
+                .iter()
+                .filter(|name| !known.contains(name) && must_be_enabled(name))
+                .map(|name| format!("it now needs `{name}`")),
         );
     }
     if new.spirv_version > old.spirv_version {
         lines.0.push(format!("it now needs SPIR-V {}.{}", new.spirv_version[0], new.spirv_version[1]));
     }
     lines.0
+}
+
+/// Wave operations are among what a device has or lacks, and what a host never turns on.
+fn must_be_enabled(name: &str) -> bool {
+    let is_core = CORE_CAPABILITIES.iter().any(|core| spirv::capabilities::name(*core as u32) == name);
+    !is_core && !name.starts_with("GroupNonUniform")
 }
 
 struct Lines(Vec<String>);

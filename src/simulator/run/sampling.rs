@@ -53,9 +53,10 @@ impl Dispatch<'_, '_> {
         } else {
             let wanted = match step.level {
                 Some(level) => float(&level),
-                None => {
-                    level_of_detail(wave, step, view, direction, axes) + step.bias.as_ref().map_or(0.0, float)
-                }
+                None => f64::from(
+                    level_of_detail(wave, step, view, direction, axes)
+                        + step.bias.as_ref().map_or(0.0, float) as f32,
+                ),
             };
             let level = wanted
                 .max(step.min_level.as_ref().map_or(0.0, float))
@@ -198,7 +199,7 @@ fn shifted(wave: &Wave, lane: usize, mut position: [i64; 3], offsets: &[Register
 }
 
 /// The base-2 logarithm of the texels that a step of one pixel crosses.
-fn level_of_detail(wave: &Wave, step: &ImageStep, view: View, direction: [f64; 3], axes: usize) -> f64 {
+fn level_of_detail(wave: &Wave, step: &ImageStep, view: View, direction: [f64; 3], axes: usize) -> f32 {
     let subtract = Operation::new(Primitive::Subtract, Scalar::F32);
     let mut longest = 0f64;
     for screen_axis in 0..2 {
@@ -219,7 +220,7 @@ fn level_of_detail(wave: &Wave, step: &ImageStep, view: View, direction: [f64; 3
         let texels = (0..3).map(|axis| (slope[axis] * f64::from(view.shape.extent[axis])).powi(2));
         longest = longest.max(texels.sum());
     }
-    0.5 * libm::log2(longest)
+    0.5 * libm::log2(longest) as f32
 }
 
 /// For each face of a cube, the axis and the sign of its s, its t and its normal.

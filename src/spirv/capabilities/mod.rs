@@ -68,7 +68,7 @@ pub(crate) fn remove_unused(module: &mut Module) -> bool {
 }
 
 /// The specification's name for a capability, or its number if the grammar lacks it.
-pub(super) fn name(number: u32) -> String {
+pub(crate) fn name(number: u32) -> String {
     Capability::from_u32(number).map_or_else(|| number.to_string(), |known| format!("{known:?}"))
 }
 
