@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::simulation::Finding;
+use super::simulation::FoundHazard;
 use super::{FailureKind, Problem};
 use crate::diagnostic::{Location, Severity};
 use crate::simulator::{Hazard, HazardKind};
@@ -57,7 +57,7 @@ impl From<HazardKind> for FailureKind {
 
 pub(super) const WAVE_SIZE_HELP: &str = "if the kernel is not meant for such waves, say so with `[WaveSize]`, or with `wave_sizes` in the manifest";
 
-impl Finding {
+impl FoundHazard {
     /// Takes the same hazard from a run of the module with lines, if that run shows it.
     pub(super) fn take_lines_from(&mut self, with_lines: &mut Vec<Hazard>) {
         let own = &self.hazard;

@@ -59,13 +59,13 @@ pub(super) struct Patch {
 
 /// Why a simulation has no result.
 pub(super) enum Obstacle {
-    Hazard(Box<Finding>),
+    Hazard(Box<FoundHazard>),
     Error(SimulatorError),
 }
 
 /// A hazard, with the run that shows it.
 #[derive(Clone)]
-pub(super) struct Finding {
+pub(super) struct FoundHazard {
     pub(super) hazard: Hazard,
     pub(super) options: simulator::Options,
     pub(super) depends_on_wave_size: bool,
@@ -98,14 +98,14 @@ impl Simulator {
                 continue;
             };
             finding =
-                Some(Finding { hazard, options, depends_on_wave_size, is_sound_at_another_size: false });
+                Some(FoundHazard { hazard, options, depends_on_wave_size, is_sound_at_another_size: false });
             if !is_endless(&simulation) || !self.retries_endless_loops || !all.results.is_empty() {
                 break;
             }
         }
         match finding {
             Some(finding) => Err(Obstacle::Hazard(
-                Finding { is_sound_at_another_size: !all.results.is_empty(), ..finding }.into(),
+                FoundHazard { is_sound_at_another_size: !all.results.is_empty(), ..finding }.into(),
             )),
             None => Ok(all),
         }
@@ -124,7 +124,8 @@ impl Simulator {
         let Simulation { outcome, hazards, .. } = self.run_once(case, &options)?;
         let Some(hazard) = hazards.into_iter().next() else { return Ok(outcome) };
         Err(Obstacle::Hazard(
-            Finding { hazard, options, depends_on_wave_size: false, is_sound_at_another_size: false }.into(),
+            FoundHazard { hazard, options, depends_on_wave_size: false, is_sound_at_another_size: false }
+                .into(),
         ))
     }
 
@@ -145,13 +146,13 @@ impl Simulator {
         &self,
         spirv: &[u32],
         assumptions: &Assumptions,
-    ) -> Result<Vec<Finding>, SimulatorError> {
+    ) -> Result<Vec<FoundHazard>, SimulatorError> {
         let executable = Executable::new(spirv, &[])?;
         let depends_on_wave_size = executable.depends_on_wave_size();
         let mut findings = Vec::new();
         for options in self.options_by_wave_size(assumptions, depends_on_wave_size, Some(PROBE_BUDGET)) {
             for hazard in simulator::probe(&executable, &options)? {
-                findings.push(Finding {
+                findings.push(FoundHazard {
                     hazard,
                     options,
                     depends_on_wave_size,

@@ -38,7 +38,7 @@ pub(super) fn attribute_of(
     preprocessed: &str,
     entry: &str,
 ) -> Result<Option<RangeInclusive<u32>>, UnknownWaveSize> {
-    let constants = Constants { text: preprocessed, declarations: hlsl::declarations(preprocessed) };
+    let constants = GlobalConstants { text: preprocessed, declarations: hlsl::declarations(preprocessed) };
     for function in &constants.declarations {
         if function.name.text != entry || function.parent.is_some() {
             continue;
@@ -85,12 +85,12 @@ fn expression_list<'a>(words: &'a [&'a str]) -> Vec<&'a [&'a str]> {
     expressions
 }
 
-struct Constants<'a> {
+struct GlobalConstants<'a> {
     text: &'a str,
     declarations: Vec<Declaration<'a>>,
 }
 
-impl Constants<'_> {
+impl GlobalConstants<'_> {
     /// Takes whole numbers, global constants, casts, and the operators of the manifest's expressions.
     fn evaluate(&self, words: &[&str], depth: usize) -> Option<i64> {
         let mut text = String::new();

@@ -59,7 +59,9 @@ pub(crate) fn diagnostics(manifest: &Manifest, report: &Report, replay: Replay) 
             ));
         }
     }
-    diagnostics.sort_by_key(|diagnostic| std::cmp::Reverse(diagnostic.severity));
+    // Only so many warnings are printed, and those with a line matter more than the lists of what was not run.
+    diagnostics
+        .sort_by_key(|diagnostic| (std::cmp::Reverse(diagnostic.severity), diagnostic.location.is_none()));
     diagnostics
 }
 
@@ -157,7 +159,7 @@ impl ProblemGroup<'_> {
         if selected.len() > 1 {
             diagnostic.notes.push(spread(verb));
         }
-        if problem.kind == FailureKind::Skipped {
+        if self.consequence == Consequence::Failure && problem.kind == FailureKind::Skipped {
             diagnostic.help.push(
                 "run it on another device, or accept that it is not checked with `--allow-skips`".into(),
             );

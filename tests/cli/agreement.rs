@@ -29,6 +29,8 @@ fn write_kernels(folder: &Path, seeds: &[u64]) {
 
 /// `HLSLKIT_KERNELS` is the number of seeds, and `HLSLKIT_FIRST_KERNEL` the first. With `HLSLKIT_KERNEL_FOLDER` the
 /// project stays in that folder, so that the two commands can be run on another machine.
+///
+/// lavapipe 22.3 miscompiles about one kernel in 80, though none of the first 32. Run more on a newer one.
 #[test]
 fn the_simulator_agrees_with_the_device() {
     let (first, count) = (setting("HLSLKIT_FIRST_KERNEL", 0), setting("HLSLKIT_KERNELS", 32));

@@ -6,7 +6,7 @@ use super::Trial;
 use crate::gpu::Assumptions;
 use crate::harness::bind::{PreparedModule, Purpose, bind};
 use crate::harness::dispatcher::CaseResult;
-use crate::harness::simulation::Finding;
+use crate::harness::simulation::FoundHazard;
 use crate::harness::{Case, Failure, FailureKind, Problem, ValidateError};
 use crate::locked;
 use crate::pack::Module;
@@ -19,7 +19,7 @@ pub(in crate::harness) type ProbeResult = Result<Vec<Problem>, SimulatorError>;
 
 impl Trial<'_> {
     /// The problem of a hazard that `case` shows, with its lines if they can be found.
-    pub(super) fn locate(&mut self, case: &Case, mut finding: Finding) -> Result<Problem, ValidateError> {
+    pub(super) fn locate(&mut self, case: &Case, mut finding: FoundHazard) -> Result<Problem, ValidateError> {
         if !finding.has_lines() {
             let mut with_lines =
                 contain(self.hazards_with_lines(case, &finding.options))?.unwrap_or_default();

@@ -15,7 +15,7 @@ use super::describe::written;
 use super::dispatcher::{CaseResult, Dispatcher};
 use super::judge::{Evidence, Execution, Expected};
 use super::run::Run;
-use super::simulation::{Finding, MOST_SIMULATED_BYTES, Simulator, too_large};
+use super::simulation::{FoundHazard, MOST_SIMULATED_BYTES, Simulator, too_large};
 use super::{Case, Failure, FailureKind, Permutation, Problem, Reference, Truth, ValidateError, Verdict};
 use crate::gpu::Assumptions;
 use crate::locked;
@@ -58,7 +58,7 @@ struct AttemptNotes {
     /// The run that decided the result. A case that did not get to run has none.
     execution: Option<Execution>,
     /// The hazard behind the result's problem, which has no lines yet.
-    finding: Option<Finding>,
+    finding: Option<FoundHazard>,
     /// Why the Vulkan device could not judge the case.
     simulator_only: Option<Problem>,
     /// Why the simulator could not run it.

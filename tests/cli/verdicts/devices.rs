@@ -165,3 +165,17 @@ fn a_translated_typed_buffer_needs_no_robust_access() {
     assert_passes(&project, &["PastTheEnd", "--via=wgsl"]);
     assert_fails_with(&validate(&project, &["PastTheEnd"], 1), "out_of_bounds", "Scalars[2]");
 }
+
+#[test]
+fn what_the_simulator_lacks_is_named_and_left_to_the_device() {
+    let source = four_threads("Out[i] = In[i] * (vk::ReadClock(vk::SubgroupScope) != 1)");
+    let project = Project::single(&format!("vulkan = '1.2'{}", copy_case("c", "")), &source);
+    let lack = "the simulator lacks `OpReadClockKHR`";
+    project
+        .run(&["validate"])
+        .warns_once(lack)
+        .says("1 case was judged on the device alone")
+        .never_says("--allow-skips");
+    assert_fails_with(&validate(&project, &["--device=simulator"], 1), "skipped", lack);
+    assert_eq!(counts(&validate(&project, &["--device=simulator", "--allow-skips"], 0)), [0, 0, 0, 1]);
+}

@@ -118,7 +118,7 @@ fn a_large_case_is_sampled_and_still_judged_at_each_wave_size() {
 fn an_endless_loop_is_a_timeout_though_the_device_ends_it() {
     let body = "uint k = 0; [loop] while (In[k & 3] > 0) { Out[i] = In[i]; k++; }";
     let project = Project::single(&copy_case("c", ""), &four_threads(body));
-    assert_fails_with(&validate(&project, &["--timeout=3"], 1), "timeout", "");
+    assert_fails_with(&validate(&project, &["--timeout=3"], 1), "timeout", "s.hlsl:5:");
     assert_passes(&project, &["--no-simulator"]);
 }
 
@@ -148,4 +148,19 @@ fn made_up_inputs_give_one_warning_and_no_verdict() {
         report["warnings"].as_array().unwrap().iter().map(|warning| &warning["id"]).collect();
     assert_eq!((counts(&report), json!(warned)), ([0, 0, 6, 0], json!([0, 1, 2])));
     assert_eq!(validate(&project, &["--no-simulator"], 0)["warnings"], json!([]));
+}
+
+#[test]
+fn a_generated_case_with_a_hazard_shrinks_and_replays() {
+    let project = Project::nne();
+    project.edit("hlsl/nne/NNEHlslShadersGather.usf", "+ Inner];", "+ Inner + (AxisSize > 2 ? 99999 : 0)];");
+    let ran = project.run(&[
+        "validate",
+        "Gather",
+        "--where=NUM_OUTPUT_DIMENSIONS == 1 && !HAS_64BIT_INDICES",
+        "--json",
+    ]);
+    let ran = ran.exits(1).says("NNEHlslShadersGather.usf:");
+    assert_fails_with(&ran.json(), "out_of_bounds", "`Data` has 3 elements");
+    project.paste(&ran.stderr, "replay with: ").exits(1).says("error: out_of_bounds");
 }

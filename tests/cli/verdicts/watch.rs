@@ -77,3 +77,14 @@ fn the_pack_is_that_of_build_and_a_skipped_case_fails() {
     assert!(project.read("out/shaders.pack") == project.clean_pack());
     Watcher::start(&project, &["--allow-skips"]).expect_round(": 0 passed, 0 failed, 0 unchecked, 1 skipped");
 }
+
+#[test]
+fn an_edit_to_the_wave_size_counts_though_the_module_stays_the_same() {
+    let source = four_threads("Out[i] = In[i] * WaveGetLaneCount() / 32")
+        .replace("[numthreads", "[WaveSize(32)] [numthreads");
+    let project = Project::single(&format!("profile = 'cs_6_6'{}", copy_case("c", "")), &source);
+    let mut watcher = Watcher::start(&project, &[]);
+    watcher.expect_round(PASSED);
+    project.edit("s.hlsl", "WaveSize(32)", "WaveSize(64)");
+    watcher.expect_round("with waves of 64 lanes");
+}
