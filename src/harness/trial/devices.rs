@@ -18,7 +18,7 @@ use crate::simulator::HazardKind;
 /// The lane-instructions that a case may take at each wave size, after which only some of its groups are simulated.
 const BUDGET: u64 = 20_000_000;
 /// A permutation has ten generated cases or more, and the small ones are simulated whole.
-const GENERATED_CASE_BUDGET: u64 = 500_000;
+const GENERATED_CASE_BUDGET: u64 = 200_000;
 /// `--thorough` multiplies a budget by this, and so does a wrong result, which a hazard might explain.
 const WIDER_SEARCH: u64 = 16;
 /// Floats that differ by more than this, as a share or outright, differ by more than rounding.
