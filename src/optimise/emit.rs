@@ -24,6 +24,8 @@ pub(super) fn emit(code: NewCode, functions: &[InlinedFunction], liveness: &mut 
         label: NO_ID,
         phis: Vec::new(),
         loop_merge: None,
+        break_target: None,
+        is_in_step: false,
         sampled_images: FxHashMap::default(),
         operands: Vec::new(),
     };
@@ -48,6 +50,10 @@ struct Emitter<'a> {
     phis: Vec<(InstructionHandle, JoinIndex)>,
     /// The operands of the `OpLoopMerge` that the current block must end with.
     loop_merge: Option<Vec<u32>>,
+    /// The merge of the innermost loop or switch around the current block.
+    break_target: Option<JoinIndex>,
+    /// Whether the current block is in the step of a loop.
+    is_in_step: bool,
     /// The current block's own copy of each `OpSampledImage` that it uses.
     sampled_images: FxHashMap<Id, Id>,
     operands: Vec<u32>,
@@ -63,9 +69,16 @@ impl Emitter<'_> {
         }
         self.emit_statements(&function.statements);
         for (phi, join) in std::mem::take(&mut self.phis) {
+            let instruction = self.code.module.instruction(phi);
+            let (ty, values) = (instruction.ty, instruction.operands.to_vec());
             let mut operands = Vec::new();
-            for (edge, value) in self.code.module.instruction(phi).operands.to_vec().into_iter().enumerate() {
-                operands.extend([self.operand(value), self.parents[join][edge]]);
+            for edge in 0..self.parents[join].len() {
+                // An edge from a block that nothing reaches brings no value.
+                let value = match values.get(edge) {
+                    Some(&value) => self.operand(value),
+                    None => self.undefined(ty),
+                };
+                operands.extend([value, self.parents[join][edge]]);
             }
             self.code.module.replace(phi, Op::Phi, &operands);
         }
@@ -153,6 +166,12 @@ impl Emitter<'_> {
         }
     }
 
+    fn undefined(&mut self, ty: Id) -> Id {
+        let undefined = self.code.undefined(ty);
+        self.liveness.keep_global(&self.code.module, undefined);
+        undefined
+    }
+
     /// What a used instruction has in the place of an operand.
     fn operand(&mut self, id: Id) -> Id {
         let id = self.code.resolve(id);
@@ -160,9 +179,7 @@ impl Emitter<'_> {
         let ty = definition.ty;
         if !self.liveness.is_used(definition.handle) {
             // The operand gives only components that nothing uses.
-            let undefined = self.code.undefined(ty);
-            self.liveness.keep_global(&self.code.module, undefined);
-            return undefined;
+            return self.undefined(ty);
         }
         // SPIR-V demands that a sampled image is made in the block that uses it.
         let (Op::SampledImage, &[image, sampler]) = definition.parts() else { return id };
@@ -251,7 +268,10 @@ impl Emitter<'_> {
     }
 
     fn emit_construct(&mut self, construct: &Construct) {
-        let merge = construct.merge;
+        let (merge, break_target, is_in_step) = (construct.merge, self.break_target, self.is_in_step);
+        if !matches!(construct.form, Form::If { .. }) {
+            self.break_target = Some(merge);
+        }
         match &construct.form {
             Form::If { condition, arms } => {
                 let condition = self.operand(*condition);
@@ -282,6 +302,7 @@ impl Emitter<'_> {
                 let labels = [self.label_of(merge), self.label_of(continuing.join)];
                 self.loop_merge = Some([&labels, &construct.control[..]].concat());
                 self.emit_statements(&body.statements);
+                self.is_in_step = true;
                 self.start_join(continuing.join);
                 self.emit_statements(&continuing.statements);
                 if continuing.statements.is_empty() {
@@ -289,10 +310,21 @@ impl Emitter<'_> {
                 }
             }
         }
+        (self.break_target, self.is_in_step) = (break_target, is_in_step);
         self.start_join(merge);
         if self.code.joins[merge].edge_count == 0 {
-            self.branch(Op::Unreachable, &[]);
+            self.end_unreachable_block();
         }
+    }
+
+    /// In a loop's step, SPIR-V demands that even a block which nothing reaches leads on to the back edge.
+    fn end_unreachable_block(&mut self) {
+        let (true, Some(join)) = (self.is_in_step, self.break_target) else {
+            return self.branch(Op::Unreachable, &[]);
+        };
+        self.parents[join].push(self.label);
+        let label = self.label_of(join);
+        self.branch(Op::Branch, &[label]);
     }
 
     /// Gives the label of each arm. The empty arm has the merge's, and gets no block.
