@@ -166,6 +166,15 @@ pub(crate) fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>)
     ))
 }
 
+/// As in "8, 16 or 32".
+pub(crate) fn either_of(choices: &[impl ToString]) -> String {
+    let names: Vec<String> = choices.iter().map(ToString::to_string).collect();
+    match names.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}
+
 /// A count with its noun, as in "1 file" and "2 files".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

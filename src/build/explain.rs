@@ -11,11 +11,11 @@ use super::check::Concern;
 use super::context::Context;
 use super::outcome::Fault;
 use super::{FailureKind, Stop, objection, preprocess};
-use crate::diagnostic::Severity;
+use crate::Digest;
+use crate::diagnostic::{Severity, either_of};
 use crate::dxc::{Backend, DxcError, Invocation};
 use crate::process::{Pool, contain};
 use crate::source::{Message, Position};
-use crate::{Digest, Target};
 
 pub(super) fn run(context: &Context, artefacts: &mut [Artefact]) -> Result<(), DxcError> {
     let mut requests = Vec::new();
@@ -107,15 +107,6 @@ fn locate_construct(
 #[cfg(not(feature = "translate"))]
 fn locate_construct(_: &Context, _: &Artefact, _: &Invocation, _: &str) -> Result<Option<Position>, Stop> {
     Ok(None)
-}
-
-/// "WGSL, Metal or GLSL".
-fn either_of(targets: &[Target]) -> String {
-    let names: Vec<String> = targets.iter().map(Target::to_string).collect();
-    match names.split_last() {
-        Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
-        _ => names.concat(),
-    }
 }
 
 /// DXC declares some extensions wherever it is allowed to, and `-fspv-extension` lists those that it may use.

@@ -30,7 +30,6 @@ pub(crate) use case::{
 };
 pub use timing::Estimate;
 pub(crate) use timing::Timed;
-pub(crate) use waves::either_of;
 #[cfg(feature = "cli")]
 pub(crate) use worker::probe;
 pub(crate) use worker::{Gpu, WorkerReply};

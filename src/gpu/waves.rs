@@ -5,6 +5,7 @@ use ash::vk;
 use super::Refusal;
 use super::features::Features;
 use super::pipeline::STAGE;
+use crate::diagnostic::either_of;
 
 impl Features {
     /// The size to ask the driver for, so that a group of `threads` runs at one of the `wanted` sizes.
@@ -33,20 +34,6 @@ impl Features {
             ))
         })
     }
-}
-
-/// "8, 16 or 32".
-pub(crate) fn either_of(sizes: &[u32]) -> String {
-    let mut text = String::new();
-    for (index, size) in sizes.iter().enumerate() {
-        let separator = match index {
-            0 => "",
-            _ if index + 1 == sizes.len() => " or ",
-            _ => ", ",
-        };
-        text += &format!("{separator}{size}");
-    }
-    text
 }
 
 #[cfg(test)]

@@ -48,8 +48,12 @@ impl Value {
     }
 
     /// An operation that takes fewer than three arguments ignores the others, if they repeat the first.
-    pub(super) fn compute(operation: Operation, arguments: [Self; 3]) -> Self {
-        let bits = operation.apply(&arguments.map(|argument| argument.bits));
+    #[inline]
+    pub(super) fn compute(operation: Operation, arguments @ [a, b, c]: [Self; 3]) -> Self {
+        let bits = operation.apply(&[a.bits, b.bits, c.bits]);
+        if a.undefined.bits | b.undefined.bits | c.undefined.bits == 0 {
+            return Self::defined(bits);
+        }
         Self { bits, undefined: propagate(operation, arguments) }
     }
 }

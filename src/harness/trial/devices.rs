@@ -5,7 +5,8 @@
 use std::rc::Rc;
 
 use super::{AttemptNotes, Trial};
-use crate::gpu::{DeviceInfo, either_of};
+use crate::diagnostic::either_of;
+use crate::gpu::DeviceInfo;
 use crate::harness::bind::CaseBindings;
 use crate::harness::dispatcher::CaseResult;
 use crate::harness::hazard::WAVE_SIZE_HELP;

@@ -76,7 +76,8 @@ pub(crate) fn run(
     if !run.memory.findings.atomic_reads.is_empty() && run.depends_on_schedule(case, executables, settings) {
         run.memory.findings.confirm_atomic_reads();
     }
-    let is_final = !run.memory.has_device_atomics && run.finished.len() == case.passes.len();
+    let is_final =
+        run.is_partial && !run.memory.has_device_atomics && run.finished.len() == case.passes.len();
     let final_ranges = run.memory.regions[..case.resources.len()].iter();
     Ok(Simulation {
         outcome: run.outcome(case),

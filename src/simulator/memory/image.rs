@@ -31,8 +31,10 @@ pub(in crate::simulator) struct ImageShape {
 }
 
 impl ImageShape {
+    #[inline]
     pub(in crate::simulator) fn extent_at(&self, level: i64) -> [i64; 3] {
-        self.extent.map(|side| (i64::from(side) >> level.clamp(0, 32)).max(1))
+        let side = |axis: usize| (i64::from(self.extent[axis]) >> level.clamp(0, 32)).max(1);
+        [side(0), side(1), side(2)]
     }
 
     fn texels_at(&self, level: i64) -> i64 {
@@ -40,6 +42,7 @@ impl ImageShape {
     }
 
     /// The offset of a texel's first channel, if the image has the texel.
+    #[inline]
     pub(in crate::simulator) fn locate(
         &self,
         Texel { position: [x, y, z], layer, level }: Texel,
@@ -53,9 +56,8 @@ impl ImageShape {
             return Some(index * MADE_UP_TEXEL);
         };
         let [width, height, depth] = self.extent_at(level);
-        let limits =
-            [(x, width), (y, height), (z, depth), (layer, self.layers.into()), (level, self.levels.into())];
-        if self.extent[0] == 0 || !limits.into_iter().all(|(index, length)| within(index, length)) {
+        let is_in_layer = within(x, width) && within(y, height) && within(z, depth) && self.extent[0] != 0;
+        if !(is_in_layer && within(layer, self.layers.into()) && within(level, self.levels.into())) {
             return None;
         }
         let earlier: i64 = (0..level).map(|earlier| self.texels_at(earlier)).sum();
@@ -85,6 +87,7 @@ impl ImageShape {
     }
 
     /// How one channel is kept, if the image has it. The shader sees it as a `seen`.
+    #[inline]
     pub(in crate::simulator) fn channel(&self, index: u32, seen: Scalar) -> Option<Channel> {
         let Some(TexelFormat { storage, channels }) = self.format else {
             return Some(Channel { offset: u64::from(index) * 8, stored: seen, seen, is_normalised: false });

@@ -88,14 +88,17 @@ impl<'a> Memory<'a> {
     /// Replaces a value by what `update` makes of it, and gives the old one.
     pub(super) fn atomic(&mut self, request: Request, update: impl FnOnce(Value) -> Value) -> Value {
         let old = self.read(request);
+        // The read has entered the atomic in the cell's history, and checked it.
+        let ignores_races = std::mem::replace(&mut self.ignores_races, true);
         self.write(request, update(old));
+        self.ignores_races = ignores_races;
         self.has_device_atomics |= self.regions[request.region].domain == Domain::Device;
         self.ordering.atomic((request.region, request.offset), request.stamp.thread());
         old
     }
 
     /// Checks an access for races. A write gives `written`, and a read gets the bits that are undefined.
-    #[inline]
+    #[inline(always)]
     fn visit_cells(
         &mut self,
         request: Request,

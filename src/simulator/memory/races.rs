@@ -37,7 +37,7 @@ type Race = Option<(Stamp, Gap)>;
 
 impl Check<'_> {
     /// Enters the access in the history. `is_same_value` says that a write leaves the cell as it is.
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(mut self, history: &mut History, is_same_value: bool) -> Race {
         let with_write = self.against(history.write);
         if self.stamp.is(AccessKind::Write) {

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use half::f16;
 use rustc_hash::FxHashMap;
 
 use super::image::ImageShape;
 use super::ordering::{Domain, Stamp};
 use super::shadow::Shadow;
+use crate::manifest::case::Storage;
 use crate::reflection::Scalar;
 use crate::simulator::address::{Object, Offset};
 use crate::simulator::findings::{Limit, Part, Place};
@@ -95,6 +97,24 @@ impl<'a> Region<'a> {
                 _ => self.made_up_bits(*source, offset, scalar),
             },
         }
+    }
+
+    /// The four channels of a texel that needs no checks, if its format is one of the commonest. Filtering reads
+    /// so many texels that it is worth this shortcut.
+    #[inline]
+    pub(in crate::simulator) fn unwatched_floats(&self, offset: u64) -> Option<[f32; 4]> {
+        let (Contents::Bytes(bytes), None) = (&self.contents, &self.shadow) else { return None };
+        let (format, bytes) = (self.image.as_ref()?.format?, &bytes[offset as usize..]);
+        let mut texel = [0.0, 0.0, 0.0, 1.0];
+        for (index, channel) in texel.iter_mut().enumerate().take(format.channels as usize) {
+            *channel = match format.storage {
+                Storage::F32 => f32::from_le_bytes(bytes.as_chunks().0[index]),
+                Storage::F16 => f16::from_le_bytes(bytes.as_chunks().0[index]).to_f32(),
+                Storage::Unorm8 => f32::from(bytes[index]) / 255.0,
+                _ => return None,
+            };
+        }
+        Some(texel)
     }
 
     fn made_up_bits(&self, source: MadeUp, offset: u64, scalar: Scalar) -> u64 {

@@ -46,23 +46,14 @@ impl<'a> Dispatch<'a, '_> {
         }
     }
 
-    /// Takes from `remaining` the first lane, and all others whose pointer names the same object.
     fn resolve_next(
         &mut self,
         wave: &Wave,
         register: Register,
         remaining: &mut Lanes,
     ) -> Option<Resolved<'a>> {
-        if remaining.mask == 0 {
-            return None;
-        }
-        let objects = wave.registers.row(register);
-        let (object, mut lanes) = (objects[remaining.first()], *remaining);
-        if objects[lanes.range()].iter().fold(0, |differing, other| differing | (other ^ object)) != 0 {
-            lanes =
-                Lanes::new(lanes.iter().filter(|lane| objects[*lane] == object).map(|lane| 1 << lane).sum());
-        }
-        *remaining = Lanes::new(remaining.mask ^ lanes.mask);
+        let lanes = take_agreeing(wave, register, remaining)?;
+        let object = wave.registers.bits(register, lanes.first());
         let target = self.target(Object(object));
         let length = match target {
             Target::Registers { variable, .. } => variable.size,
@@ -269,6 +260,21 @@ struct LaneAccess {
     lane: usize,
     offset: Register,
     kind: AccessKind,
+}
+
+/// Takes from `remaining` the first lane, and all others in which the register has the same value.
+#[inline]
+pub(super) fn take_agreeing(wave: &Wave, register: Register, remaining: &mut Lanes) -> Option<Lanes> {
+    if remaining.mask == 0 {
+        return None;
+    }
+    let values = wave.registers.row(register);
+    let (first, mut lanes) = (values[remaining.first()], *remaining);
+    if values[lanes.range()].iter().fold(0, |differing, other| differing | (other ^ first)) != 0 {
+        lanes = Lanes::new(lanes.iter().filter(|lane| values[*lane] == first).map(|lane| 1 << lane).sum());
+    }
+    *remaining = Lanes::new(remaining.mask ^ lanes.mask);
+    Some(lanes)
 }
 
 /// What an atomic leaves in memory.

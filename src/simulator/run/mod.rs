@@ -87,6 +87,8 @@ pub(super) struct Dispatch<'a, 'm> {
     groups: [u32; 3],
     group: [u32; 3],
     wave_size: usize,
+    /// Each thread's `SV_GroupThreadID`, which is too slow to work out for every group.
+    thread_ids: Vec<[u32; 3]>,
     bindings: FxHashMap<Object, Binding>,
     /// The region that was made up for each descriptor.
     pub(super) made_up_regions: FxHashMap<DescriptorKey, usize>,
@@ -126,6 +128,7 @@ impl<'a, 'm> Dispatch<'a, 'm> {
             groups,
             group: [0; 3],
             wave_size: wave_size as usize,
+            thread_ids: (0..executable.threads()).map(|thread| executable.thread_id(thread)).collect(),
             bindings: FxHashMap::default(),
             made_up_regions: FxHashMap::default(),
             spare_registers: Vec::new(),

@@ -17,8 +17,8 @@ use crate::spirv::eval::{Operation, Primitive, decode_float, encode_float};
 
 /// Where one lane samples.
 #[derive(Clone, Copy)]
-struct Lookup {
-    view: View,
+struct Lookup<'a> {
+    view: &'a View,
     sampler: Sampler,
     /// From 0 to 1 across the layer, or across the face of a cube.
     position: [f64; 3],
@@ -27,7 +27,7 @@ struct Lookup {
 }
 
 impl Dispatch<'_, '_> {
-    pub(super) fn sample(&mut self, wave: &Wave, step: &ImageStep, view: View) -> Result<[Value; 4], Halt> {
+    pub(super) fn sample(&mut self, wave: &Wave, step: &ImageStep, view: &View) -> Result<[Value; 4], Halt> {
         let object =
             Object(wave.registers.bits(step.sampler.ok_or(Malformed("a sampler is missing"))?, view.lane));
         let Some(sampler) = self.binding(object).sampler else {
@@ -44,9 +44,13 @@ impl Dispatch<'_, '_> {
         let (axes, faces) = if is_cube { (3, 6) } else { (view.ty.axes(), 1) };
         let direction = [coordinates[0], coordinates[1], coordinates[2]];
         let (face, position) = if is_cube { cube_face(direction) } else { (0, direction) };
-        let last_layer = if view.ty.arrayed { (i64::from(view.shape.layers) / faces - 1).max(0) } else { 0 };
-        let layer = (coordinates[axes].round_ties_even() as i64).clamp(0, last_layer) * faces + face;
-        let lookup = Lookup { view, sampler, position, layer, reference: step.reference.as_ref().map(float) };
+        let mut layer = face;
+        if view.ty.arrayed {
+            let last = (i64::from(view.shape.layers) / faces - 1).max(0);
+            layer += (coordinates[axes].round_ties_even() as i64).clamp(0, last) * faces;
+        }
+        let lookup =
+            &Lookup { view, sampler, position, layer, reference: step.reference.as_ref().map(float) };
 
         let mut results = if let ImageAction::Gather { channel } = step.action {
             self.gather(wave, step, lookup, channel)
@@ -75,12 +79,14 @@ impl Dispatch<'_, '_> {
             used.iter().chain(&step.level).chain(&step.bias).chain(&step.reference).chain(&step.offsets)
         {
             let operand = wave.registers.get(*register, view.lane);
-            results = results.map(|result| result.depending_on(operand));
+            if !operand.is_defined() {
+                results = results.map(|result| result.depending_on(operand));
+            }
         }
         Ok(results)
     }
 
-    fn gather(&mut self, wave: &Wave, step: &ImageStep, lookup: Lookup, channel: u32) -> [Value; 4] {
+    fn gather(&mut self, wave: &Wave, step: &ImageStep, lookup: &Lookup, channel: u32) -> [Value; 4] {
         let (corner, _) = lookup.footprint(0, Filter::Linear);
         std::array::from_fn(|index| {
             // With four offsets, each picks the first corner of a square of its own.
@@ -94,7 +100,7 @@ impl Dispatch<'_, '_> {
         })
     }
 
-    fn filter(&mut self, wave: &Wave, step: &ImageStep, lookup: Lookup, level: f64) -> [Value; 4] {
+    fn filter(&mut self, wave: &Wave, step: &ImageStep, lookup: &Lookup, level: f64) -> [Value; 4] {
         let (lane, channels) = (lookup.view.lane, step.data.len().min(4));
         let mut results = [Value::defined(0); 4];
         if lookup.sampler.filter == Filter::Nearest || !step.scalar.is_float() {
@@ -107,7 +113,11 @@ impl Dispatch<'_, '_> {
             return results;
         }
         let mut sums = [0.0; 4];
-        for (level, share) in [(level as i64, 1.0 - level.fract()), (level as i64 + 1, level.fract())] {
+        let (finer, towards_coarser) = (level as i64, level - (level as i64) as f64);
+        for (level, share) in [(finer, 1.0 - towards_coarser), (finer + 1, towards_coarser)] {
+            if share == 0.0 {
+                continue;
+            }
             let (corner, fractions) = lookup.footprint(level, Filter::Linear);
             let corner = shifted(wave, lane, corner, &step.offsets);
             for tap in 0..1 << lookup.view.ty.axes() {
@@ -120,6 +130,12 @@ impl Dispatch<'_, '_> {
                     continue;
                 }
                 let offset = lookup.address(position, level);
+                if let (Some(offset), None) = (offset, lookup.reference)
+                    && let Some(texel) = self.memory.regions[lookup.view.region].unwatched_floats(offset)
+                {
+                    sums = std::array::from_fn(|channel| sums[channel] + weight * f64::from(texel[channel]));
+                    continue;
+                }
                 for channel in 0..channels {
                     let value = self.tap(wave, lookup, offset, channel as u32, step.scalar);
                     sums[channel] += weight * decode_float(step.scalar, value.bits);
@@ -138,7 +154,7 @@ impl Dispatch<'_, '_> {
     fn tap(
         &mut self,
         wave: &Wave,
-        lookup: Lookup,
+        lookup: &Lookup,
         offset: Option<u64>,
         channel: u32,
         scalar: Scalar,
@@ -150,7 +166,7 @@ impl Dispatch<'_, '_> {
     }
 }
 
-impl Lookup {
+impl Lookup<'_> {
     /// The first texel that a filter reads, and how far the position lies towards the next.
     fn footprint(&self, level: i64, filter: Filter) -> ([i64; 3], [f64; 3]) {
         let (extent, mut corner, mut fractions) = (self.view.shape.extent_at(level), [0; 3], [0.0; 3]);
@@ -159,7 +175,7 @@ impl Lookup {
                 self.position[axis] * extent[axis] as f64 - if filter == Filter::Linear { 0.5 } else { 0.0 };
             // A GPU takes NaN for 0, and its fixed-point coordinates saturate.
             let scaled = if scaled.is_nan() { 0.0 } else { scaled.clamp(-1e12, 1e12) };
-            corner[axis] = libm::floor(scaled) as i64;
+            corner[axis] = scaled as i64 - i64::from(scaled < (scaled as i64) as f64);
             fractions[axis] = scaled - corner[axis] as f64;
         }
         (corner, fractions)
@@ -199,7 +215,7 @@ fn shifted(wave: &Wave, lane: usize, mut position: [i64; 3], offsets: &[Register
 }
 
 /// The base-2 logarithm of the texels that a step of one pixel crosses.
-fn level_of_detail(wave: &Wave, step: &ImageStep, view: View, direction: [f64; 3], axes: usize) -> f32 {
+fn level_of_detail(wave: &Wave, step: &ImageStep, view: &View, direction: [f64; 3], axes: usize) -> f32 {
     let subtract = Operation::new(Primitive::Subtract, Scalar::F32);
     let mut longest = 0f64;
     for screen_axis in 0..2 {

@@ -1,6 +1,6 @@
 //! Runs the steps that read, write and measure images.
 
-use super::access::updated;
+use super::access::{take_agreeing, updated};
 use super::bindings::Target;
 use super::wave::Wave;
 use super::{Dispatch, Halt};
@@ -24,7 +24,7 @@ pub(super) struct View {
     pub(super) shape: ImageShape,
     pub(super) site: Site,
     pub(super) lane: usize,
-    region: usize,
+    pub(super) region: usize,
     object: Object,
     is_coherent: bool,
 }
@@ -57,33 +57,37 @@ pub(super) fn signed(wave: &Wave, register: Register, lane: usize) -> i64 {
 
 impl Dispatch<'_, '_> {
     pub(super) fn image(&mut self, wave: &mut Wave, site: Site, step: &ImageStep) -> Result<(), Halt> {
-        let is_addressed = matches!(step.action, ImageAction::Read | ImageAction::Write);
+        let mut remaining = if step.action == ImageAction::Write { wave.effective() } else { wave.active };
         self.require_defined(wave, site, &[step.image], Sink::Address);
-        for lane in if step.action == ImageAction::Write { wave.effective() } else { wave.active }.iter() {
-            let mut results = [Value::defined(0); 4];
-            if let Some(view) = self.view(wave, site, step.image, lane)? {
-                if is_addressed && lane == wave.active.first() {
-                    let used = step.coordinates.len().min(view.ty.axes() + usize::from(view.ty.arrayed));
-                    self.require_defined(wave, site, &step.coordinates[..used], Sink::Address);
-                    self.require_defined(wave, site, step.level.as_slice(), Sink::Address);
-                }
-                results = self.act_on_image(wave, step, view)?;
+        while let Some(lanes) = take_agreeing(wave, step.image, &mut remaining) {
+            let mut view = self.view(wave, site, step.image, lanes.first())?;
+            if let (Some(view), ImageAction::Read | ImageAction::Write) = (&view, step.action) {
+                let used = step.coordinates.len().min(view.ty.axes() + usize::from(view.ty.arrayed));
+                self.require_defined(wave, site, &step.coordinates[..used], Sink::Address);
+                self.require_defined(wave, site, step.level.as_slice(), Sink::Address);
             }
-            if step.action != ImageAction::Write {
-                for (&register, value) in step.data.iter().zip(results) {
-                    wave.registers.set(register, lane, value);
+            for lane in lanes.iter() {
+                let mut results = [Value::defined(0); 4];
+                if let Some(view) = &mut view {
+                    view.lane = lane;
+                    results = self.act_on_image(wave, step, view)?;
+                }
+                if step.action != ImageAction::Write {
+                    for (&register, value) in step.data.iter().zip(results) {
+                        wave.registers.set(register, lane, value);
+                    }
                 }
             }
         }
         Ok(())
     }
 
-    fn act_on_image(&mut self, wave: &mut Wave, step: &ImageStep, view: View) -> Result<[Value; 4], Halt> {
-        let texel = view.texel(wave, &step.coordinates, &step.offsets, step.level);
+    fn act_on_image(&mut self, wave: &mut Wave, step: &ImageStep, view: &View) -> Result<[Value; 4], Halt> {
+        let texel = |wave: &Wave| view.texel(wave, &step.coordinates, &step.offsets, step.level);
         Ok(match step.action {
             ImageAction::Read => {
                 wave.has_polled |= self.memory.regions[view.region].is_watched();
-                let offset = self.locate_texel(wave, view, texel);
+                let offset = self.locate_texel(wave, view, texel(wave));
                 let mut channels = [Value::default(); 4];
                 for (index, channel) in (0..).zip(&mut channels).take(step.data.len()) {
                     *channel = self.read_channel(wave, view, offset, index, step.scalar);
@@ -91,13 +95,15 @@ impl Dispatch<'_, '_> {
                 channels
             }
             ImageAction::Write => {
-                self.write_texel(wave, view, texel, step);
+                self.write_texel(wave, view, texel(wave), step);
                 Default::default()
             }
             ImageAction::Sample | ImageAction::Gather { .. } | ImageAction::QueryLod => {
                 self.sample(wave, step, view)?
             }
-            ImageAction::QuerySize => self.size(view, texel.level).map(|side| Value::defined(side as u64)),
+            ImageAction::QuerySize => {
+                self.size(view, texel(wave).level).map(|side| Value::defined(side as u64))
+            }
             ImageAction::QueryLevels => [Value::defined(view.shape.levels.into()); 4],
             ImageAction::QuerySamples => {
                 [Value::defined(if view.shape.format.is_none() { MADE_UP_SAMPLES } else { 1 }); 4]
@@ -124,7 +130,7 @@ impl Dispatch<'_, '_> {
         self.memory.findings.add(Finding::OutOfRange { event, place, limit: Limit::NoDescriptor });
     }
 
-    fn size(&self, view: View, level: i64) -> [i64; 4] {
+    fn size(&self, view: &View, level: i64) -> [i64; 4] {
         let (mut size, region) = ([0; 4], &self.memory.regions[view.region]);
         size[..3].copy_from_slice(&view.shape.extent_at(level));
         size[view.ty.axes()] =
@@ -136,7 +142,7 @@ impl Dispatch<'_, '_> {
     }
 
     /// `None` for a texel that is out of range, which is reported unless access is robust.
-    fn locate_texel(&mut self, wave: &Wave, view: View, texel: Texel) -> Option<u64> {
+    fn locate_texel(&mut self, wave: &Wave, view: &View, texel: Texel) -> Option<u64> {
         let offset = view.shape.locate(texel);
         if offset.is_none() && !self.settings.is_robust {
             let (event, limit) =
@@ -147,7 +153,7 @@ impl Dispatch<'_, '_> {
         offset
     }
 
-    fn request(&self, wave: &Wave, view: View, offset: u64, scalar: Scalar, kind: AccessKind) -> Request {
+    fn request(&self, wave: &Wave, view: &View, offset: u64, scalar: Scalar, kind: AccessKind) -> Request {
         let stamp = self.memory.ordering.stamp(view.site, wave.thread(view.lane), kind);
         Request {
             region: view.region,
@@ -164,7 +170,7 @@ impl Dispatch<'_, '_> {
     pub(super) fn read_channel(
         &mut self,
         wave: &Wave,
-        view: View,
+        view: &View,
         offset: Option<u64>,
         index: u32,
         seen: Scalar,
@@ -185,7 +191,7 @@ impl Dispatch<'_, '_> {
         }
     }
 
-    fn write_texel(&mut self, wave: &Wave, view: View, texel: Texel, step: &ImageStep) {
+    fn write_texel(&mut self, wave: &Wave, view: &View, texel: Texel, step: &ImageStep) {
         let Some(offset) = self.locate_texel(wave, view, texel) else { return };
         for (index, &register) in (0..4).zip(&step.data) {
             let Some(channel) = view.shape.channel(index, step.scalar) else { break };
@@ -213,7 +219,7 @@ impl Dispatch<'_, '_> {
         self.require_defined(wave, site, &[image], Sink::Address);
         self.require_defined(wave, site, coordinates, Sink::Address);
         for lane in wave.effective().iter() {
-            if let Some(view) = self.view(wave, site, image, lane)?
+            if let Some(view) = &self.view(wave, site, image, lane)?
                 && let Some(offset) = self.locate_texel(wave, view, view.texel(wave, coordinates, &[], None))
             {
                 if !view.shape.channel(0, step.scalar).is_some_and(|channel| channel.is_plain()) {

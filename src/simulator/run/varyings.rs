@@ -35,7 +35,7 @@ impl Dispatch<'_, '_> {
                 };
                 for (component, field) in input.fields.iter().enumerate() {
                     let bits = match (known, self.settings.made_up) {
-                        (Some(numbers), _) => numbers[component % 3].into(),
+                        (Some(numbers), _) => numbers[component.min(2)].into(),
                         (None, Some(source)) => {
                             self.make_up_input(source, input.slot, component, field.scalar, wave.thread(lane))
                         }
@@ -54,19 +54,21 @@ impl Dispatch<'_, '_> {
 
     /// `SV_DispatchThreadID`, which for a pixel is its position.
     fn global_id(&self, thread: u32) -> [u32; 3] {
-        let (id, size) = (self.executable.thread_id(thread), self.executable.entry.group_size);
-        std::array::from_fn(|axis| self.group[axis].wrapping_mul(size[axis]).wrapping_add(id[axis]))
+        let (id, size) = (self.thread_ids[thread as usize], self.executable.entry.group_size);
+        let along = |axis: usize| self.group[axis].wrapping_mul(size[axis]).wrapping_add(id[axis]);
+        [along(0), along(1), along(2)]
     }
 
     /// The value of an input that only tells a thread which it is.
+    #[inline]
     fn thread_number(&self, built_in: BuiltIn, thread: u32, lane: usize) -> Option<[u32; 3]> {
         let (size @ [width, height, _], wave_size) =
             (self.executable.entry.group_size, self.wave_size as u32);
         Some(match built_in {
             BuiltIn::GlobalInvocationId | BuiltIn::VertexIndex => self.global_id(thread),
-            BuiltIn::LocalInvocationId => self.executable.thread_id(thread),
+            BuiltIn::LocalInvocationId => self.thread_ids[thread as usize],
             BuiltIn::LocalInvocationIndex => {
-                let [x, y, z] = self.executable.thread_id(thread);
+                let [x, y, z] = self.thread_ids[thread as usize];
                 [(z * height + y) * width + x; 3]
             }
             BuiltIn::WorkgroupId => self.group,

@@ -144,9 +144,9 @@ impl Operation {
     }
 
     pub fn apply(self, arguments: &[u64]) -> u64 {
-        let [a, b, c] = [0, 1, 2].map(|index| [arguments.get(index).copied().unwrap_or(0)]);
+        let argument = |index| [arguments.get(index).copied().unwrap_or(0)];
         let mut out = [0];
-        self.apply_to_lanes(&mut out, [&a, &b, &c]);
+        self.apply_to_lanes(&mut out, [&argument(0), &argument(1), &argument(2)]);
         out[0]
     }
 
