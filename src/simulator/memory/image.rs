@@ -42,7 +42,7 @@ impl ImageShape {
     }
 
     /// The offset of a texel's first channel, if the image has the texel.
-    #[inline]
+    #[inline(always)]
     pub(in crate::simulator) fn locate(
         &self,
         Texel { position: [x, y, z], layer, level }: Texel,

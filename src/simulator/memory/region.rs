@@ -77,7 +77,8 @@ impl<'a> Region<'a> {
 
     /// Starts keeping track of accesses and of undefined bits.
     pub(in crate::simulator) fn watch(&mut self) {
-        self.shadow.get_or_insert_default();
+        let cells = if let Contents::Bytes(_) = self.contents { self.length >> self.cell_shift } else { 0 };
+        self.shadow.get_or_insert_with(|| Shadow::expecting(cells));
     }
 
     pub(in crate::simulator) fn is_watched(&self) -> bool {

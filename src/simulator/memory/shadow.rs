@@ -27,6 +27,14 @@ pub(super) struct Shadow {
 }
 
 impl Shadow {
+    /// Reserves room for so many cells, up to a limit. That costs nothing until they are touched, and saves moving them.
+    pub(super) fn expecting(cells: u64) -> Self {
+        Self {
+            cells: Vec::with_capacity(cells.min(1 << 21).next_multiple_of(PAGE_CELLS) as usize),
+            ..Self::default()
+        }
+    }
+
     #[inline]
     pub(super) fn cell(&mut self, index: u64) -> &mut Cell {
         let page = index / PAGE_CELLS;

@@ -70,7 +70,19 @@ impl<'a> Dispatch<'a, '_> {
         self.binding(object).region.map_or(Target::Missing, |index| Target::Region { index, is_coherent })
     }
 
+    #[inline]
     pub(super) fn binding(&mut self, object: Object) -> Binding {
+        match self.recent_binding {
+            Some((recent, binding)) if recent == object => binding,
+            _ => {
+                let binding = self.find_binding(object);
+                self.recent_binding = Some((object, binding));
+                binding
+            }
+        }
+    }
+
+    fn find_binding(&mut self, object: Object) -> Binding {
         if let Some(&binding) = self.bindings.get(&object) {
             return binding;
         }

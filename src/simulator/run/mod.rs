@@ -90,6 +90,8 @@ pub(super) struct Dispatch<'a, 'm> {
     /// Each thread's `SV_GroupThreadID`, which is too slow to work out for every group.
     thread_ids: Vec<[u32; 3]>,
     bindings: FxHashMap<Object, Binding>,
+    /// The binding that was looked up last. Each lane of a sample asks for the same sampler.
+    recent_binding: Option<(Object, Binding)>,
     /// The region that was made up for each descriptor.
     pub(super) made_up_regions: FxHashMap<DescriptorKey, usize>,
     /// Those of waves that have ended. Their constants are in place.
@@ -130,6 +132,7 @@ impl<'a, 'm> Dispatch<'a, 'm> {
             wave_size: wave_size as usize,
             thread_ids: (0..executable.threads()).map(|thread| executable.thread_id(thread)).collect(),
             bindings: FxHashMap::default(),
+            recent_binding: None,
             made_up_regions: FxHashMap::default(),
             spare_registers: Vec::new(),
             blocks_entered: 0,

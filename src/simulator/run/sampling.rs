@@ -168,6 +168,7 @@ impl Dispatch<'_, '_> {
 
 impl Lookup<'_> {
     /// The first texel that a filter reads, and how far the position lies towards the next.
+    #[inline(always)]
     fn footprint(&self, level: i64, filter: Filter) -> ([i64; 3], [f64; 3]) {
         let (extent, mut corner, mut fractions) = (self.view.shape.extent_at(level), [0; 3], [0.0; 3]);
         for axis in 0..self.view.ty.axes() {
@@ -182,9 +183,10 @@ impl Lookup<'_> {
     }
 
     /// The offset of the texel that stands for this position. The border has none.
+    #[inline(always)]
     fn address(&self, mut position: [i64; 3], level: i64) -> Option<u64> {
         let (extent, mut layer) = (self.view.shape.extent_at(level), self.layer);
-        let is_inside = (0..3).all(|axis| (0..extent[axis]).contains(&position[axis]));
+        let is_inside = position.iter().zip(&extent).all(|(index, size)| (*index as u64) < *size as u64);
         if !is_inside && self.view.ty.dimension == ImageDimension::Cube {
             // A texel beyond the face's edge is the one of the next face that lies in its direction.
             let centre = [0, 1].map(|axis| (position[axis] as f64 + 0.5) / extent[axis] as f64);
