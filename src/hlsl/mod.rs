@@ -20,8 +20,8 @@ pub(crate) use empty_loops::has_empty_loop;
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use reach::{Preserve, UnitSet};
 #[cfg(feature = "cli")]
-pub(crate) use tokens::directives;
-pub(crate) use tokens::{Token, TokenKind, directive_tokens, splice_lines, tokens, words};
+pub(crate) use tokens::{Token, directives};
+pub(crate) use tokens::{TokenKind, directive_tokens, splice_lines, tokens, words};
 pub(crate) use units::Units;
 
 #[cfg(test)]
