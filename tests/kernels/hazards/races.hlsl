@@ -83,3 +83,19 @@ GROUP_OF_64 void FirstAndLastGroup(uint3 Group : SV_GroupID, uint I : SV_GroupIn
     if (I < 4 && Group.x % (BUG ? 59999 : 60000) == 0)
         Out[I] = Value + Group.x; // FirstAndLastGroup: race
 }
+
+groupshared uint Highest;
+
+// The first read beside the atomic is right whichever value it gets. The second needs the barrier.
+GROUP_OF_64 void ReadBesideAtomic(uint I : SV_GroupIndex)
+{
+    if (I == 0)
+        Highest = 0;
+    GroupMemoryBarrierWithGroupSync();
+    if (BUG || I + In[0] > Highest)
+        InterlockedMax(Highest, I + In[0]); // ReadBesideAtomic: race
+    if (!BUG)
+        GroupMemoryBarrierWithGroupSync();
+    if (I == 0)
+        Out[0] = Highest; // ReadBesideAtomic: race
+}
