@@ -2,7 +2,7 @@
 //!
 //! | Part | Job |
 //! |---|---|
-//! | `lower` | Turns a module into an [`Executable`], which is a list of `step`s on scalar registers |
+//! | `lower` | Turns a module into an `Executable`, which is a list of `step`s on scalar registers |
 //! | `run` | Steps the waves of a group through them, with the lanes of a wave together under a mask |
 //! | `memory` | Holds what threads share, and checks each access for races and undefined bits |
 //! | `case`, `probe`, `compare` | The three uses: a case, a module without one, and two modules side by side |
