@@ -12,13 +12,13 @@ use super::usage::{Guesses, Loaded, Usage, usages};
 use crate::spirv::ir::Id;
 
 /// The most sets of inputs that are tried. Every comparison tries one of each mix of numbers.
-const MAX_TRIES: u16 = 200;
+const MAX_TRIES: u16 = 300;
 
 /// No further inputs are tried once the runs have cost this many lane-instructions for each block.
 const BUDGET_PER_BLOCK: u64 = 400_000;
 
 /// Both limits are this many times as high while a small edit has not shown its effect.
-const EFFORT_FOR_EDITS: u16 = 5;
+const EFFORT_FOR_EDITS: u16 = 10;
 
 /// The rounds and lane-instructions that a run gets at first. A made-up count may be huge, so giving up must be cheap.
 const SHORT_RUN: [u64; 2] = [1 << 11, 1 << 22];

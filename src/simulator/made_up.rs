@@ -40,7 +40,7 @@ struct Mix {
     floats: [f64; 2],
 }
 
-pub(super) const MIX_COUNT: u16 = 10;
+pub(super) const MIX_COUNT: u16 = 13;
 
 const MIXES: [Mix; MIX_COUNT as usize] = [
     Mix { integers: [1, 8], random_bits: 0, float_bits: 0, floats: [0.05, 1.0] },
@@ -53,6 +53,9 @@ const MIXES: [Mix; MIX_COUNT as usize] = [
     Mix { integers: [0, 70], random_bits: 1, float_bits: 1, floats: [-2.0, 40.0] },
     Mix { integers: [0, 1], random_bits: 0, float_bits: 0, floats: [-0.1, 0.1] },
     Mix { integers: [1, 4], random_bits: 12, float_bits: 0, floats: [0.7, 1.3] },
+    Mix { integers: [200, 4000], random_bits: 0, float_bits: 0, floats: [20.0, 2000.0] },
+    Mix { integers: [0, 2], random_bits: 0, float_bits: 0, floats: [0.0001, 0.004] },
+    Mix { integers: [0, 0], random_bits: 2, float_bits: 0, floats: [-8.0, 8.0] },
 ];
 
 /// The finaliser of SplitMix64.

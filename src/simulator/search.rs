@@ -37,7 +37,7 @@ impl Search {
         let parent = match self.random.u32(..8) {
             _ if seed < MIX_COUNT => None,
             0 => None,
-            1..7 if !self.leaders.is_empty() => self.random.choice(&self.leaders).map(|(_, inputs)| *inputs),
+            1..6 if !self.leaders.is_empty() => self.random.choice(&self.leaders).map(|(_, inputs)| *inputs),
             _ => self.inputs_for_rare_code(),
         };
         parent.map_or(MadeUp::new(seed), |parent| parent.varied(seed))
@@ -61,9 +61,11 @@ impl Search {
         let differing: FxHashSet<_> =
             new.trace.iter().filter(|(_, hash)| !known.contains(hash)).map(|(site, _)| *site).collect();
         if !differing.is_empty() {
+            // A run that writes nothing can show nothing, however far the difference has spread in it.
+            let spread = if old.outputs.is_empty() { 0 } else { differing.len() };
             // A tie goes to the newer inputs, so that the search moves on across a plateau.
-            let rank = self.leaders.partition_point(|(spread, _)| *spread > differing.len());
-            self.leaders.insert(rank, (differing.len(), inputs));
+            let rank = self.leaders.partition_point(|(earlier, _)| *earlier > spread);
+            self.leaders.insert(rank, (spread, inputs));
             self.leaders.truncate(LEADERS);
         }
     }
