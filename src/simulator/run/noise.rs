@@ -15,11 +15,13 @@ pub(super) fn disturb(
     registers: &mut Registers,
     operation: Operation,
     result: Register,
-    divisor: Register,
+    [first, second, third]: [Register; 3],
     lanes: Lanes,
     seed: u64,
 ) {
-    use Primitive::{Ceil, Divide, Floor, Max, Min, RoundEven, Select, Sign, Trunc};
+    use Primitive::{
+        Ceil, Divide, Floor, FusedMultiplyAdd, Max, Min, Multiply, RoundEven, Select, Sign, Trunc,
+    };
     let fraction_bits = match operation.result {
         _ if matches!(operation.primitive, Min | Max | Select | Sign | Floor | Ceil | Trunc | RoundEven) => {
             return;
@@ -31,9 +33,20 @@ pub(super) fn disturb(
     };
     for lane in lanes.iter() {
         let bits = registers.bits(result, lane);
+        // A compiler may assume that there is no NaN, and so fold a product with 0. Half the seeds do that too.
+        let is_zero = |register| decode_float(operation.result, registers.bits(register, lane)) == 0.0;
+        if seed & 2 == 0 && decode_float(operation.result, bits).is_nan() {
+            registers.row_mut(result)[lane] = match operation.primitive {
+                Multiply if is_zero(first) || is_zero(second) => 0,
+                Divide if is_zero(first) => 0,
+                FusedMultiplyAdd if is_zero(first) || is_zero(second) => registers.bits(third, lane),
+                _ => bits,
+            };
+            continue;
+        }
         // A compiler may divide by multiplying with the reciprocal, which is exact only for a power of two.
         let is_exact = match operation.primitive {
-            Divide => registers.bits(divisor, lane) & low_bits(fraction_bits) == 0,
+            Divide => registers.bits(second, lane) & low_bits(fraction_bits) == 0,
             _ => bits & low_bits(fraction_bits / 2) == 0,
         };
         let moved = bits.wrapping_add(scramble(bits ^ scramble(seed)) % 5).wrapping_sub(2);

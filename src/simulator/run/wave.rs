@@ -178,14 +178,7 @@ impl Dispatch<'_, '_> {
                         trace.push((site, wave.registers.hash(result, wave.active)));
                     }
                     if let Some(seed) = self.settings.noise {
-                        noise::disturb(
-                            &mut wave.registers,
-                            operation,
-                            result,
-                            arguments[1],
-                            wave.active,
-                            seed,
-                        );
+                        noise::disturb(&mut wave.registers, operation, result, arguments, wave.active, seed);
                     }
                 }
                 &Step::Copy { result, source } => wave.registers.copy(result, source, wave.active),
