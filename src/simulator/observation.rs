@@ -5,7 +5,7 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 
 use super::SimulatorError;
-use super::address::Offset;
+use super::address::{Object, Offset};
 use super::executable::{Executable, Home, RunnableStage, VaryingSlot};
 use super::findings::{Cause, Finding, Part, Place, Sink};
 use super::memory::Memory;
@@ -31,8 +31,19 @@ pub(super) struct Observation {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum OutputKey {
-    Memory { descriptor: DescriptorKey, offset: u64 },
-    Stage { thread: u32, slot: VaryingSlot, offset: u64 },
+    /// It is all that a depth-only pixel shader decides.
+    Discard {
+        thread: u32,
+    },
+    Memory {
+        descriptor: DescriptorKey,
+        offset: u64,
+    },
+    Stage {
+        thread: u32,
+        slot: VaryingSlot,
+        offset: u64,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +92,14 @@ pub(super) fn observe(
             output,
         );
     }
+    for thread in (0..executable.threads()).filter(|_| executable.entry.stage == RunnableStage::Pixel) {
+        let (bits, place) =
+            (dispatch.discarded.contains(&thread).into(), Place { object: Object(0), part: Part::Whole });
+        outputs.insert(
+            OutputKey::Discard { thread },
+            Output { bits, is_defined: true, scalar: Scalar::Bool, place },
+        );
+    }
     let is_unreliable = dispatch.memory.findings.list.iter().any(|finding| match finding {
         Finding::Undefined { origin, sink: Sink::Branch | Sink::Address, .. } => match origin.cause {
             Cause::Unset | Cause::Declared(_) => true,
@@ -109,6 +128,7 @@ impl OutputKey {
     /// Sorts outputs as a reader would look through them.
     pub(super) fn order(self) -> impl Ord {
         match self {
+            Self::Discard { thread } => (None, thread, None, 0),
             Self::Memory { descriptor, offset } => (descriptor.point, 0, None, offset),
             Self::Stage { thread, slot, offset } => (None, thread, Some(slot), offset),
         }
@@ -131,6 +151,7 @@ impl Output {
     pub(super) fn name(self, executable: &Executable, key: OutputKey) -> String {
         let element = element_name(executable, self.place);
         match key {
+            OutputKey::Discard { .. } => "a pixel".into(),
             OutputKey::Memory { .. } => format!("`{element}`"),
             OutputKey::Stage { .. } if executable.entry.stage == RunnableStage::Pixel => {
                 format!("a pixel's `{element}`")
@@ -144,6 +165,7 @@ impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.scalar {
             _ if !self.is_defined => f.write_str("undefined"),
+            Scalar::Bool => f.write_str(if self.bits == 0 { "kept" } else { "discarded" }),
             Scalar::F64 => write!(f, "{:?}", decode_float(self.scalar, self.bits)),
             Scalar::F16 | Scalar::F32 => write!(f, "{:?}", decode_float(self.scalar, self.bits) as f32),
             scalar if scalar.is_signed() => sign_extend(self.bits, width(scalar)).fmt(f),

@@ -133,6 +133,15 @@ fn sampling_and_derivatives_follow_vulkans_rules() {
 }
 
 #[test]
+fn a_pixel_shader_without_outputs_is_compared_by_what_it_discards() {
+    let changes = changes(PIXEL, "void main(float alpha : ALPHA)", &["clip(alpha - PICK(0.4, 0.6));"]);
+    assert_eq!(
+        [&changes[0]["kind"], &changes[0]["message"]],
+        ["behaviour", "a pixel was kept, and is discarded"]
+    );
+}
+
+#[test]
 fn a_vertex_shaders_outputs_are_compared() {
     let declarations = "float4x4 M; float4 main(float3 p : POSITION, uint v : SV_VertexID) : SV_Position";
     let bodies = [

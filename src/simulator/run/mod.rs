@@ -102,6 +102,8 @@ pub(super) struct Dispatch<'a, 'm> {
     pub(super) most_rounds: u64,
     pub(super) is_block_run: Vec<bool>,
     pub(super) stage_outputs: Vec<StageOutput>,
+    /// The threads that were discarded.
+    pub(super) discarded: Vec<u32>,
     pub(super) guesses: Option<Guesses<'a>>,
     /// If it is set, each computation adds a hash of its results.
     pub(super) trace: Option<Vec<(Site, u32)>>,
@@ -141,6 +143,7 @@ impl<'a, 'm> Dispatch<'a, 'm> {
             most_rounds: 0,
             is_block_run: vec![false; executable.code.blocks.len()],
             stage_outputs: Vec::new(),
+            discarded: Vec::new(),
             guesses: None,
             trace: None,
         };

@@ -113,6 +113,7 @@ impl Dispatch<'_, '_> {
     }
 
     pub(super) fn collect_outputs(&mut self, wave: &Wave) {
+        self.discarded.extend(Lanes::new(wave.discarded).iter().map(|lane| wave.thread(lane)));
         for (index, variable) in (0..).zip(&self.executable.code.variables) {
             let Home::Registers { first, role: Role::Output(output) } = &variable.home else { continue };
             for field in output.fields.iter() {
