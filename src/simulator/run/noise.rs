@@ -45,9 +45,12 @@ pub(super) fn disturb(
             continue;
         }
         // A compiler may divide by multiplying with the reciprocal, which is exact only for a power of two.
+        let is_short = |register| registers.bits(register, lane) & low_bits(fraction_bits / 2) == 0;
         let is_exact = match operation.primitive {
             Divide => registers.bits(second, lane) & low_bits(fraction_bits) == 0,
-            _ => bits & low_bits(fraction_bits / 2) == 0,
+            _ if operation.operand != operation.result => is_short(result),
+            // A rounded result may end in zeros by chance, so the operands must be short too.
+            _ => [result, first, second, third].into_iter().all(is_short),
         };
         let moved = bits.wrapping_add(scramble(bits ^ scramble(seed)) % 5).wrapping_sub(2);
         let is_ordinary = |bits| decode_float(operation.result, bits).is_normal();
