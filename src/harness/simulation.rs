@@ -11,8 +11,6 @@ use crate::simulator::{self, Executable, Hazard, HazardKind, Simulation, Simulat
 
 /// The most bytes that the resources of a simulated case may have. The checks take several times as much memory.
 pub(super) const MOST_SIMULATED_BYTES: usize = 512 << 20;
-/// The lane-instructions that made-up inputs may take.
-const PROBE_BUDGET: u64 = 1 << 20;
 /// The size at which a kernel without wave operations runs.
 const ANY_WAVE_SIZE: u32 = 32;
 
@@ -150,7 +148,7 @@ impl Simulator {
         let executable = Executable::new(spirv, &[])?;
         let depends_on_wave_size = executable.depends_on_wave_size();
         let mut findings = Vec::new();
-        for options in self.options_by_wave_size(assumptions, depends_on_wave_size, Some(PROBE_BUDGET)) {
+        for options in self.options_by_wave_size(assumptions, depends_on_wave_size, None) {
             for hazard in simulator::probe(&executable, &options)? {
                 findings.push(FoundHazard {
                     hazard,

@@ -56,7 +56,7 @@ pub struct Comparison {
     pub blocks: usize,
 }
 
-/// The modules must have one interface. Specialisation constants keep their defaults.
+/// Inputs and outputs are matched by binding and location. Specialisation constants keep their defaults.
 pub fn compare(old: &[u32], new: &[u32], precision: Precision) -> Result<Comparison, SimulatorError> {
     let modules = [Executable::new(old, &[])?, Executable::new(new, &[])?];
     let blocks = &modules[1].code.blocks;
@@ -74,6 +74,7 @@ pub fn compare(old: &[u32], new: &[u32], precision: Precision) -> Result<Compari
         let inputs = pair.search.next_inputs();
         difference = pair.compare_on(inputs, SHORT_RUN)?;
     }
+    // If no run has ended, the module may be slow on any inputs. These two seeds give small integers.
     for seed in [0, 2] {
         if pair.runs == 0 && difference.is_none() {
             difference = pair.compare_on(MadeUp::new(seed), LONG_RUN)?;

@@ -7,6 +7,7 @@ use super::executable::{Executable, Home, Role, Variable};
 use super::findings::{Limit, Part, Place};
 use super::layout::{Placed, Shape};
 use super::memory::Texel;
+use crate::diagnostic::counted;
 use crate::reflection::ImageDimension;
 
 pub(super) fn resource_name(executable: &Executable, object: Object) -> String {
@@ -48,22 +49,21 @@ pub(super) fn element_name(executable: &Executable, Place { object, part }: Plac
 /// The clause that says why a place is out of range.
 pub(super) fn limit_text(executable: &Executable, place: Place, limit: Limit) -> String {
     let name = resource_name(executable, place.object);
-    let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let size = match (limit, place.part) {
         (Limit::NoDescriptor, _) => return "to which nothing is bound".into(),
         (_, Part::Bytes(offset)) if let Some((_, length @ 1..)) = offset.bad_index() => {
-            return format!("but the array has {}", counted(length.into(), "element"));
+            return format!("but the array has {}", counted(length as usize, "element"));
         }
         (Limit::Unknown, _) => return "which is out of range whatever its size".into(),
         (Limit::Bytes(bytes), _) => {
             match executable.variable(place.object).and_then(|variable| stride(executable, variable)) {
-                Some(stride) => counted(bytes / stride, "element"),
-                None => counted(bytes, "byte"),
+                Some(stride) => counted((bytes / stride) as usize, "element"),
+                None => counted(bytes as usize, "byte"),
             }
         }
         (Limit::Texels { extent, layers, levels }, _) => {
             let mut size = match extent {
-                [width, 1, 1] => counted(width.into(), "element"),
+                [width, 1, 1] => counted(width as usize, "element"),
                 [width, height, 1] => format!("{width} by {height} texels"),
                 [width, height, depth] => format!("{width} by {height} by {depth} texels"),
             };
@@ -71,7 +71,7 @@ pub(super) fn limit_text(executable: &Executable, place: Place, limit: Limit) ->
                 size += &format!(" in {layers} layers");
             }
             if matches!(place.part, Part::Texel(texel) if texel.level != 0) {
-                size += &format!(" and {}", counted(levels.into(), "level"));
+                size += &format!(" and {}", counted(levels as usize, "level"));
             }
             size
         }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::dependence::Dependence;
 use super::describe::describe;
 use super::executable::Executable;
-use super::findings::{Finding, Limit, Part};
+use super::findings::{Finding, Limit, Part, Place};
 use super::made_up::MadeUp;
 use super::memory::Memory;
 use super::observation::observe;
@@ -73,8 +73,11 @@ fn is_certain(finding: &Finding, executable: &Executable, dependence: &Dependenc
     let [first, second] = finding.sites().map(|site| executable.instruction(site));
     match *finding {
         // Made-up images end somewhere too, but only a negative coordinate is out of range in any real one.
-        Finding::OutOfRange { place, limit: Limit::Unknown, .. } if matches!(place.part, Part::Texel(texel) if texel.position.iter().chain([&texel.layer]).all(|index| *index >= 0)) => {
-            false
+        Finding::OutOfRange {
+            place: Place { part: Part::Texel(texel), .. }, limit: Limit::Unknown, ..
+        } => {
+            let is_negative = texel.layer < 0 || texel.position.iter().any(|index| *index < 0);
+            is_negative && dependence.is_fixed_access(first)
         }
         Finding::OutOfRange { .. } => dependence.is_fixed_access(first),
         Finding::Race { .. } => {
